@@ -1,6 +1,8 @@
 #include "measure/site_costs.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 #include <span>
 
 namespace hotwarp::measure {
@@ -17,6 +19,19 @@ std::span<const HostSample> samples_within(const Timeline& timeline, Interval wh
   const auto first = std::ranges::lower_bound(timeline.samples, when.start, {}, &HostSample::time);
   return {first, std::ranges::lower_bound(first, timeline.samples.end(), when.end, {}, &HostSample::time)};
 }
+
+// The long gaps before the calls of one site. Native code is sampled at the kernel's ticks, which many gaps fall
+// between, so those with samples stand for them all.
+struct LongGaps {
+  Nanos all_ns = 0, sampled_ns = 0;
+  std::map<Index, Nanos> sampled_at;
+
+  void share_out(Index next_site, std::vector<Cost>& costs) const {
+    if (sampled_ns == 0) costs[next_site + 1].host_ns += all_ns;
+    const double scale = static_cast<double>(all_ns) / static_cast<double>(std::max<Nanos>(sampled_ns, 1));
+    for (const auto& [site, ns] : sampled_at) costs[site + 1].host_ns += std::llround(scale * static_cast<double>(ns));
+  }
+};
 
 }  // namespace
 
@@ -39,15 +54,25 @@ std::vector<Cost> site_costs(const Timeline& timeline, const Scope& scope, const
 
   const TimeSet busy = busy_times(timeline);
   TimeSet::Cursor in_busy(busy), in_host(scope.host);
+  constexpr Nanos kShortestSampledGapNs = 200'000;
+  std::map<Index, LongGaps> long_gaps;
   Nanos reach = -kLatestTime;
   for (Index i = 0; i < timeline.calls.size(); ++i) {
     const ApiCall& call = timeline.calls[i];
     const Index site = sites.of_call(i);
     if (site == kNoIndex) continue;
     // The time between two calls goes to the next, unless samples show where it was spent.
-    for (const HostSample& sample : samples_within(timeline, {reach, call.start})) {
-      costs[sample.site + 1].host_ns += in_host.within({reach, sample.time});
-      reach = sample.time;
+    if (!timeline.samples.empty() && call.start > reach + kShortestSampledGapNs) {
+      LongGaps& before = long_gaps[site];
+      const std::vector<SampledTime> times = sampled_times(timeline, {reach, call.start});
+      if (times.empty()) before.all_ns += in_host.within({reach, call.start});
+      for (const SampledTime& one : times) {
+        const Nanos ns = in_host.within(one);
+        before.all_ns += ns;
+        before.sampled_ns += ns;
+        before.sampled_at[one.site] += ns;
+      }
+      reach = call.start;
     }
     if (call.end <= reach) continue;
     const Nanos all_ns = in_host.within({reach, call.end});
@@ -57,6 +82,7 @@ std::vector<Cost> site_costs(const Timeline& timeline, const Scope& scope, const
     costs[site + 1] += {.host_ns = all_ns - wait_ns, .wait_ns = wait_ns};
     reach = call.end;
   }
+  for (const auto& [site, gaps] : long_gaps) gaps.share_out(site, costs);
   return costs;
 }
 

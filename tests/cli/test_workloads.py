@@ -15,6 +15,9 @@ TIMED = {
     "graph_network": ("sparse_product", 23, 16.56, 4.96),
     "lightning_images": ("load_ahead_in_workers", 18, 154.5, 21.5),
     "odd_vocabulary": ("pad_sizes", 17, 23.45, 6.24),
+    "power_method": ("speed_up_host", 15, 2.186, 0.718),
+    "segmentation": ("channels_last", 18, 25.05, 11.62),
+    "vision_transformer": ("fused_attention", 19, 38.27, 12.79),
     "wide_mlp": ("fused_optimiser", 16, 12.66, 7.38),
 }
 
@@ -42,6 +45,25 @@ def test_a_tuned_program_is_left_alone(analyse):
     analysis = analyse("tuned_inference")
     assert analysis["findings"] == []
     assert analysis["steady_state"]["counts"]["launches"] == 2  # A product and an attention, though cuDNN made both.
+
+
+def test_native_gaps_without_a_sample_go_where_the_sampled_ones_went(analyse):
+    analysis = analyse("power_method")
+    host_ns = {row["line"]: row["host_ns"] for row in analysis["lines"]}
+    assert host_ns[15] == pytest.approx(analysis["findings"][0]["saving_ns"], rel=0.15)
+
+
+def test_without_debug_information_the_function_is_named(analyse):
+    source = analyse("power_method-bare")["findings"][0]["source"]
+    assert (source["function"], source["line"]) == ("choose_shift", 0)
+
+
+def test_a_boolean_mask_is_fixed_before_the_graph_that_it_prevents(analyse):
+    findings = analyse("class_means")["findings"]
+    assert [(one["fix"]["name"], one["source"]["line"]) for one in findings[:2]] == [
+        ("drop_waits", 12),
+        ("cuda_graph", 12),
+    ]
 
 
 def test_tf32_is_priced_from_the_roof_of_thin_products(analyse):

@@ -19,7 +19,7 @@ constexpr Remedy kChannelsLast{
 void find_layout_conversions(const Program& program, Opportunities& found) {
   if (!program.has_kind(OperatorKind::kConvolution)) return;
   const auto converts = program.is_named("nchwToNhwc|nhwcToNchw");
-  const auto is_nchw_norm = program.is_named("batch_norm_(collect_statistics|backward)_kernel<");
+  const auto is_nchw_norm = program.is_named("batch_norm_(collect_statistics|backward)_kernel<|bn_(fw_tr|bw)_1C11_");
   const std::vector<DeviceStep>& steps = program.schedule.device;
   Rewrite layout(program);
   for (Index i = 0; i < steps.size(); ++i) {
