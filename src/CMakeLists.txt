@@ -74,10 +74,11 @@ add_unit(pages   -Og report/pages import/text)
 add_unit(html    -Og report/html import/timers diagnose/kernel/rules)
 add_unit(tables  -Og base/console base/files base/format base/json_tree base/process base/progress
                      model/kernel_name model/metric_catalog model/notice model/profile model/provenance
-                     import/formats import/load import/systems_file measure/job measure/metric_column
+                     import/access_file import/formats import/load import/systems_file measure/job measure/metric_column
                      measure/metric_table measure/straggler measure/tables measure/without_timeline
                      report/charts diagnose/kernel)
 add_unit(measure -O2 base model import measure)
+add_unit(ncu     -O2 import/ncu import/cubin)
 add_unit(nsys    -O2 import/nsys diagnose/program)
 add_unit(pytorch -O2 import/pytorch diagnose/program/rules)
 
@@ -95,3 +96,9 @@ get_directory_property(others objects-Og)
 target_sources(hotwarp_core INTERFACE ${optimised} ${others})
 
 add_subdirectory(report/html)
+
+# The probe is embedded as source, for the user's own nvcc.
+set(probe "${PROJECT_SOURCE_DIR}/probe")
+set_source_files_properties(capture/probe_sources.cpp PROPERTIES
+                            COMPILE_DEFINITIONS "HOTWARP_PROBE_SOURCES=\"${probe}\""
+                            OBJECT_DEPENDS "${probe}/probe.cpp;${probe}/patch.cu;${probe}/recording.hpp")

@@ -1,12 +1,12 @@
 #include "capture/counter_pass.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <filesystem>
 
 #include "base/format.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "capture/access_pass.hpp"
 #include "capture/counter_plan.hpp"
 #include "diagnose/kernel/study.hpp"
 #include "import/load.hpp"
@@ -78,16 +78,6 @@ std::set<std::string> kernels_that_cannot_matter(const Session& session) {
   return kernels;
 }
 
-// ncu ends the program after the last launch. One that never ends by itself might never come to that launch.
-void limit_endless_run(const ProcessResult& first_run, ProcessSpec& spec) {
-  constexpr int kSlowdown = 20;
-  constexpr std::chrono::minutes kReplays{5};
-  if (!first_run.had_enough()) return;
-  const auto end =
-      std::chrono::steady_clock::now() + kSlowdown * std::chrono::nanoseconds(first_run.wall_ns) + kReplays;
-  spec.is_enough = [end] { return std::chrono::steady_clock::now() > end; };
-}
-
 constexpr const char* kOwnSet = "diagnosis";
 
 // What the rules read, by the names that this GPU knows.
@@ -110,6 +100,45 @@ std::optional<std::string> choose_ncu(const std::string& chosen) {
     if (const auto found = find_on_path(path)) return std::filesystem::absolute(*found);
   }
   throw Error(strf("--ncu-path is {}, which is not a program", chosen), "Give the path of ncu, or of its folder.");
+}
+
+void run_ncu(Session& session, const CounterSetup& setup, const tools::NcuCommand& ncu, const CounterPlan& plan, const TracedRun& first_run) {
+  if (!setup.ncu)
+    return session.warn(
+        NoticeKind::kMissingData,
+        "ncu was not found, so the hot kernels have no counters. Install Nsight Compute, or point --ncu-path or "
+        "NCU_PATH at its ncu.");
+
+  session.manifest().environment.absorb({.tools = {{"ncu", tools::tool_version(*setup.ncu)}}, .provenance = setup.how});
+  Provenance& how = session.manifest().environment.provenance;
+  if (how.metric_set == kOwnSet && how.ncu_sections.empty())
+    ask_for_what_rules_read(gpu_facts(first_run.profile.environment), how);
+  std::size_t number = 0;
+  for (const CounterRun& run : plan.runs) {
+    const std::string name = ++number == 1 ? "counters" : strf("counters-{}", number);
+    const auto profile = [&] {
+      const std::string doing = strf("Collecting counters for {} (run {} of {})", format_plural(run.launches, "launch"),
+                                     number, plan.runs.size());
+      ProcessSpec spec =
+          session.program_under(ncu.words(how, run.kernels, run.launch_numbers, run.launches, session.tool_path(name)));
+      limit_endless_run(first_run, spec);
+      return session.run(name, doing, spec);
+    };
+    ProcessResult result = profile();
+    // One name that this GPU or this ncu lacks fails the whole list, whereas a set adapts.
+    if (!session.was_cut_short() && contains(result.output, "Failed to find metric") && !how.ncu_sections.empty()) {
+      how.ncu_sections = how.ncu_metrics = "";
+      how.metric_set = "full";
+      result = profile();
+    }
+    const std::set<std::string> found = keep_report(session, name);
+    if (session.was_cut_short()) return;
+    if (found.size() >= run.kernels.size() && result.succeeded()) continue;
+    session.warn(NoticeKind::kMissingData,
+                 strf("{} counters are missing. {}", found.empty() ? "The hot kernels'" : "Some",
+                      explain_failure(result, strf("{}/{}.log", session.folder(), name))));
+    if (found.empty() && !result.succeeded()) return;  // The next run would fail alike.
+  }
 }
 
 }  // namespace
@@ -155,42 +184,8 @@ void collect_counters(Session& session, const CounterSetup& setup, TracedRun& fi
   }
   for (const Notice& notice : plan.notices) session.warn(notice.kind, notice.text);
   if (plan.runs.empty()) return;
-  if (!setup.ncu)
-    return session.warn(
-        NoticeKind::kMissingData,
-        "ncu was not found, so the hot kernels have no counters. Install Nsight Compute, or point --ncu-path or "
-        "NCU_PATH at its ncu.");
-
-  session.manifest().environment.absorb({.tools = {{"ncu", tools::tool_version(*setup.ncu)}}, .provenance = setup.how});
-  Provenance& how = session.manifest().environment.provenance;
-  if (how.metric_set == kOwnSet && how.ncu_sections.empty())
-    ask_for_what_rules_read(gpu_facts(traced.environment), how);
-  std::size_t number = 0;
-  for (const CounterRun& run : plan.runs) {
-    const std::string name = ++number == 1 ? "counters" : strf("counters-{}", number);
-    const auto profile = [&] {
-      const std::string doing = strf("Collecting counters for {} (run {} of {})", format_plural(run.launches, "launch"),
-                                     number, plan.runs.size());
-      ProcessSpec spec =
-          session.program_under(ncu.words(how, run.kernels, run.launch_numbers, run.launches, session.tool_path(name)));
-      limit_endless_run(first_run.result, spec);
-      return session.run(name, doing, spec);
-    };
-    ProcessResult result = profile();
-    // One name that this GPU or this ncu lacks fails the whole list, whereas a set adapts.
-    if (!session.was_cut_short() && contains(result.output, "Failed to find metric") && !how.ncu_sections.empty()) {
-      how.ncu_sections = how.ncu_metrics = "";
-      how.metric_set = "full";
-      result = profile();
-    }
-    const std::set<std::string> found = keep_report(session, name);
-    if (session.was_cut_short()) return;
-    if (found.size() >= run.kernels.size() && result.succeeded()) continue;
-    session.warn(NoticeKind::kMissingData,
-                 strf("{} counters are missing. {}", found.empty() ? "The hot kernels'" : "Some",
-                      explain_failure(result, strf("{}/{}.log", session.folder(), name))));
-    if (found.empty() && !result.succeeded()) return;  // The next run would fail alike.
-  }
+  run_ncu(session, setup, ncu, plan, first_run);
+  if (!session.was_cut_short() && !session.options().without_accesses) collect_accesses(session, plan.accessed, first_run);
 }
 
 }  // namespace hotwarp::capture

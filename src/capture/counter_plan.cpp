@@ -24,10 +24,13 @@ constexpr std::size_t kMostRuns = 4;  // Each starts the program again.
 struct Launch {
   std::uint64_t number;
   Nanos duration_ns;
+  std::uint64_t number_in_run;
+  Nanos start_ns;
 };
 
 struct Shape {
-  std::vector<Launch> launches;
+  KernelLaunch kernel;
+  std::vector<Launch> launches = {};
   Nanos total_ns = 0;
 };
 
@@ -65,36 +68,36 @@ std::pair<std::optional<measure::TimeSet>, Nanos> judged_part(Timeline& timeline
 
 void add_kernels(Timeline& timeline, const pipeline::AnalyzeOptions& options, Numbering numbering,
                  std::map<std::string, Kernel>& kernels) {
-  std::vector<GpuOp> numbered = kernels_as_launched(timeline);
+  const std::vector<GpuOp> all = kernels_as_launched(timeline);
   const auto [steady, span_ns] = judged_part(timeline, options);
   const std::vector<GpuOp> in_range = kernels_as_launched(timeline);
-  if (numbering == Numbering::kWithinRange) numbered = in_range;
   std::vector<std::pair<Kernel*, Shape*>> places;
   for (const KernelLaunch& launch : timeline.kernels) {
     const std::string& key = launch.mangled_name.empty() ? launch.full_name : launch.mangled_name;
     Kernel& kernel = kernels[key];
     if (kernel.mangled.empty()) kernel = {kernel_name(launch), key};
-    places.emplace_back(&kernel, &kernel.shapes[launch.shape]);
+    places.emplace_back(&kernel, &kernel.shapes.try_emplace(launch.shape, Shape{launch}).first->second);
   }
   const auto identity = [](const GpuOp& op) { return std::tie(op.start, op.end, op.what, op.stream); };
   auto next_in_range = in_range.begin();  // Narrowing keeps the order.
   const Nanos counted_until = timeline.pauses().empty() ? kLatestTime : timeline.pauses().front().end;
-  std::map<Kernel*, std::uint64_t> last_number;
+  std::map<Kernel*, std::uint64_t> last_number, last_in_run;
   std::map<Kernel*, Tally> in_process;
-  for (const GpuOp& op : numbered) {
+  for (const GpuOp& op : all) {
     const auto [kernel, shape] = places[op.what];
-    const std::uint64_t number = ++last_number[kernel];
+    const std::uint64_t number_in_run = ++last_in_run[kernel];
     if (next_in_range == in_range.end() || identity(*next_in_range) != identity(op)) {
-      kernel->outside_range.insert(number);
+      if (numbering == Numbering::kWholeRun) kernel->outside_range.insert(++last_number[kernel]);
       continue;
     }
+    const std::uint64_t number = ++last_number[kernel];
     const Index call = next_in_range++->call;
     if (steady && call != kNoIndex && !steady->contains(timeline.calls[call].start)) continue;
     ++in_process[kernel].count;
     in_process[kernel].total_ns += op.duration();
     shape->total_ns += op.duration();
     // A pause hides launches from our count, but not from ncu's.
-    if (op.start < counted_until || shape->launches.empty()) shape->launches.push_back({number, op.duration()});
+    if (op.start < counted_until || shape->launches.empty()) shape->launches.push_back({number, op.duration(), number_in_run, op.start});
   }
   for (const auto& [kernel, number] : last_number) kernel->launches_by_process.push_back(number);
   for (const auto& [kernel, tally] : in_process) {
@@ -150,6 +153,26 @@ void choose_shapes(std::vector<Kernel*>& kernels, const CaptureOptions& options)
     }
     kernel->wanted.push_back(typical_launches(*shape, options.skip));
   }
+}
+
+// The user's own kernels, each in its longest shape. One too small to fill a GPU might run beside its own next launch,
+// so that is taken too.
+std::vector<ChosenLaunch> choose_accessed(const std::vector<Kernel*>& kernels) {
+  constexpr double kFewBlocks = 128;
+  std::vector<ChosenLaunch> chosen;
+  for (const Kernel* kernel : kernels) {
+    if (library_of(kernel->name) != Library::kNone || kernel->wanted.empty()) continue;
+    for (const auto& [shape, of_shape] : kernel->shapes) {
+      const auto launch = std::ranges::find(of_shape.launches, kernel->wanted.front().front(), &Launch::number);
+      if (launch == of_shape.launches.end() || !shape || of_shape.kernel.mangled_name.empty()) continue;
+      const bool needs_next = shape->grid.volume() < kFewBlocks && launch + 1 != of_shape.launches.end();
+      for (auto one = launch; one != launch + (needs_next ? 2 : 1); ++one)
+        chosen.push_back({of_shape.kernel, one->number_in_run, one->start_ns, one->duration_ns, one != launch});
+      break;
+    }
+  }
+  std::ranges::sort(chosen, {}, &ChosenLaunch::start_ns);
+  return chosen;
 }
 
 // Puts first the launch numbers that would serve the most shapes, so that kernels can share them.
@@ -275,6 +298,7 @@ CounterPlan plan_counters(std::vector<Timeline>& timelines, const CaptureOptions
   const std::size_t wanted = chosen.size();
   choose_shapes(chosen, options);
   prefer_common_numbers(chosen);
+  plan.accessed = choose_accessed(chosen);
   if (const std::size_t missed = wanted - chosen.size() + pack(chosen, options.count, plan)) {
     plan.notices.push_back(
         {NoticeKind::kMissingData, strf("The limit of {} left {} without counters. Raise it with --count.",

@@ -19,8 +19,17 @@ struct CounterRun {
   std::size_t launches = 0;  // How many that comes to.
 };
 
+// A launch for the access pass.
+struct ChosenLaunch {
+  KernelLaunch kernel;
+  std::uint64_t number = 0;  // Among its kernel's in the whole run, from 1.
+  Nanos start_ns = 0, duration_ns = 0;
+  bool is_follower = false;  // It is only there to show whether a kernel depends on its own launch before.
+};
+
 struct CounterPlan {
   std::vector<CounterRun> runs;
+  std::vector<ChosenLaunch> accessed;  // In the order that they ran in.
   Notices notices;
 };
 

@@ -33,6 +33,7 @@ struct CaptureOptions {
   std::string tracer;  // "cupti" or "nsys"; if empty, the first of them that works.
   bool timeline_only = false;
   bool without_shapes = false;
+  bool without_accesses = false;
   bool sanitize = false;
   bool force_counters = false;  // Even in a job of several ranks.
 

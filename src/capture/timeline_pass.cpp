@@ -165,4 +165,13 @@ void time_plain_run(Session& session, const TracedRun& traced) {
   session.save();
 }
 
+void limit_endless_run(const TracedRun& traced, ProcessSpec& spec) {
+  constexpr int kSlowdown = 20;
+  constexpr std::chrono::minutes kReplays{5};
+  if (!traced.result.had_enough()) return;
+  const auto end =
+      std::chrono::steady_clock::now() + kSlowdown * std::chrono::nanoseconds(traced.result.wall_ns) + kReplays;
+  spec.is_enough = [end] { return std::chrono::steady_clock::now() > end; };
+}
+
 }  // namespace hotwarp::capture

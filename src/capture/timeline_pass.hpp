@@ -24,4 +24,7 @@ TracedRun trace_job(Session& session);
 // Fills in the manifest's wall times.
 void time_plain_run(Session& session, const TracedRun& traced);
 
+// A later run ends after the last launch that it needs. A program that never ends by itself might never come to that.
+void limit_endless_run(const TracedRun& traced, ProcessSpec& spec);
+
 }  // namespace hotwarp::capture

@@ -55,7 +55,8 @@ ExitStatus run_profile(ProfileArguments& arguments) {
 }
 
 void add_counter_options(Command& command, capture::CaptureOptions& options) {
-  command.flag("--timeline-only", options.timeline_only, "Collect no counters");
+  command.flag("--timeline-only", options.timeline_only, "Collect no counters and no accesses");
+  command.flag("--no-accesses", options.without_accesses, "Do not patch hot kernels to record what they touch");
   command.option("--like", "BASELINE", options.like, "Collect the same kernels and metrics as this earlier result");
   command
       .option("--set", "SET", options.metric_set,

@@ -58,6 +58,7 @@ constexpr auto kReaders = std::to_array<Reader>({
      FileKind::kTimeline, ".sqlite"},
     {is_hotwarp_trace, [](const File& file) { return read_hotwarp_trace(file.source, file.options); },
      FileKind::kTimeline},
+    {is_access_file, [](const File& file) { return read_access_file(file.source); }, FileKind::kOther},
     {is_benchmark_file, [](const File& file) { return read_benchmark_file(file.source); }, FileKind::kOther},
     {is_pytorch_trace, [](const File& file) { return read_pytorch_trace(file.source, file.options); },
      FileKind::kTimeline},

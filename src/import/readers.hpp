@@ -28,6 +28,9 @@ Profile read_nsys_report(const std::string& path, const ImportOptions& options);
 bool is_hotwarp_trace(std::string_view head);
 Profile read_hotwarp_trace(ByteSource& source, const ImportOptions& options);
 
+bool is_access_file(std::string_view head);
+Profile read_access_file(ByteSource& source);
+
 bool is_pytorch_trace(std::string_view head);
 Profile read_pytorch_trace(ByteSource& source, const ImportOptions& options);
 

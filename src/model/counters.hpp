@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "model/basics.hpp"
+#include "model/kernel_code.hpp"
 #include "model/stage_name.hpp"
 #include "model/string_pool.hpp"
 
@@ -42,13 +43,6 @@ class Metrics {
   std::vector<Entry> entries_;  // Sorted by id.
 };
 
-struct SourceLocation {
-  std::string file;
-  std::uint32_t line = 0;
-  std::string text = {};
-  std::string function = {};  // Of host code, which without debug information has nothing else.
-};
-
 // Per-instruction counters, summed over the instructions of one line.
 struct SourceLine {
   SourceLocation location;
@@ -68,6 +62,7 @@ struct ProfiledLaunch {
   std::vector<std::string> nvtx_stack = {};    // Outermost first.
   std::map<std::string, double> opcodes = {};  // Warp instructions executed, by opcode.
   std::vector<SourceLine> lines = {};
+  KernelCode code = {};  // Only the instructions that ran.
 
   std::optional<double> duration_ns() const { return metrics.get(kDurationMetric); }
 };

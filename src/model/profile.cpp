@@ -96,6 +96,7 @@ void Profile::absorb(Profile other) {
   append(notices, other.notices);
   append(timelines, other.timelines);
   append(launches, other.launches);
+  append(accesses, other.accesses);
   append(wall.plain_ns, other.wall.plain_ns);
   printed.merge(other.printed);
   fill(wall.traced_ns, other.wall.traced_ns);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "model/accesses.hpp"
 #include "model/counters.hpp"
 #include "model/environment.hpp"
 #include "model/notice.hpp"
@@ -60,6 +61,7 @@ struct Profile {
 
   std::vector<Timeline> timelines;  // One for each process.
   std::vector<ProfiledLaunch> launches;
+  std::vector<AccessedLaunch> accesses;
   std::optional<Summary> summary;
   std::optional<StageTimers> timers;
   std::optional<SanitizerLog> sanitizer;

@@ -52,7 +52,7 @@ void TraceReducer::read_ahead() {
     if (file.kind == import::FileKind::kTimeline || file.kind == import::FileKind::kSummary) continue;
     Profile& content = file.content ? *file.content : file.content.emplace(import::load_file(file.path, reading_));
     shared_environment_.absorb(content.environment);
-    profile_.absorb({.launches = std::exchange(content.launches, {})});
+    profile_.absorb({.launches = std::exchange(content.launches, {}), .accesses = std::exchange(content.accesses, {})});
     if (!content.timelines.empty()) file.kind = import::FileKind::kTimeline;
   }
   if (!profile_.launches.empty()) index_counters();

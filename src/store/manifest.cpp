@@ -9,7 +9,7 @@
 namespace hotwarp::store {
 
 static std::string_view to_string(ManifestFile::Role role) {
-  return std::array{"timeline", "counters", "sanitizer", "timers", "benchmark", "log", "report"}.at(
+  return std::array{"timeline", "counters", "accesses", "sanitizer", "timers", "benchmark", "log", "report"}.at(
       static_cast<std::size_t>(role));
 }
 

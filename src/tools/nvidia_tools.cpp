@@ -57,6 +57,15 @@ std::vector<std::string> toolkit_folders() {
   return folders;
 }
 
+// Where pip installs.
+std::vector<std::string> python_prefixes() {
+  std::vector<std::string> prefixes;
+  if (const auto python = find_on_path("python3"))
+    prefixes.push_back(std::filesystem::path(*python).parent_path().parent_path());
+  if (const auto home = environment_variable("HOME")) prefixes.push_back(*home + "/.local");
+  return prefixes;
+}
+
 std::optional<std::string> find_tool(const std::string& name, const char* variable, const std::string& installed) {
   if (const std::string chosen = environment_variable(variable).value_or(""); !chosen.empty()) {
     if (auto path = find_on_path(chosen)) return path;
@@ -93,6 +102,23 @@ std::optional<std::string> find_sanitizer() {
   return first_program(toolkit_folders(), "bin/compute-sanitizer");
 }
 
+std::optional<PatchingKit> find_patching_kit() {
+  std::vector<std::string> roots = toolkit_folders();
+  for (const std::string& prefix : python_prefixes())
+    std::ranges::copy(newest_matches(prefix, "lib*/python3*/*-packages/nvidia/cu1?"), std::back_inserter(roots));
+  for (const std::string& root : roots) {
+    const auto folder_with = [&](const std::string& pattern) {
+      const std::vector<std::string> found = newest_matches(root, pattern);
+      return found.empty() ? "" : std::filesystem::absolute(found.front()).parent_path().string();
+    };
+    const PatchingKit kit{
+        std::filesystem::absolute(root + "/bin/nvcc"), folder_with("{,compute-sanitizer/}include/sanitizer.h"),
+        folder_with("{compute-sanitizer,lib,lib64,lib/*-linux-gnu,lib/*/compute-sanitizer}/libsanitizer-public.so")};
+    if (find_on_path(kit.nvcc) && !kit.headers.empty() && !kit.libraries.empty()) return kit;
+  }
+  return std::nullopt;
+}
+
 std::vector<std::string> find_cupti_libraries() {
   std::vector<std::string> found;
   const auto add = [&](const std::string& folder, const std::string& pattern) {
@@ -100,9 +126,7 @@ std::vector<std::string> find_cupti_libraries() {
       if (std::find(found.begin(), found.end(), path) == found.end()) found.push_back(path);
     }
   };
-  const std::string pip = "lib*/python3*/*-packages/nvidia/*/lib";
-  if (const auto python = find_on_path("python3")) add(std::filesystem::path(*python).parent_path().parent_path(), pip);
-  if (const auto home = environment_variable("HOME")) add(*home + "/.local", pip);
+  for (const std::string& prefix : python_prefixes()) add(prefix, "lib*/python3*/*-packages/nvidia/*/lib");
   for (const std::string& toolkit : toolkit_folders()) add(toolkit, "{lib64,lib,extras/CUPTI/lib64}");
   add("/usr", "{lib64,lib/*-linux-gnu}");
   return found;

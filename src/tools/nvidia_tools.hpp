@@ -16,6 +16,12 @@ std::optional<std::string> find_qdstrm_importer(const std::string& nsys);
 // PATH, then the toolkits.
 std::optional<std::string> find_sanitizer();
 
+// What it takes to patch kernels: nvcc, and the folders of the Compute Sanitizer API from the same toolkit or pip.
+struct PatchingKit {
+  std::string nvcc, headers, libraries;
+};
+std::optional<PatchingKit> find_patching_kit();
+
 // Every copy of CUPTI: pip's, then those of the toolkits, then the system's.
 std::vector<std::string> find_cupti_libraries();
 

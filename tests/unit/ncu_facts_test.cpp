@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "import/ncu/session.hpp"
-#include "import/ncu/source_path.hpp"
+#include "import/cubin/source_path.hpp"
 
 namespace hotwarp {
 namespace {
@@ -13,9 +13,9 @@ namespace {
 TEST(SourcePath, FindsAFileHoweverItIsSpelled) {
   StringPool stored;
   for (const char* path : {"/src/app/./k.cu", "/src/app/a/util.h", "/src/app/b/util.h", "c:\\Work\\K.cu", "gen/x.cu"}) {
-    stored.intern(import::ncu::normal_path(path));
+    stored.intern(import::cubin::normal_path(path));
   }
-  const auto find = [&](const char* path) { return import::ncu::find_same_file(stored, path); };
+  const auto find = [&](const char* path) { return import::cubin::find_same_file(stored, path); };
   for (const char* path : {"/src/app/k.cu", "/src//app/k.cu", "/src/app/build/../k.cu", "./app/k.cu", "../app/k.cu"}) {
     EXPECT_EQ(find(path), 0U) << path;
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "import/ncu/instructions.hpp"
 #include "model/metric_catalog.hpp"
 
 namespace hotwarp::import::ncu {
@@ -80,20 +81,12 @@ std::map<std::string, double> read_opcodes(Message metric) {
   return opcodes;
 }
 
-std::uint64_t address_of(Message instance) { return instance.child(kKey).integer(5).value_or(0); }
-
 }  // namespace
 
 void ResultDecoder::add_metric_name(std::string_view name) {
-  // Only counts add up along a line; averages and flags per instruction do not.
-  const bool is_count_by_address =
-      starts_with_any(name,
-                      {"inst_executed", "thread_inst_executed", "memory_l2_theoretical", "memory_l1_wavefronts",
-                       "memory_l1_tag_requests", "smsp__pcsamp_sample_count", "smsp__pcsamp_warps_issue_stalled"}) &&
-      !name.ends_with("_not_issued");
   const bool is_by_opcode =
       name == "sass__inst_executed_per_opcode" || name == "sass__inst_executed_per_opcode_with_modifier_all";
-  names_.push_back({pool_->intern(name), is_count_by_address ? Instances::kByAddress
+  names_.push_back({pool_->intern(name), is_read_by_address(name) ? Instances::kByAddress
                                          : is_by_opcode      ? Instances::kByOpcode
                                                              : Instances::kIgnored});
   if (const auto current = current_metric_name(name); current != name)
@@ -137,9 +130,7 @@ ProfiledLaunch ResultDecoder::decode(ResultKind kind, Message result) {
   }
   launch.kernel = read_kernel(result, launch.metrics);
   const auto module = modules_.find(module_reference(kind, result).value_or(0));
-  if (module != modules_.end() && module->second.has_lines()) {
-    launch.lines = sum_by_line(by_address, module->second, launch.kernel.mangled_name);
-  }
+  read_instructions(by_address, pool_, module == modules_.end() ? nullptr : &module->second, launch);
   return launch;
 }
 
@@ -148,27 +139,6 @@ void ResultDecoder::add_current_names(Metrics& metrics) const {
     const auto value = metrics.get((*pool_)[old_id]);
     if (value && !metrics.get((*pool_)[current_id])) metrics.set(current_id, *value);
   }
-}
-
-std::vector<SourceLine> ResultDecoder::sum_by_line(const std::vector<AddressedMetric>& metrics, Module& module,
-                                                   std::string_view symbol) const {
-  for (const auto& [name_id, metric] : metrics) {
-    if ((*pool_)[name_id] == "inst_executed") module.assume_address(symbol, address_of(metric.child(kInstance)));
-  }
-  std::map<Module::Line, std::map<std::uint32_t, double>> sums;
-  for (const auto& [name_id, metric] : metrics) {
-    for (const Message instance : metric.children(kInstance)) {
-      const double count = number_in(instance.child(kValue)).value_or(0);
-      if (const auto line = count > 0 ? module.line_at(address_of(instance)) : std::nullopt)
-        sums[*line][name_id] += count;
-    }
-  }
-  std::vector<SourceLine> lines;
-  for (const auto& [line, counts] : sums) {
-    lines.push_back({module.locate(line), Metrics(pool_)});
-    for (const auto& [name_id, count] : counts) lines.back().metrics.set(name_id, count);
-  }
-  return lines;
 }
 
 }  // namespace hotwarp::import::ncu

@@ -29,14 +29,8 @@ class ResultDecoder {
     std::uint32_t id;
     Instances instances;
   };
-  struct AddressedMetric {
-    std::uint32_t name_id;
-    Message metric;
-  };
 
   void add_current_names(Metrics& metrics) const;
-  std::vector<SourceLine> sum_by_line(const std::vector<AddressedMetric>& metrics, Module& module,
-                                      std::string_view symbol) const;
 
   std::shared_ptr<StringPool> pool_ = std::make_shared<StringPool>();
   std::vector<Name> names_;                         // By the report's own id.

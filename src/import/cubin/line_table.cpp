@@ -1,36 +1,19 @@
-#include "import/ncu/line_table.hpp"
+#include "import/cubin/line_table.hpp"
 
 #include <elfutils/libdw.h>
-#include <gelf.h>
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
 
 #include "base/text.hpp"
-#include "import/ncu/source_path.hpp"
+#include "import/cubin/elf.hpp"
+#include "import/cubin/source_path.hpp"
 
-namespace hotwarp::import::ncu {
+namespace hotwarp::import::cubin {
 namespace {
 
-using ElfFile = std::unique_ptr<Elf, decltype(&elf_end)>;
-
 constexpr unsigned kFunctionShift = 32;
-
-ElfFile open_elf(const char* bytes, std::size_t size) {
-  [[maybe_unused]] static const unsigned kVersion = elf_version(EV_CURRENT);
-  return {elf_memory(const_cast<char*>(bytes), size), elf_end};
-}
-
-Elf_Scn* find_section(Elf* elf, std::string_view wanted) {
-  std::size_t names = 0;
-  if (elf == nullptr || elf_getshdrstrndx(elf, &names) != 0) return nullptr;
-  for (Elf_Scn* section = elf_nextscn(elf, nullptr); section != nullptr; section = elf_nextscn(elf, section)) {
-    GElf_Shdr header;
-    const char* name = gelf_getshdr(section, &header) == nullptr ? nullptr : elf_strptr(elf, names, header.sh_name);
-    if (name != nullptr && name == wanted) return section;
-  }
-  return nullptr;
-}
 
 bool read_relocation(Elf_Data* data, int index, GElf_Rela& entry) {
   if (data->d_type == ELF_T_RELA) return gelf_getrela(data, index, &entry) != nullptr;
@@ -100,15 +83,17 @@ void add_row(Dwarf_Line* line, const std::vector<std::string>& symbols, NormalPa
 
 }  // namespace
 
+const LineTable::Row* LineTable::row_at(const std::vector<Row>& rows, std::uint64_t offset) {
+  const auto next = std::ranges::upper_bound(rows, offset, {}, &Row::offset);
+  return next == rows.begin() || next[-1].line == 0 ? nullptr : &next[-1];
+}
+
 LineTable read_line_table(std::string_view cubin) {
   LineTable table;
   // Most large cubins are libraries without lines, so look before making the copy that relocation needs.
-  if (!contains(cubin.substr(0, SELFMAG), ELFMAG) ||
-      find_section(open_elf(cubin.data(), cubin.size()).get(), ".debug_line") == nullptr) {
-    return table;
-  }
+  if (find_section(open_elf(cubin).get(), ".debug_line") == nullptr) return table;
   const std::string image(cubin);
-  const ElfFile elf = open_elf(image.data(), image.size());
+  const ElfFile elf = open_elf(image);
   const std::vector<std::string> symbols = relocate(elf.get());
   const std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf(dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr),
                                                            dwarf_end);
@@ -122,4 +107,4 @@ LineTable read_line_table(std::string_view cubin) {
   return table;
 }
 
-}  // namespace hotwarp::import::ncu
+}  // namespace hotwarp::import::cubin

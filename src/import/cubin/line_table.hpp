@@ -8,7 +8,7 @@
 
 #include "model/string_pool.hpp"
 
-namespace hotwarp::import::ncu {
+namespace hotwarp::import::cubin {
 
 // Which source line each instruction of a cubin came from.
 struct LineTable {
@@ -20,9 +20,11 @@ struct LineTable {
 
   StringPool files;                                                // As normal_path gives them.
   std::map<std::string, std::vector<Row>, std::less<>> functions;  // By symbol; rows in order of offset.
+
+  static const Row* row_at(const std::vector<Row>& rows, std::uint64_t offset);
 };
 
 // Empty if the cubin was built without -lineinfo, or cannot be read.
 LineTable read_line_table(std::string_view cubin);
 
-}  // namespace hotwarp::import::ncu
+}  // namespace hotwarp::import::cubin

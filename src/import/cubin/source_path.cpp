@@ -1,10 +1,10 @@
-#include "import/ncu/source_path.hpp"
+#include "import/cubin/source_path.hpp"
 
 #include <filesystem>
 
 #include "base/text.hpp"
 
-namespace hotwarp::import::ncu {
+namespace hotwarp::import::cubin {
 
 namespace {
 
@@ -42,4 +42,4 @@ std::optional<std::uint32_t> find_same_file(const StringPool& paths, std::string
   return same;
 }
 
-}  // namespace hotwarp::import::ncu
+}  // namespace hotwarp::import::cubin

@@ -1,0 +1,111 @@
+#include "capture/access_pass.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <tuple>
+
+#include "base/console.hpp"
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "capture/probe_recording.hpp"
+#include "capture/probe_sources.hpp"
+#include "model/kernel_name.hpp"
+#include "probe/recording.hpp"
+#include "store/access_file.hpp"
+#include "tools/nvidia_tools.hpp"
+
+namespace hotwarp::capture {
+namespace {
+
+// Only nvcc can make a patch, and NVIDIA's library takes one from its own toolkit. Throws Error with the reason.
+void build_probe(const std::string& folder, const Device& device) {
+  const std::optional<tools::PatchingKit> kit = tools::find_patching_kit();
+  if (!kit) {
+    throw Error("it needs nvcc and the Compute Sanitizer API",
+                "Install the CUDA toolkit or set CUDA_HOME, or `pip install nvidia-cuda-nvcc nvidia-cuda-sanitizer-api`.");
+  }
+  write_probe_sources(folder);
+  show_progress("Compiling the probe");
+  const std::vector<std::vector<std::string>> commands{
+      {kit->nvcc, "-std=c++17", "--cubin", "--compile-as-tools-patch",
+       "-arch=sm_" + replace_all(device.compute_capability, ".", ""), "patch.cu", "-o", probe::kPatchFile},
+      {kit->nvcc, "-std=c++17", "-O1", "-shared", "-cudart", "none", "-Xcompiler", "-fPIC", "-Iinclude", "probe.cpp", "-Llib",
+       "-lsanitizer-public", "-Xlinker", "@linking", "-o", "probe.so"}};
+  // nvcc passes its arguments through a shell, so paths go by links and a file.
+  write_file_atomically(folder + "/linking", "-rpath=$ORIGIN/lib\n");
+  std::filesystem::create_directory_symlink(kit->headers, folder + "/include");
+  std::filesystem::create_directory_symlink(kit->libraries, folder + "/lib");
+  for (const std::vector<std::string>& command : commands) {
+    const ProcessResult result = run_process({.command = command,
+                                              .working_folder = folder,
+                                              .timeout_s = 120});
+    if (!result.succeeded())
+      throw Error(strf("{} {} on the probe{}", kit->nvcc, result.describe(), last_words(result)), "");
+  }
+}
+
+std::string wanted_lines(const std::vector<ChosenLaunch>& launches) {
+  std::string lines;
+  for (const ChosenLaunch& launch : launches) {
+    const auto& [grid, block] = *launch.kernel.shape;
+    lines += strf("{} {} {} {} {} {} {} {}\n", launch.number, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                  launch.kernel.mangled_name);
+  }
+  return lines;
+}
+
+std::vector<AccessedLaunch> read_recordings(Session& session, const std::string& folder,
+                                            const std::vector<ChosenLaunch>& launches) {
+  std::vector<AccessedLaunch> found;
+  std::vector<std::int64_t> processes;
+  for (std::size_t i = 0; i < launches.size(); ++i) {
+    const std::string path = strf("{}/launch-{}", folder, i), name = short_name(kernel_name(launches[i].kernel));
+    if (!std::filesystem::exists(path)) {
+      if (launches[i].is_follower || session.was_cut_short()) continue;
+      session.warn(NoticeKind::kMissingData,
+                   strf("The access pass has nothing on {}: {}.", name,
+                        std::filesystem::exists(path + ".failed")
+                            ? read_file(path + ".failed")
+                            : "it did not see that launch, as happens in a CUDA graph or after a kernel that it had to end"));
+      continue;
+    }
+    AccessedLaunch& launch = found.emplace_back(AccessedLaunch{launches[i].kernel, launches[i].duration_ns});
+    read_recording(read_file(path), launch);
+    if (std::ranges::count(processes, launch.process) == 0) processes.push_back(launch.process);
+    launch.process = std::ranges::find(processes, launch.process) - processes.begin();
+    if (!launch.has_all_sectors && !launches[i].is_follower) {
+      session.warn(NoticeKind::kMissingData,
+                   strf("The access pass saw only a part of {} within its limits of 2 s and 8 GB, so its footprint is "
+                        "not known.",
+                        name));
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+void collect_accesses(Session& session, const std::vector<ChosenLaunch>& launches, const TracedRun& first_run) {
+  const std::vector<Device>& devices = first_run.profile.environment.devices;
+  if (launches.empty() || devices.empty()) return;
+  const TemporaryFolder folder(session.path("."));
+  try {
+    build_probe(folder.path(), devices.front());
+    write_file_atomically(strf("{}/{}", folder.path(), probe::kWantedFile), wanted_lines(launches));
+    ProcessSpec spec = session.program_under({});
+    spec.environment[probe::kFolderVariable] = folder.path();
+    spec.environment["CUDA_INJECTION64_PATH"] = folder.path() + "/probe.so";
+    limit_endless_run(first_run, spec);
+    session.run("accesses", strf("Recording the accesses of {}", format_plural(launches.size(), "launch")), spec);
+    const std::vector<AccessedLaunch> found = read_recordings(session, folder.path(), launches);
+    if (found.empty()) return;
+    write_file_atomically(session.path("accesses.json"), store::to_access_file(found));
+    session.add_file("accesses.json", store::ManifestFile::Role::kAccesses);
+  } catch (const Error& error) {
+    show_progress("");
+    session.warn(NoticeKind::kMissingData,
+                 std::string(trim(strf("The access pass was left out: {}. {}", error.what(), error.remedy()))));
+  }
+}
+
+}  // namespace hotwarp::capture

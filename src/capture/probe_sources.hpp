@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace hotwarp::capture {
+
+// The files of probe/, which the binary carries.
+void write_probe_sources(const std::string& folder);
+
+}  // namespace hotwarp::capture

@@ -1,0 +1,21 @@
+// The machine code of the functions in a cubin.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/sass.hpp"
+
+namespace hotwarp::import::cubin {
+
+struct MachineCode {
+  int architecture = 0;  // 0 if there is no cubin, or it is older than Volta.
+  bool is_debug_build = false;
+  std::map<std::string, std::vector<Sass>, std::less<>> functions = {};  // By symbol.
+};
+
+MachineCode read_machine_code(std::string_view cubin);
+
+}  // namespace hotwarp::import::cubin

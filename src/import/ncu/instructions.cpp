@@ -1,0 +1,184 @@
+#include "import/ncu/instructions.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+#include "model/metric_names.hpp"
+
+namespace hotwarp::import::ncu {
+namespace {
+
+constexpr std::string_view kLoadWaits = "smsp__pcsamp_warps_issue_stalled_long_scoreboard";
+constexpr std::string_view kSpaceBits = "memory_type", kUseBits = "memory_access_type",
+                           kSizeInBits = "memory_access_size_type";
+
+// Only counts add up along a line; averages and flags do not.
+bool is_count(std::string_view metric) {
+  return starts_with_any(metric,
+                         {"inst_executed", "thread_inst_executed", "memory_l2_theoretical", "memory_l1_wavefronts",
+                          "memory_l1_tag_requests", "smsp__pcsamp_sample_count", "smsp__pcsamp_warps_issue_stalled"}) &&
+         !metric.ends_with("_not_issued");
+}
+
+template <class Visit>
+void for_each_address(Message metric, Visit visit) {
+  constexpr std::uint32_t kInstance = 3, kKey = 1, kValue = 2, kAddress = 5;
+  constexpr double kLargestCount = 1e30;
+  for (const Message instance : metric.children(kInstance)) {
+    const double value = number_in(instance.child(kValue)).value_or(0);
+    if (value > 0 && value < kLargestCount) visit(instance.child(kKey).integer(kAddress).value_or(0), value);
+  }
+}
+
+float Instruction::*field_for(std::string_view name) {
+  static const std::map<std::string_view, float Instruction::*> kFields{
+      {metric::kExecutedByThreads, &Instruction::threads},
+      {metric::kSectors, &Instruction::sectors},
+      {metric::kIdealSectors, &Instruction::ideal_sectors},
+      {"memory_l1_tag_requests_global", &Instruction::cache_lines},
+      {metric::kWavefronts, &Instruction::wavefronts},
+      {metric::kIdealWavefronts, &Instruction::ideal_wavefronts},
+      {metric::kSamples, &Instruction::samples},
+      {kLoadWaits, &Instruction::load_waits}};
+  const auto found = kFields.find(name);
+  return found == kFields.end() ? nullptr : found->second;
+}
+
+// ncu gives 8 bits for accesses of 16 too, and marks a copy from global to shared memory as both spaces and uses.
+void describe_memory(std::string_view name, double value, bool has_halves, MemoryAccess& memory) {
+  const auto bits = static_cast<unsigned>(std::min(value, 256.0));
+  constexpr unsigned kGlobal = 4, kLocal = 8, kShared = 16, kLoad = 2, kStore = 4, kAtomic = 8;
+  if (name == kSizeInBits) memory.bytes = bits == 8 && has_halves ? 2 : bits / 8;
+  if (name == kUseBits) memory.reads = (bits & kLoad) != 0 || bits >= kAtomic, memory.writes = bits >= kStore && (bits & kLoad) == 0;
+  if (name != kSpaceBits) return;
+  memory.space = (bits & kGlobal) != 0   ? Space::kGlobal
+                 : (bits & kShared) != 0 ? Space::kShared
+                 : (bits & kLocal) != 0  ? Space::kLocal
+                                         : Space::kNone;
+}
+
+class InstructionReader {
+ public:
+  InstructionReader(const std::vector<AddressedMetric>& metrics, const std::shared_ptr<StringPool>& names,
+                    ProfiledLaunch& launch)
+      : metrics_(metrics), names_(names), launch_(launch), code_(launch.code) {}
+
+  void read(Module* module) {
+    list_executed();
+    if (module != nullptr && !addresses_.empty()) add_code(*module);
+    add_counters();
+    if (!code_.lines.empty()) sum_by_line();
+  }
+
+ private:
+  std::string_view name_of(const AddressedMetric& one) const { return (*names_)[one.name_id]; }
+
+  Instruction* at(std::uint64_t address) {
+    const auto found = std::ranges::lower_bound(addresses_, address);
+    return found == addresses_.end() || *found != address ? nullptr : &code_.instructions[found - addresses_.begin()];
+  }
+
+  void list_executed() {
+    std::map<std::uint64_t, double> executed;
+    for (const AddressedMetric& one : metrics_) {
+      if (name_of(one) != metric::kExecuted.name) continue;
+      for_each_address(one.metric, [&](std::uint64_t address, double count) {
+        if (executed.empty()) entry_ = address;
+        executed[address] = count;
+      });
+    }
+    code_.instructions.reserve(executed.size());
+    for (const auto& [address, count] : executed) {
+      addresses_.push_back(address);
+      code_.instructions.push_back(
+          {.offset = static_cast<std::uint32_t>(address - addresses_.front()), .executed = static_cast<float>(count)});
+    }
+  }
+
+  void add_code(Module& module) {
+    module.assume_address(launch_.kernel.mangled_name, entry_);
+    if (module.sass_at(entry_).low != 0) {
+      code_.architecture = module.code().architecture;
+      code_.is_debug_build = module.code().is_debug_build;
+    }
+    std::map<Module::Line, std::int32_t> numbers;
+    for (const std::uint64_t address : addresses_) {
+      if (const auto line = module.line_at(address)) numbers[*line];
+    }
+    for (auto& [line, number] : numbers) {
+      number = static_cast<std::int32_t>(code_.lines.size());
+      code_.lines.push_back(module.locate(line));
+    }
+    for (std::size_t i = 0; i < addresses_.size(); ++i) {
+      code_.instructions[i].sass = module.sass_at(addresses_[i]);
+      if (const auto line = module.line_at(addresses_[i])) code_.instructions[i].line = numbers[*line];
+    }
+  }
+
+  void add_counters() {
+    const bool has_halves = std::ranges::any_of(launch_.opcodes, [](const auto& one) {
+      return starts_with_any(one.first, {"LD", "ST"}) && contains_any(one.first, {".U16", ".S16"});
+    });
+    for (const AddressedMetric& one : metrics_) {
+      const std::string_view name = name_of(one);
+      const auto field = field_for(name);
+      if (field == nullptr && is_count(name)) continue;
+      for_each_address(one.metric, [&](std::uint64_t address, double value) {
+        Instruction* instruction = at(address);
+        if (instruction != nullptr && field != nullptr) instruction->*field = static_cast<float>(value);
+        if (instruction != nullptr && field == nullptr) describe_memory(name, value, has_halves, instruction->memory);
+      });
+    }
+    for (Instruction& one : code_.instructions) {  // A reduction has a space and no use.
+      if (one.memory.space != Space::kNone && !one.memory.reads && !one.memory.writes) one.memory.reads = one.memory.writes = true;
+    }
+  }
+
+  void sum_by_line() {
+    std::vector<std::map<std::uint32_t, double>> sums(code_.lines.size());
+    for (const AddressedMetric& one : metrics_) {
+      if (!is_count(name_of(one))) continue;
+      for_each_address(one.metric, [&](std::uint64_t address, double count) {
+        const Instruction* instruction = at(address);
+        if (instruction != nullptr && instruction->line >= 0) sums[instruction->line][one.name_id] += count;
+      });
+    }
+    const std::vector<Loop> loops = code_.loops();
+    for (std::size_t i = 0; i < code_.instructions.size(); ++i) {
+      const Instruction& waiting = code_.instructions[i];
+      const auto load = waiting.load_waits > 0 && waiting.line >= 0 ? code_.awaited_load(i, loops) : std::nullopt;
+      if (!load || code_.instructions[*load].line < 0) continue;
+      for (const std::string_view name : {kLoadWaits, metric::kSamples.name}) {
+        sums[waiting.line][names_->intern(name)] -= waiting.load_waits;
+        sums[code_.instructions[*load].line][names_->intern(name)] += waiting.load_waits;
+      }
+    }
+    for (std::size_t line = 0; line < sums.size(); ++line) {
+      launch_.lines.push_back({code_.lines[line], Metrics(names_)});
+      for (const auto& [name_id, count] : sums[line]) {
+        if (count > 0) launch_.lines.back().metrics.set(name_id, count);
+      }
+    }
+  }
+
+  const std::vector<AddressedMetric>& metrics_;
+  const std::shared_ptr<StringPool>& names_;
+  ProfiledLaunch& launch_;
+  KernelCode& code_;
+  std::vector<std::uint64_t> addresses_;  // Of the instructions.
+  std::uint64_t entry_ = 0;
+};
+
+}  // namespace
+
+bool is_read_by_address(std::string_view metric) {
+  return is_count(metric) || metric == kSpaceBits || metric == kUseBits || metric == kSizeInBits;
+}
+
+void read_instructions(const std::vector<AddressedMetric>& metrics, const std::shared_ptr<StringPool>& names,
+                       Module* module, ProfiledLaunch& launch) {
+  InstructionReader(metrics, names, launch).read(module);
+}
+
+}  // namespace hotwarp::import::ncu

@@ -1,0 +1,26 @@
+// Machine instructions from Volta on, as far as the diagnosis reads them. NVIDIA does not document the encoding; the
+// fields were found by setting compiled code of sm_75 to sm_120 beside its disassembly.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace hotwarp::inline model {
+
+struct Sass {
+  static constexpr std::uint32_t kBytes = 16;
+
+  std::uint64_t low = 0, high = 0;
+
+  // "LDG", with only those modifiers that tell another kind of work: "MUFU.RSQ". Empty if it is not known.
+  std::string_view opcode() const;
+  // Of a branch: from the next instruction to its target. `architecture` is 90 for sm_90.
+  std::optional<std::int64_t> jump_bytes(int architecture) const;
+
+  // A result that takes a varying time is announced on one of six scoreboards. These are masks of them.
+  unsigned scoreboard_set() const;
+  unsigned scoreboards_awaited() const { return high >> 52U & 0x3FU; }
+};
+
+}  // namespace hotwarp::inline model
