@@ -12,12 +12,14 @@ __device__ uint32_t thread_in_block() { return threadIdx.x + blockDim.x * (threa
 __device__ uint32_t lane() { return thread_in_block() % kLanes; }
 __device__ bool leads(uint32_t lanes) { return lane() == __ffs(lanes) - 1; }
 
-__device__ uint64_t elapsed_ns(Header& header) {
+// The timer is slow to read, so only about one call in sixty does.
+__device__ void watch_time(Header& header) {
+  if (static_cast<uint32_t>(clock()) % 128 > 1) return;
   unsigned long long now;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-  unsigned long long start = header.start_ns;
-  if (start == 0) start = atomicCAS(&header.start_ns, 0, now);
-  return start == 0 || start > now ? 0 : now - start;
+  const unsigned long long start = header.start_ns != 0 ? header.start_ns : atomicCAS(&header.start_ns, 0, now);
+  if (start != 0 && now > start + kFootprintNs) header.lost_footprint = 1;
+  if (start != 0 && now > start + kLongestNs) header.was_ended = 1;
 }
 
 template <uint32_t kSlots>
@@ -31,18 +33,15 @@ __device__ uint32_t slot_of(unsigned long long (&keys)[kSlots], unsigned long lo
   return kNoSlot;
 }
 
-__device__ void mark(Recording& recording, uint32_t lanes, uint64_t address, uint32_t flags) {
-  const uint64_t sector = address / kSectorBytes;
-  const uint32_t bit = 1U << sector % 32;
-  if (!leads(__match_any_sync(lanes, sector))) return;
+__device__ void mark(Recording& recording, uint64_t address, uint32_t flags) {
   const uint32_t slot = slot_of(recording.page_keys, (address >> kPageShift) + 1);
   if (slot == kNoSlot) return void(recording.header.lost_footprint = 1);
-  const auto set = [&](uint32_t* words) {
-    uint32_t& word = words[sector / 32 % kWordsPerPage];
-    if (!(word & bit)) atomicOr(&word, bit);
+  const uint32_t sector = static_cast<uint32_t>(address) % (1U << kPageShift) / kSectorBytes, bit = 1U << sector % 32;
+  const auto set = [&](uint32_t& word) {
+    if (!(word & bit) && leads(__match_any_sync(__activemask(), sector + (slot << 16U)))) atomicOr(&word, bit);
   };
-  if (flags & kReads) set(recording.pages[slot].read);
-  if (flags & kWrites) set(recording.pages[slot].written);
+  if (flags & kReads) set(recording.pages[slot].read[sector / 32]);
+  if (flags & kWrites) set(recording.pages[slot].written[sector / 32]);
 }
 
 // Counted blocks lie evenly over the grid. The odd step keeps them from sharing a column of it.
@@ -79,11 +78,9 @@ __device__ Verdict note(void* data, uint32_t lanes, uint64_t pc, Space space, ui
   if (data == nullptr || (flags & kPrefetches)) return kGoOn;
   Recording& recording = *static_cast<Recording*>(data);
   Header& header = recording.header;
-  const int leader = __ffs(lanes) - 1;
-  const uint64_t ns = __shfl_sync(lanes, elapsed_ns(header), leader);
-  if (ns > kLongestNs) return header.was_ended = 1, kEndWarp;
-  if (space == kGlobal && ns > kFootprintNs && !header.lost_footprint) header.lost_footprint = 1;
-  if (space == kGlobal && ns <= kFootprintNs) mark(recording, lanes, address, flags);
+  if (__any_sync(lanes, header.was_ended)) return kEndWarp;
+  watch_time(header);
+  if (space == kGlobal && !header.lost_footprint) mark(recording, address, flags);
 
   const uint32_t place = place_among_counted();
   const bool is_watched = blockIdx.x == gridDim.x / 2 && blockIdx.y == gridDim.y / 2 && blockIdx.z == gridDim.z / 2 &&
@@ -99,6 +96,7 @@ __device__ Verdict note(void* data, uint32_t lanes, uint64_t pc, Space space, ui
     if (place != kNoSlot) sample = sample_for(static_cast<uint32_t>(atomicAdd(&site.requests, 1)));
     if (is_watched) turn = atomicAdd(&site.turns, 1);
   }
+  const int leader = __ffs(lanes) - 1;
   sample = __shfl_sync(lanes, sample, leader), turn = __shfl_sync(lanes, turn, leader);
   if (sample < kSamples) keep(site.samples[sample], lanes, address);
   if (turn < kFirstTurns) keep(site.first[turn], lanes, address);

@@ -240,9 +240,10 @@ void write_recording(const Sanitizer_LaunchData& launch, const Recording& record
 
 void end_launch(const Sanitizer_LaunchData& launch) {
   if (running == nullptr) return;
-  const bool is_read = succeeds(sanitizerStreamSynchronize(launch.hStream), *running, "running it") &&
-                       succeeds(sanitizerMemcpyDeviceToHost(buffers.host, buffers.device, sizeof(Recording), launch.hStream),
-                                *running, "reading the buffer");
+  const bool is_read =
+      succeeds(sanitizerStreamSynchronize(launch.hStream), *running, "running it") &&
+      succeeds(sanitizerMemcpyDeviceToHost(buffers.host, buffers.device, sizeof(Recording), launch.hStream), *running,
+               "reading the buffer");
   if (is_read) write_recording(launch, *buffers.host);
   finish(*running, !is_read || buffers.host->header.was_ended != 0);
   running = nullptr;

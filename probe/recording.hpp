@@ -18,7 +18,7 @@ constexpr uint32_t kMostSites = 2048, kSamples = 64, kFirstTurns = 3, kCountedBl
 constexpr uint32_t kMostPages = 4096, kPageShift = 21, kWordsPerPage = (1U << kPageShift) / kSectorBytes / 32;
 
 // After the first of these, only the counted blocks are followed. At the second, the kernel is ended.
-constexpr uint64_t kFootprintNs = 1'500'000'000, kLongestNs = 2'000'000'000;
+constexpr uint64_t kFootprintNs = 1'200'000'000, kLongestNs = 2'000'000'000;
 
 enum Space : uint32_t { kNoSpace, kGlobal, kShared, kLocal };
 enum Flag : uint32_t { kReads = 1, kWrites = 2, kPrefetches = 8 };  // As the Sanitizer API has them.

@@ -21,24 +21,23 @@ namespace {
 void build_probe(const std::string& folder, const Device& device) {
   const std::optional<tools::PatchingKit> kit = tools::find_patching_kit();
   if (!kit) {
-    throw Error("it needs nvcc and the Compute Sanitizer API",
-                "Install the CUDA toolkit or set CUDA_HOME, or `pip install nvidia-cuda-nvcc nvidia-cuda-sanitizer-api`.");
+    throw Error(
+        "it needs nvcc and the Compute Sanitizer API",
+        "Install the CUDA toolkit or set CUDA_HOME, or `pip install nvidia-cuda-nvcc nvidia-cuda-sanitizer-api`.");
   }
   write_probe_sources(folder);
   show_progress("Compiling the probe");
   const std::vector<std::vector<std::string>> commands{
       {kit->nvcc, "-std=c++17", "--cubin", "--compile-as-tools-patch",
        "-arch=sm_" + replace_all(device.compute_capability, ".", ""), "patch.cu", "-o", probe::kPatchFile},
-      {kit->nvcc, "-std=c++17", "-O1", "-shared", "-cudart", "none", "-Xcompiler", "-fPIC", "-Iinclude", "probe.cpp", "-Llib",
-       "-lsanitizer-public", "-Xlinker", "@linking", "-o", "probe.so"}};
+      {kit->nvcc, "-std=c++17", "-O1", "-shared", "-cudart", "none", "-Xcompiler", "-fPIC", "-Iinclude", "probe.cpp",
+       "-Llib", "-lsanitizer-public", "-Xlinker", "@linking", "-o", "probe.so"}};
   // nvcc passes its arguments through a shell, so paths go by links and a file.
   write_file_atomically(folder + "/linking", "-rpath=$ORIGIN/lib\n");
   std::filesystem::create_directory_symlink(kit->headers, folder + "/include");
   std::filesystem::create_directory_symlink(kit->libraries, folder + "/lib");
   for (const std::vector<std::string>& command : commands) {
-    const ProcessResult result = run_process({.command = command,
-                                              .working_folder = folder,
-                                              .timeout_s = 120});
+    const ProcessResult result = run_process({.command = command, .working_folder = folder, .timeout_s = 120});
     if (!result.succeeded())
       throw Error(strf("{} {} on the probe{}", kit->nvcc, result.describe(), last_words(result)), "");
   }
@@ -62,11 +61,12 @@ std::vector<AccessedLaunch> read_recordings(Session& session, const std::string&
     const std::string path = strf("{}/launch-{}", folder, i), name = short_name(kernel_name(launches[i].kernel));
     if (!std::filesystem::exists(path)) {
       if (launches[i].is_follower || session.was_cut_short()) continue;
-      session.warn(NoticeKind::kMissingData,
-                   strf("The access pass has nothing on {}: {}.", name,
-                        std::filesystem::exists(path + ".failed")
-                            ? read_file(path + ".failed")
-                            : "it did not see that launch, as happens in a CUDA graph or after a kernel that it had to end"));
+      session.warn(
+          NoticeKind::kMissingData,
+          strf("The access pass has nothing on {}: {}.", name,
+               std::filesystem::exists(path + ".failed")
+                   ? read_file(path + ".failed")
+                   : "it did not see that launch, as happens in a CUDA graph or after a kernel that it had to end"));
       continue;
     }
     AccessedLaunch& launch = found.emplace_back(AccessedLaunch{launches[i].kernel, launches[i].duration_ns});

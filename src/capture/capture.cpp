@@ -30,7 +30,9 @@ void announce_runs(const Session& session) {
   std::vector<std::string> more;
   if (options.extent.as_flags().empty()) more.emplace_back("untraced if it is short");
   if (options.sanitize) more.emplace_back("under compute-sanitizer");
-  if (!options.timeline_only) more.emplace_back(options.without_accesses ? "under ncu if a kernel of its own is hot" : "under ncu and patched if a kernel of its own is hot");
+  if (!options.timeline_only)
+    more.emplace_back(options.without_accesses ? "under ncu if a kernel of its own is hot"
+                                               : "under ncu and patched if a kernel of its own is hot");
   const std::string runs = more.empty() ? "runs once" : "may run more than once: traced, then " + join(more, ", and ");
   print_message(strf("{} {}. Results go to {}.", shell_word(options.program.command.front()), runs, session.folder()));
 }

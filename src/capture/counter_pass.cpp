@@ -102,7 +102,8 @@ std::optional<std::string> choose_ncu(const std::string& chosen) {
   throw Error(strf("--ncu-path is {}, which is not a program", chosen), "Give the path of ncu, or of its folder.");
 }
 
-void run_ncu(Session& session, const CounterSetup& setup, const tools::NcuCommand& ncu, const CounterPlan& plan, const TracedRun& first_run) {
+void run_ncu(Session& session, const CounterSetup& setup, const tools::NcuCommand& ncu, const CounterPlan& plan,
+             const TracedRun& first_run) {
   if (!setup.ncu)
     return session.warn(
         NoticeKind::kMissingData,
@@ -185,7 +186,8 @@ void collect_counters(Session& session, const CounterSetup& setup, TracedRun& fi
   for (const Notice& notice : plan.notices) session.warn(notice.kind, notice.text);
   if (plan.runs.empty()) return;
   run_ncu(session, setup, ncu, plan, first_run);
-  if (!session.was_cut_short() && !session.options().without_accesses) collect_accesses(session, plan.accessed, first_run);
+  if (!session.was_cut_short() && !session.options().without_accesses)
+    collect_accesses(session, plan.accessed, first_run);
 }
 
 }  // namespace hotwarp::capture

@@ -97,7 +97,8 @@ void add_kernels(Timeline& timeline, const pipeline::AnalyzeOptions& options, Nu
     in_process[kernel].total_ns += op.duration();
     shape->total_ns += op.duration();
     // A pause hides launches from our count, but not from ncu's.
-    if (op.start < counted_until || shape->launches.empty()) shape->launches.push_back({number, op.duration(), number_in_run, op.start});
+    if (op.start < counted_until || shape->launches.empty())
+      shape->launches.push_back({number, op.duration(), number_in_run, op.start});
   }
   for (const auto& [kernel, number] : last_number) kernel->launches_by_process.push_back(number);
   for (const auto& [kernel, tally] : in_process) {

@@ -2,7 +2,7 @@
 
 #include "base/files.hpp"
 
-#define HOTWARP_EMBED_TEXT(symbol, file) \
+#define HOTWARP_EMBED_TEXT(symbol, file)                                                                          \
   asm(".pushsection .rodata\n" #symbol ": .incbin \"" HOTWARP_PROBE_SOURCES "/" file "\"\n.byte 0\n.popsection"); \
   extern "C" const char symbol[]  // NOLINT(bugprone-macro-parentheses)
 

@@ -30,6 +30,17 @@ constexpr double kContentionStarts = 0.3, kContentionFull = 0.6;
 constexpr double kQueuesStart = 0.5, kQueuesFull = 0.85;
 // Tensor cores are at least four times faster than the user's own multiply-adds, but operands must still arrive.
 constexpr double kLeftByTensorCores = 0.4;
+// The share of its peak that a hand-written product reaches once it is tiled in shared memory and registers: on the
+// FP32 pipe, and on the tensor cores before it is also padded and pipelined.
+constexpr double kTiledPeakShare = 0.38, kTiledTensorPeakShare = 0.17;
+// The share of DRAM's peak that a sum reaches with scalar loads in a grid-stride loop.
+constexpr double kSummingDramShare = 0.72;
+// For estimating counters: the cache lines that L2 takes from each SM in a cycle, the load of the busiest pipe in a
+// loop of pure arithmetic, and the share of their cycles in which warps wait for a shared memory that is full.
+constexpr double kL2WritesPerSmCycle = 0.3, kComputingLoad = 0.85, kSharedWaitShare = 0.75;
+// A measured speed-up is the predicted one to some power. Over the pairs of docs/accuracy.md, a tenth of those powers
+// lie below the first of these and a tenth above the second.
+constexpr double kLowSpeedUpPower = 0.53, kHighSpeedUpPower = 1.45;
 
 // In a library.
 
@@ -39,6 +50,8 @@ constexpr double kHalfPeakShare = 0.7, kTf32PeakShare = 0.5, kAttentionPeakShare
 // What FP32 matrix kernels lose, where shapes are unknown. TF32's peak is eight times FP32's on data-centre GPUs, of
 // which real shapes keep about four. On the others the peaks are equal, and half precision doubles it.
 constexpr Estimate kTensorCoreGain{0.72, 0.35, 0.82}, kGamingTensorCoreGain{0.4, 0.1, 0.65};
+// Half precision doubles both the peak of TF32 and the values that memory delivers.
+constexpr double kLeftByHalves = 0.5;
 // Unaligned operands are loaded an element at a time, by kernels that were written for older GPUs.
 constexpr double kLeftByAlignment = 0.3;
 // Batch normalisation in NCHW gives each channel to one block, which leaves much of the GPU idle.
@@ -69,6 +82,7 @@ constexpr float kNodeHostNs = 100, kNodeLagNs = 100;
 // Below this size a copy's fixed cost, which is the next figure, outweighs its bytes, and pinning hardly matters.
 constexpr double kSmallCopyBytes = 256 << 10, kCostPerCopyNs = 6000;
 constexpr double kPackedBytesPerNs = 10;  // One core's memcpy.
+constexpr double kPinnedBytesPerNs = 4;   // What `cudaHostRegister` locks.
 // The driver spends about twice as long on a page fault as the copy that serves it takes.
 constexpr double kStallPerCopyTime = 3;
 // Each further step of a fused chain still brings its arithmetic, and sometimes one more array.

@@ -55,13 +55,13 @@ std::vector<WarpRequest> read_warp_requests(const JsonTree& list) {
 
 AccessSite read_access_site(const JsonTree& item) {
   const std::string space = item["space"].text().value_or("");
+  // Of a vector, the Sanitizer API counts only the bytes that are used.
   const MemoryAccess memory{space == "global"   ? Space::kGlobal
-                         : space == "shared" ? Space::kShared
-                         : space == "local"  ? Space::kLocal
-                                             : Space::kNone,
-                         item["reads"].boolean() == true, item["writes"].boolean() == true,
-                         static_cast<std::uint8_t>(access_number(item, "bytes", kSectorBytes))};
-  if (memory.space != Space::kNone && !std::has_single_bit(memory.bytes)) refuse_access_field("bytes");
+                            : space == "shared" ? Space::kShared
+                            : space == "local"  ? Space::kLocal
+                                                : Space::kNone,
+                            item["reads"].boolean() == true, item["writes"].boolean() == true,
+                            std::bit_ceil(static_cast<std::uint8_t>(access_number(item, "bytes", kSectorBytes)))};
   return {static_cast<std::uint32_t>(access_number(item, "offset", UINT32_MAX)), memory,
           static_cast<double>(access_number(item, "requests")), read_warp_requests(item["samples"]),
           read_warp_requests(item["first"])};
@@ -70,7 +70,8 @@ AccessSite read_access_site(const JsonTree& item) {
 KernelCode read_accessed_code(const JsonTree& item) {
   KernelCode code{static_cast<int>(access_number(item, "architecture", UINT16_MAX)), item["is_debug_build"].boolean()};
   for (const JsonTree& line : item["lines"].items()) {
-    code.lines.push_back({line["file"].text().value_or(""), static_cast<std::uint32_t>(access_number(line, "line", UINT32_MAX)),
+    code.lines.push_back({line["file"].text().value_or(""),
+                          static_cast<std::uint32_t>(access_number(line, "line", UINT32_MAX)),
                           line["text"].text().value_or("")});
   }
   const auto words = numbers_in_words(item, "sass", 16), lines = numbers_in_words(item, "line_of_each", 10);
@@ -94,15 +95,14 @@ Dim3 read_launch_sizes(const JsonTree& item, const char* name) {
 }
 
 AccessedLaunch read_accessed_launch(const JsonTree& item) {
-  AccessedLaunch launch{
-      .kernel = {item["name"].text().value_or(""), item["mangled_name"].text().value_or(""),
-                 LaunchShape{read_launch_sizes(item, "grid"), read_launch_sizes(item, "block")}, item["registers"].integer(),
-                 item["shared_bytes"].integer()},
-      .duration_ns = access_number(item, "duration_ns"),
-      .process = access_number(item, "process"),
-      .code = read_accessed_code(item),
-      .has_all_sectors = item["has_all_sectors"].boolean() == true,
-      .has_all_requests = item["has_all_requests"].boolean() == true};
+  AccessedLaunch launch{.kernel = {item["name"].text().value_or(""), item["mangled_name"].text().value_or(""),
+                                   LaunchShape{read_launch_sizes(item, "grid"), read_launch_sizes(item, "block")},
+                                   item["registers"].integer(), item["shared_bytes"].integer()},
+                        .duration_ns = access_number(item, "duration_ns"),
+                        .process = access_number(item, "process"),
+                        .code = read_accessed_code(item),
+                        .has_all_sectors = item["has_all_sectors"].boolean() == true,
+                        .has_all_requests = item["has_all_requests"].boolean() == true};
   for (const JsonTree& site : item["sites"].items()) launch.sites.push_back(read_access_site(site));
   std::ranges::stable_sort(launch.sites, {}, &AccessSite::offset);
   for (const JsonTree& array : item["arrays"].items()) {

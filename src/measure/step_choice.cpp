@@ -21,14 +21,23 @@ bool only_fills(const Rhythm& rhythm, const LaunchSequence& sequence) {
   return true;
 }
 
-// Loops that fill the inputs, compile, or time candidates come before the real work.
+bool only_copies(const Rhythm& rhythm, const LaunchSequence& sequence) {
+  for (std::size_t family = 0; family < rhythm.is_usual.size(); ++family) {
+    if (rhythm.is_usual[family] && sequence.families[family].is_kernel) return false;
+  }
+  return true;
+}
+
+// Loops that fill or upload the inputs, compile, or time candidates come before the real work.
 void drop_preparations(std::vector<Rhythm>& rhythms, const LaunchSequence& sequence, const TimeSet& preparing) {
   Index last_real = 0;
   for (Index i = 0; i < sequence.launches.size(); ++i) {
     const LaunchSequence::Family& family = sequence.families[sequence.family(i)];
     if (family.is_kernel && !family.only_fills) last_real = i;
   }
-  const auto prepares = [&](const Rhythm& one) { return 2 * preparing.within(one.extent()) > one.extent().duration(); };
+  const auto prepares = [&](const Rhythm& one) {
+    return only_copies(one, sequence) || 2 * preparing.within(one.extent()) > one.extent().duration();
+  };
   // A loop that compiles in every turn is the work itself, unless a real loop follows it.
   constexpr double kLeastOfItsLaunches = 0.1;
   std::vector<std::pair<Index, double>> real;

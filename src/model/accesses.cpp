@@ -49,9 +49,13 @@ int WarpRequest::lanes() const {
   return static_cast<int>(std::ranges::count_if(addresses, [](const auto& one) { return one.has_value(); }));
 }
 
-int WarpRequest::distinct(int unit_bytes) const { return static_cast<int>(units_touched(addresses, unit_bytes).size()); }
+int WarpRequest::distinct(int unit_bytes) const {
+  return static_cast<int>(units_touched(addresses, unit_bytes).size());
+}
 
-int WarpRequest::ideal_sectors(int bytes) const { return (distinct(1) * bytes + kSectorBytes - 1) / kSectorBytes; }
+int WarpRequest::ideal_sectors(int bytes) const {
+  return std::min(distinct(kSectorBytes), (lanes() * bytes + kSectorBytes - 1) / kSectorBytes);
+}
 
 int WarpRequest::wavefronts(int bytes) const {
   return sum_over_phases(*this, bytes, [](const std::vector<std::int64_t>& units, int banks) {
@@ -82,6 +86,15 @@ const ArrayUse* AccessedLaunch::array_of(const WarpRequest& request) const {
   const auto found = std::ranges::find_if(
       arrays, [&](const ArrayUse& array) { return array.address <= address && address - array.address < array.bytes; });
   return found == arrays.end() ? nullptr : &*found;
+}
+
+double AccessedLaunch::loaded_bytes(const ArrayUse& array) const {
+  double bytes = 0;
+  for (const AccessSite& site : sites) {
+    if (site.memory.loads(Space::kGlobal) && !site.samples.empty() && array_of(site.samples.front()) == &array)
+      bytes += site.requests * site.memory.bytes * site.mean([](const WarpRequest& one) { return one.distinct(1); });
+  }
+  return bytes;
 }
 
 bool AccessedLaunch::conflicts_with(const AccessedLaunch& other) const {

@@ -30,9 +30,9 @@ struct WarpRequest {
 };
 
 struct AccessSite {
-  std::uint32_t offset = 0;  // Of its instruction.
-  MemoryAccess memory = {};     // None for a barrier or a shuffle.
-  double requests = 0;       // In the whole grid, going by the blocks that were counted.
+  std::uint32_t offset = 0;               // Of its instruction.
+  MemoryAccess memory = {};               // None for a barrier or a shuffle.
+  double requests = 0;                    // In the whole grid, going by the blocks that were counted.
   std::vector<WarpRequest> samples = {};  // Commonest first.
   std::vector<WarpRequest> first = {};    // The first few of one warp in the middle of the grid, in order.
 
@@ -40,7 +40,8 @@ struct AccessSite {
   template <class Measure>
   double mean(Measure measure) const {
     double sum = 0, count = 0;
-    for (const WarpRequest& sample : samples) sum += sample.count * static_cast<double>(measure(sample)), count += sample.count;
+    for (const WarpRequest& sample : samples)
+      sum += sample.count * static_cast<double>(measure(sample)), count += sample.count;
     return count > 0 ? sum / count : 0;
   }
 };
@@ -65,6 +66,7 @@ struct AccessedLaunch {
   bool has_all_requests = true;  // Otherwise it was ended early, and only the sites' patterns hold.
 
   const ArrayUse* array_of(const WarpRequest& request) const;
+  double loaded_bytes(const ArrayUse& array) const;  // Over all requests; what lanes share counts once.
   // Whether one writes what the other touches, so that they must run in order.
   bool conflicts_with(const AccessedLaunch& other) const;
   double bytes_fed_to(const AccessedLaunch& later) const;

@@ -52,7 +52,7 @@ struct SourceLine {
 constexpr std::string_view kDurationMetric = "gpu__time_duration.sum";
 
 struct ProfiledLaunch {
-  enum class Kind { kKernel, kRange, kGraph };
+  enum class Kind { kKernel, kRange, kGraph, kEstimate };
 
   Kind kind = Kind::kKernel;
   KernelLaunch kernel = {};

@@ -135,6 +135,14 @@ GpuFacts gpu_facts(const Device& device) {
   if (generation > 0) {
     facts.has_tensor_cores = generation >= 7;
     facts.has_tf32 = generation >= 8;
+    // Hopper's and Blackwell's full rate takes instructions of their own.
+    facts.warp_mma_share = generation == 9 ? 0.62 : generation >= 10 && generation < 12 ? 0.27 : 1;
+    const double shared_kib = generation >= 9 && generation < 12     ? 228
+                              : generation == 8 || generation == 8.7 ? 164
+                              : generation == 7.5                    ? 64
+                              : generation > 8                       ? 100
+                                                                     : 96;
+    facts.shared_bytes_per_sm = 1024 * shared_kib;
   }
   static const Pattern kSmallTuring(R"(\b(GTX[ _]?16\d0|MX[45]50|T[4-6]\d0|T1[02]00|T2000)\b)");  // TU116 and TU117.
   if (kSmallTuring.found_in(replace_all(device.name, "_", " "))) facts.has_tensor_cores = false;

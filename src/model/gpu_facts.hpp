@@ -30,6 +30,9 @@ struct GpuFacts {
 
   std::map<MathType, double> peak_flop_per_s = {};  // Dense, for the types that are known.
 
+  double warp_mma_share = 1;       // Of the tensor cores' peak, what `wmma` and `mma.sync` can reach.
+  double shared_bytes_per_sm = 0;  // 0 if not known.
+
   // What this chip calls a metric that hotwarp knows by another name. Nothing if it has no such counter.
   std::optional<std::string> own_name(std::string_view metric) const;
 };

@@ -1,6 +1,7 @@
 #include "model/kernel_code.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.hpp"
 
@@ -37,6 +38,10 @@ std::vector<Loop> loops_by_counts(const std::vector<Instruction>& instructions) 
 
 }  // namespace
 
+std::string_view to_string(Space space) {
+  return std::array{"none", "global", "shared", "local"}.at(static_cast<std::size_t>(space));
+}
+
 const Instruction* KernelCode::at(std::uint32_t offset) const {
   const auto found = std::ranges::lower_bound(instructions, offset, {}, &Instruction::offset);
   return found != instructions.end() && found->offset == offset ? &*found : nullptr;
@@ -61,7 +66,8 @@ std::optional<std::size_t> KernelCode::awaited_load(std::size_t index, const std
     for (std::size_t i = end; awaited != 0 && i-- > top;) {
       const Sass& sass = instructions[i].sass;
       if ((sass.scoreboard_set() & awaited) == 0) continue;
-      if (sass.opcode() == "LD" || starts_with_any(sass.opcode(), {"LDG", "LDL", "ATOMG", "TEX", "TLD", "SULD"})) return i;
+      if (sass.opcode() == "LD" || starts_with_any(sass.opcode(), {"LDG", "LDL", "ATOMG", "TEX", "TLD", "SULD"}))
+        return i;
     }
   }
   return std::nullopt;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/sass.hpp"
@@ -18,6 +19,7 @@ struct SourceLocation {
 };
 
 enum class Space : std::uint8_t { kNone, kGlobal, kShared, kLocal };
+std::string_view to_string(Space space);
 
 // What an instruction does to memory. An atomic reads and writes; a copy into shared memory counts as a global read.
 struct MemoryAccess {

@@ -74,6 +74,7 @@ constexpr Counter kOpcodes{"sass__inst_executed_per_opcode", kInstructionStats};
 // Counters that each instruction has too.
 constexpr Counter kExecuted{"inst_executed", kSourceCounters};
 constexpr Counter kExecutedByThreads{"thread_inst_executed_true", kSourceCounters};
+constexpr Counter kMemoryType{"memory_type", kSourceCounters};
 constexpr Counter kSamples{"smsp__pcsamp_sample_count", kSourceCounters};
 constexpr Counter kSectors{"memory_l2_theoretical_sectors_global", kSourceCounters};
 constexpr Counter kIdealSectors{"memory_l2_theoretical_sectors_global_ideal", kSourceCounters};

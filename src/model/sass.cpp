@@ -7,10 +7,32 @@ namespace hotwarp::inline model {
 namespace {
 
 // By the lowest nine bits; the next three only say where the operands are.
-constexpr auto kOpcodeNames = std::to_array<std::pair<unsigned, std::string_view>>({{0x002, "MOV"}, {0x006, "VOTE"}, {0x007, "SEL"}, {0x008, "FSEL"}, {0x009, "FMNMX"}, {0x00B, "FSETP"}, {0x00C, "ISETP"}, {0x010, "IADD3"}, {0x011, "LEA"}, {0x012, "LOP3"}, {0x013, "IABS"}, {0x016, "PRMT"}, {0x017, "IMNMX"}, {0x019, "SHF"}, {0x01C, "PLOP3"}, {0x020, "FMUL"}, {0x021, "FADD"}, {0x023, "FFMA"}, {0x024, "IMAD"}, {0x025, "IMAD.WIDE"}, {0x026, "IDP"}, {0x027, "IMAD.HI"}, {0x028, "DMUL"}, {0x029, "DADD"}, {0x02A, "DSETP"}, {0x02B, "DFMA"}, {0x030, "HADD2"}, {0x031, "HFMA2"}, {0x032, "HMUL2"}, {0x036, "VIADD"}, {0x037, "IMMA"}, {0x03B, "LDSM"}, {0x03C, "HMMA"}, {0x03E, "F2FP"}, {0x03F, "DMMA"}, {0x040, "HMNMX2"}, {0x044, "STSM"}, {0x045, "I2FP"}, {0x048, "VIMNMX"}, {0x082, "UMOV"}, {0x08C, "UISETP"}, {0x090, "UIADD3"}, {0x091, "ULEA"}, {0x092, "ULOP3"}, {0x099, "USHF"}, {0x0A5, "UIMAD"}, {0x0B9, "ULDC"}, {0x0CA, "R2UR"}, {0x100, "FLO"}, {0x101, "BREV"}, {0x102, "FCHK"}, {0x104, "F2F.F16"}, {0x105, "F2I.S32"}, {0x106, "I2F.S32"}, {0x107, "FRND"}, {0x109, "POPC"}, {0x110, "F2F.F64"}, {0x111, "F2I.F64"}, {0x112, "I2F.F64"}, {0x118, "NOP"}, {0x119, "S2R"}, {0x11A, "DEPBAR"}, {0x11D, "BAR"}, {0x141, "BSYNC"}, {0x144, "CALL"}, {0x145, "BSSY"}, {0x147, "BRA"}, {0x14D, "EXIT"}, {0x150, "RET"}, {0x160, "TEX"}, {0x166, "TLD"}, {0x180, "LD"}, {0x181, "LDG"}, {0x182, "LDC"}, {0x183, "LDL"}, {0x184, "LDS"}, {0x185, "ST"}, {0x186, "STG"}, {0x187, "STL"}, {0x188, "STS"}, {0x189, "SHFL"}, {0x18A, "ATOM"}, {0x18B, "ATOM.CAS"}, {0x18C, "ATOMS"}, {0x18D, "ATOMS.CAS"}, {0x18E, "RED"}, {0x192, "MEMBAR"}, {0x199, "SULD"}, {0x19D, "SUST"}, {0x1A1, "MATCH"}, {0x1A2, "ATOM"}, {0x1A3, "ATOMG"}, {0x1A6, "RED"}, {0x1A8, "ATOMG"}, {0x1A9, "ATOMG.CAS"}, {0x1AC, "LDCU"}, {0x1AE, "LDGSTS"}, {0x1B4, "UTMALDG"}, {0x1B5, "UTMASTG"}, {0x1BA, "UBLKCP"}, {0x1C2, "R2UR"}, {0x1C3, "S2UR"}, {0x1C4, "REDUX"}, {0x1F0, "HGMMA"}});
+constexpr auto kOpcodeNames = std::to_array<std::pair<unsigned, std::string_view>>(
+    {{0x002, "MOV"},    {0x006, "VOTE"},    {0x007, "SEL"},      {0x008, "FSEL"},    {0x009, "FMNMX"},
+     {0x00B, "FSETP"},  {0x00C, "ISETP"},   {0x010, "IADD3"},    {0x011, "LEA"},     {0x012, "LOP3"},
+     {0x013, "IABS"},   {0x016, "PRMT"},    {0x017, "IMNMX"},    {0x019, "SHF"},     {0x01C, "PLOP3"},
+     {0x020, "FMUL"},   {0x021, "FADD"},    {0x023, "FFMA"},     {0x024, "IMAD"},    {0x025, "IMAD.WIDE"},
+     {0x026, "IDP"},    {0x027, "IMAD.HI"}, {0x028, "DMUL"},     {0x029, "DADD"},    {0x02A, "DSETP"},
+     {0x02B, "DFMA"},   {0x030, "HADD2"},   {0x031, "HFMA2"},    {0x032, "HMUL2"},   {0x036, "VIADD"},
+     {0x037, "IMMA"},   {0x03B, "LDSM"},    {0x03C, "HMMA"},     {0x03E, "F2FP"},    {0x03F, "DMMA"},
+     {0x040, "HMNMX2"}, {0x044, "STSM"},    {0x045, "I2FP"},     {0x048, "VIMNMX"},  {0x082, "UMOV"},
+     {0x08C, "UISETP"}, {0x090, "UIADD3"},  {0x091, "ULEA"},     {0x092, "ULOP3"},   {0x099, "USHF"},
+     {0x0A5, "UIMAD"},  {0x0B9, "ULDC"},    {0x0CA, "R2UR"},     {0x100, "FLO"},     {0x101, "BREV"},
+     {0x102, "FCHK"},   {0x104, "F2F.F16"}, {0x105, "F2I.S32"},  {0x106, "I2F.S32"}, {0x107, "FRND"},
+     {0x109, "POPC"},   {0x110, "F2F.F64"}, {0x111, "F2I.F64"},  {0x112, "I2F.F64"}, {0x118, "NOP"},
+     {0x119, "S2R"},    {0x11A, "DEPBAR"},  {0x11D, "BAR"},      {0x141, "BSYNC"},   {0x144, "CALL"},
+     {0x145, "BSSY"},   {0x147, "BRA"},     {0x14D, "EXIT"},     {0x150, "RET"},     {0x160, "TEX"},
+     {0x166, "TLD"},    {0x180, "LD"},      {0x181, "LDG"},      {0x182, "LDC"},     {0x183, "LDL"},
+     {0x184, "LDS"},    {0x185, "ST"},      {0x186, "STG"},      {0x187, "STL"},     {0x188, "STS"},
+     {0x189, "SHFL"},   {0x18A, "ATOM"},    {0x18B, "ATOM.CAS"}, {0x18C, "ATOMS"},   {0x18D, "ATOMS.CAS"},
+     {0x18E, "RED"},    {0x192, "MEMBAR"},  {0x199, "SULD"},     {0x19D, "SUST"},    {0x1A1, "MATCH"},
+     {0x1A2, "ATOM"},   {0x1A3, "ATOMG"},   {0x1A6, "RED"},      {0x1A8, "ATOMG"},   {0x1A9, "ATOMG.CAS"},
+     {0x1AC, "LDCU"},   {0x1AE, "LDGSTS"},  {0x1B4, "UTMALDG"},  {0x1B5, "UTMASTG"}, {0x1BA, "UBLKCP"},
+     {0x1C2, "R2UR"},   {0x1C3, "S2UR"},    {0x1C4, "REDUX"},    {0x1F0, "HGMMA"}});
 
-constexpr std::array<std::string_view, 10> kSpecialFunctions{
-    "MUFU.COS", "MUFU.SIN", "MUFU.EX2", "MUFU.LG2", "MUFU.RCP", "MUFU.RSQ", "MUFU.RCP64H", "MUFU.RSQ64H", "MUFU.SQRT", "MUFU.TANH"};
+constexpr std::array<std::string_view, 10> kSpecialFunctions{"MUFU.COS",  "MUFU.SIN", "MUFU.EX2",    "MUFU.LG2",
+                                                             "MUFU.RCP",  "MUFU.RSQ", "MUFU.RCP64H", "MUFU.RSQ64H",
+                                                             "MUFU.SQRT", "MUFU.TANH"};
 
 }  // namespace
 

@@ -55,7 +55,7 @@ void TraceReducer::read_ahead() {
     profile_.absorb({.launches = std::exchange(content.launches, {}), .accesses = std::exchange(content.accesses, {})});
     if (!content.timelines.empty()) file.kind = import::FileKind::kTimeline;
   }
-  if (!profile_.launches.empty()) index_counters();
+  if (!profile_.launches.empty() || !profile_.accesses.empty()) index_counters();
 }
 
 void TraceReducer::index_counters() {
@@ -67,7 +67,7 @@ void TraceReducer::index_counters() {
     if (!first->content) first->content = import::load_file(first->path, reading_);
     environment.absorb(first->content->environment);
   }
-  counters_ = diagnose::CounterIndex(profile_.launches, environment);
+  counters_ = diagnose::CounterIndex(profile_.launches, profile_.accesses, environment);
 }
 
 TraceReducer::Result TraceReducer::reduce(File& file) const {

@@ -56,6 +56,10 @@ Facts finding_block(const Analysis& analysis, std::size_t index, Detail detail) 
     block.add("Seen", finding.summary);
   }
   block.add("Change", finding.action);
+  if (is_full || index == 0) {
+    block.add("Sketch", finding.sketch, Fact::Tag::kCode);
+    block.add("Ceiling", finding.ceiling);
+  }
   if (is_full) block.add("Why", finding.why, Fact::Tag::kReasoning);
   if (is_full || index == 0) {
     block.add("Risk", finding.risks);
@@ -116,7 +120,8 @@ void add_set_aside(const std::vector<SetAside>& items, Detail detail, Document& 
 
 std::string saving_phrase(const Analysis& analysis, const Finding& finding) {
   const std::optional<PlainSaving> saving = plain_saving(analysis, finding);
-  return strf("{}, {}", saving ? amount_phrase(*saving) : "saving unknown", to_string(finding.basis));
+  const bool is_shown = finding.basis == Basis::kMeasured;
+  return strf("{}, {}", saving ? amount_phrase(*saving) : "saving unknown", is_shown ? "predicted" : "hypothesis");
 }
 
 void add_findings(const Analysis& analysis, Detail detail, Document& document) {

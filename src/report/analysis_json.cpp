@@ -203,6 +203,33 @@ static void write_fields(JsonWriter& json, const ShapeStats& shape) {
   write_counters(json, shape.counters);
 }
 
+static void write_fields(JsonWriter& json, const Ceiling& ceiling) {
+  json.field("bytes", ceiling.bytes).field("is_footprint", ceiling.is_exact);
+  json.field("flops", ceiling.flops > 0 ? std::optional(ceiling.flops) : std::nullopt)
+      .field("time_pct", 100 * ceiling.time_share);
+}
+
+static void write_fields(JsonWriter& json, const AccessStudy& study) {
+  json.field("is_whole", study.is_whole);
+  json.objects("instructions", study.rows, [&](const AccessRow& row) {
+    json.field("source", row.location).field("space", to_string(row.memory.space)).field("reads", row.memory.reads);
+    json.field("writes", row.memory.writes).field("bytes", row.memory.bytes).field("requests", row.requests);
+    json.field("lane_stride_bytes", row.lane_stride_bytes)
+        .field("cost", row.units)
+        .field("ideal_cost", row.ideal_units);
+  });
+  json.objects("arrays", study.arrays, [&](const ArrayRow& array) {
+    json.field("number", array.number).field("bytes", array.bytes).field("read_bytes", array.read_bytes);
+    json.field("written_bytes", array.written_bytes).field("loaded_bytes", array.requested_bytes);
+  });
+  json.objects("kernels", study.depends_on, [&](const auto& other) {
+    const auto fed = study.feeds.find(other.first);
+    json.field("name", other.first)
+        .field("is_dependent", other.second)
+        .field("fed_bytes", fed == study.feeds.end() ? 0 : fed->second);
+  });
+}
+
 static void write_fields(JsonWriter& json, const KernelStats& kernel) {
   json.field("name", kernel.name).field("short_name", kernel.short_name).field("full_names", kernel.full_names);
   json.text_or_null("library", kernel.library).text_or_null("launched_by", kernel.launched_by);
@@ -216,6 +243,8 @@ static void write_fields(JsonWriter& json, const KernelStats& kernel) {
   json.field("flaws", kernel.flaws)
       .field("unchecked", kernel.unchecked)
       .field("optimization_hints", kernel.optimization_hints);
+  json.field("ceiling", kernel.ceiling)
+      .field("accesses", kernel.accesses ? std::optional(*kernel.accesses) : std::nullopt);
 }
 
 static void write_fields(JsonWriter& json, const Spread::Outlier& outlier) {
@@ -256,6 +285,7 @@ static void write_fields(JsonWriter& json, const Finding& finding) {
   json.field("fix", finding.fix.name.empty() ? std::nullopt : std::optional(finding.fix));
   json.field("why", finding.why).field("risks", finding.risks).field("validation", finding.validation);
   json.text_or_null("expect", finding.expect).field("sites", finding.sites).field("key", finding.key());
+  json.text_or_null("sketch", finding.sketch).text_or_null("ceiling", finding.ceiling);
 }
 
 static void write_fields(JsonWriter& json, const PlanStep& step) {

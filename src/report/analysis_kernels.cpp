@@ -3,6 +3,7 @@
 #include <span>
 
 #include "base/text.hpp"
+#include "model/kernel_name.hpp"
 #include "report/analysis_sections.hpp"
 #include "result/kernel_figures.hpp"
 
@@ -64,6 +65,33 @@ KernelEntry kernel_entry(KernelColumn column, const KernelStats& kernel, Nanos a
   return {};
 }
 
+std::string access_phrase(const AccessRow& row) {
+  const auto [space, reads, writes, bytes] = row.memory;
+  const std::string stride = !row.lane_stride_bytes       ? "no stride"
+                             : row.lane_stride_bytes == 0 ? "shared by lanes"
+                                                          : strf("lanes {} B apart", *row.lane_stride_bytes);
+  return strf("{}{} {} of {} B, {}: {} {} a request where {} would do",
+              row.location ? source_phrase(*row.location) + ", " : "", to_string(space),
+              reads && writes ? "atomics"
+              : reads         ? "loads"
+                              : "stores",
+              bytes, stride, format_number(row.units), space == Space::kGlobal ? "sectors" : "passes",
+              format_number(row.ideal_units));
+}
+
+void add_accesses(const AccessStudy& study, Facts& block) {
+  constexpr std::size_t kMostRows = 4;
+  for (const AccessRow& row : first(study.rows, kMostRows)) block.add("Access", access_phrase(row));
+  for (const ArrayRow& array : first(study.arrays, kMostRows)) {
+    block.add("Array",
+              strf("{}, of {}: {}{} read, {} written, {} loaded in all", array.number, format_bytes(array.bytes),
+                   study.is_whole ? "" : "at least ", format_bytes(array.read_bytes), format_bytes(array.written_bytes),
+                   format_bytes(array.requested_bytes)));
+  }
+  for (const auto& [name, bytes] : study.feeds)
+    block.add("Feeds", strf("{} to `{}`", format_bytes(bytes), short_name(name)));
+}
+
 }  // namespace
 
 Facts kernel_block(const KernelStats& kernel) {
@@ -80,8 +108,16 @@ Facts kernel_block(const KernelStats& kernel) {
                             shape.time.count > 0 ? ", " + format_duration(shape.time.total_ns) : ""));
   }
   if (kernel.registers_per_thread) block.add("Registers", strf("{} a thread", *kernel.registers_per_thread));
+  if (kernel.accesses) add_accesses(*kernel.accesses, block);
+  if (const auto& least = kernel.ceiling) {
+    block.add("Ceiling",
+              strf("{}{}{} would take {} of its time", least->is_exact ? "" : "at most ", format_bytes(least->bytes),
+                   least->flops > 0 ? strf(" and {} GFLOP", format_number(least->flops / 1e9)) : "",
+                   format_percent(100 * least->time_share)));
+  }
   if (kernel.profiled_launches == 0) {
     block.add("Counters", "none were collected");
+    for (const std::string& hint : kernel.optimization_hints) block.add("Hint", hint);
     return block;
   }
   const KeyFigures& figures = kernel.figures;

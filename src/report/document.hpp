@@ -24,6 +24,7 @@ struct Fact {
   enum class Tag {
     kPlain,
     kVerbatim,   // A command or a line of source: never wrapped, shown as code.
+    kCode,       // The same in several lines.
     kReasoning,  // What a finding rests on.
     kBreakdown,  // A kernel's units, stalls or lines, by share.
     kMissingCounters,

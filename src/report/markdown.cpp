@@ -51,6 +51,12 @@ std::string to_markdown(const Facts& block) {
   std::string out = block.title.empty() ? "" : strf("### {}\n\n", prose(block.title));
   for (const Fact& fact : block.facts) {
     const std::string label = fact.label.empty() ? "" : strf("**{}:** ", escaped(fact.label));
+    if (fact.tag == Fact::Tag::kCode) {  // Indented, which unlike a fence no text can end.
+      out += strf("- {}\n\n", trim(label));
+      for (const std::string_view line : split(fact.text, '\n')) out += strf("      {}\n", on_one_line(line));
+      out += '\n';
+      continue;
+    }
     out += strf("- {}{}\n", label, fact.tag == kVerbatim ? code(fact.text) : prose(fact.text));
   }
   return out;

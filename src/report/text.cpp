@@ -90,6 +90,10 @@ class TextWriter {
       if (!fact.label.empty()) lead += printable(fact.label) + ": " + padding(fact.label, label_width);
       if (fact.tag == kVerbatim) {
         out += paint(lead, kFaint) + paint(printable(fact.text), kCyan) + '\n';
+      } else if (fact.tag == Fact::Tag::kCode) {
+        for (const std::string_view text : split(fact.text, '\n'))
+          out += paint(std::exchange(lead, std::string(text_width(lead), ' ')), kFaint) +
+                 paint(printable(text), kCyan) + '\n';
       } else {
         wrap(lead, fact.text, Tone::kPlain);
       }

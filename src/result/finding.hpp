@@ -57,9 +57,13 @@ struct Advice {
   std::optional<SourceLocation> source = {};
 };
 
+// How much work a change to a kernel is.
+enum class Effort { kLaunch, kEdit, kRewrite, kReplacement };
+
 // A fault in one kernel, whether or not that kernel matters to the run.
 struct Flaw : Advice {
   Estimate saving = {};  // As a fraction of the kernel's own time.
+  Effort effort = Effort::kEdit;
 };
 
 // A line of host code, and how much of a finding is its own.
@@ -77,6 +81,8 @@ struct Finding : Advice {
   std::string validation = {};            // The command that would prove it.
   std::optional<double> saving_per_step_ns = {};
   std::vector<SiteShare> sites = {};  // Largest first.
+  std::string sketch = {};            // A few lines of code that show the change.
+  std::string ceiling = {};           // How fast the kernel could be, and the larger change that comes nearer to it.
 
   // Names the same finding in another run, though lines have moved.
   std::string key() const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -46,7 +47,39 @@ struct Unchecked {
   std::vector<std::string> missing;  // The counters that its rule needs.
 };
 
-// What counters say about a kernel. Without any, it is empty and the bound is unknown.
+// The least that a launch must do, and how long that takes.
+struct Ceiling {
+  double bytes = 0, flops = 0;
+  double time_share = 1;  // Of the launch's time as it is.
+  bool is_exact = false;  // The bytes are its footprint. Otherwise they are what DRAM moved, which may be more.
+};
+
+// The instructions of one line that touch memory in one way.
+struct AccessRow {
+  std::optional<SourceLocation> location;
+  MemoryAccess memory;
+  double requests = 0;
+  std::optional<std::int64_t> lane_stride_bytes = {};
+  double units = 0, ideal_units = 0;  // For each request: sectors, or passes over shared memory.
+};
+
+struct ArrayRow {
+  double bytes = 0, read_bytes = 0, written_bytes = 0;
+  double requested_bytes = 0;  // By loads, so that more than were read is reuse.
+  int number = 0;              // The same in every kernel that touches it.
+};
+
+// What the access pass says about a kernel.
+struct AccessStudy {
+  bool is_whole = true;  // Otherwise the arrays' bytes are only a part, and nothing is known to be independent.
+  std::vector<AccessRow> rows = {};  // Costliest first.
+  std::vector<ArrayRow> arrays = {};
+  std::map<std::string, double> feeds = {};  // The bytes that it writes and a later kernel reads, by that one's name.
+  std::map<std::string, bool> depends_on =
+      {};  // For each kernel that was recorded, itself too: must they keep their order?
+};
+
+// What counters and accesses say about a kernel. Without any, it is empty and the bound is unknown.
 struct CounterStudy {
   std::uint64_t profiled_launches = 0;
   std::optional<double> profiled_mean_ns;  // Under ncu, which replays with cold caches.
@@ -62,6 +95,8 @@ struct CounterStudy {
   std::vector<HotLine> hot_lines;
   std::vector<Flaw> flaws;  // Largest saving first.
   std::vector<Unchecked> unchecked;
+  std::optional<Ceiling> ceiling;
+  std::shared_ptr<const AccessStudy> accesses;
 };
 
 // The launches of a kernel that share one shape.

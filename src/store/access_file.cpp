@@ -42,13 +42,15 @@ void write_launch(JsonWriter& json, const AccessedLaunch& launch) {
   json.field("duration_ns", launch.duration_ns).field("process", launch.process);
   json.field("has_all_sectors", launch.has_all_sectors).field("has_all_requests", launch.has_all_requests);
   json.objects("arrays", launch.arrays, [&](const ArrayUse& array) {
-    json.field("address", array.address).field("bytes", array.bytes).field("first", array.first).field("end", array.end);
+    json.field("address", array.address)
+        .field("bytes", array.bytes)
+        .field("first", array.first)
+        .field("end", array.end);
     json.field("read_bytes", array.read_bytes).field("written_bytes", array.written_bytes);
     json.field("touched_bytes", array.touched_bytes);
   });
   json.objects("sites", launch.sites, [&](const AccessSite& site) {
-    constexpr std::array kSpaces{"none", "global", "shared", "local"};
-    json.field("offset", site.offset).field("space", kSpaces.at(static_cast<std::size_t>(site.memory.space)));
+    json.field("offset", site.offset).field("space", to_string(site.memory.space));
     json.field("reads", site.memory.reads).field("writes", site.memory.writes).field("bytes", site.memory.bytes);
     json.field("requests", site.requests);
     write_requests(json, "samples", site.samples);

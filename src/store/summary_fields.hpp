@@ -184,6 +184,7 @@ void visit_fields(Is<Finding> auto& it, auto field) {
   field("kernel", it.kernel)
       .as("stage", it.stage, JoinedPath())("saving_ns", it.saving_ns)("saving_pct", it.saving_pct);
   field("validation", it.validation)("saving_per_step_ns", it.saving_per_step_ns)("sites", it.sites);
+  field("sketch", it.sketch)("ceiling", it.ceiling);
 }
 
 void visit_fields(Is<PlanStep> auto& it, auto field) {

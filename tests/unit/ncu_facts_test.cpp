@@ -4,8 +4,8 @@
 #include <string>
 #include <utility>
 
-#include "import/ncu/session.hpp"
 #include "import/cubin/source_path.hpp"
+#include "import/ncu/session.hpp"
 
 namespace hotwarp {
 namespace {

@@ -7,6 +7,7 @@
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "diagnose/calibration.hpp"
+#include "diagnose/choosing/kernel_wording.hpp"
 #include "diagnose/kernel/rules.hpp"
 #include "diagnose/program/run.hpp"
 #include "model/kernel_library.hpp"
@@ -16,12 +17,50 @@ namespace {
 
 Finding finding_about(const KernelStats& kernel, const Advice& advice) { return {advice, kernel.name, kernel.stage}; }
 
+// The least work that gives a good part of the gain. Before a rewrite, that is any small change that saves a sixth of
+// the kernel's time; among small changes, one that does nearly as well as the best. It must also be enough to be
+// reported.
+const Flaw& next_step(const KernelStats& kernel, double least_ns) {
+  constexpr double kWorthASmallChange = 1.0 / 6, kNearlyAsGood = 0.6;
+  const Flaw* step = &kernel.flaws.front();
+  for (const Flaw& flaw : kernel.flaws) {
+    const double enough = step->effort > Effort::kEdit ? kWorthASmallChange : kNearlyAsGood * step->saving.value;
+    if (flaw.effort < step->effort && flaw.saving.value >= std::max(enough, ratio(least_ns, kernel.time.total_ns)))
+      step = &flaw;
+  }
+  return *step;
+}
+
+std::string ceiling_phrase(const KernelStats& kernel, const Flaw& step) {
+  constexpr double kClearlyMore = 0.8;  // Of the time that the step leaves.
+  const double mean_ns = ratio(kernel.time.total_ns, kernel.time.count);
+  std::vector<std::string> sentences;
+  if (const auto& ceiling = kernel.ceiling; ceiling && ceiling->time_share < 1.1 * (1 - step.saving.value)) {
+    const double share = std::min(ceiling->time_share, 1 - step.saving.value);
+    sentences.push_back(strf("At its least traffic ({}{}) and arithmetic, a launch would take {} in place of {}.",
+                             ceiling->is_exact ? "" : "at most ", format_bytes(ceiling->bytes),
+                             format_duration(share * mean_ns), format_duration(mean_ns)));
+  }
+  const Flaw* further = nullptr;
+  for (const Flaw& flaw : kernel.flaws) {
+    const bool is_more = flaw.effort > step.effort && 1 - flaw.saving.value < kClearlyMore * (1 - step.saving.value);
+    if (is_more && (further == nullptr || flaw.effort < further->effort)) further = &flaw;
+  }
+  if (further != nullptr) {
+    sentences.push_back(strf("It also {}; the larger change for that would save {} of the kernel.", further->title,
+                             format_percent(100 * further->saving.value)));
+  }
+  return join(sentences, " ");
+}
+
 Opportunity fixing(const KernelStats& kernel, const Flaw& flaw) {
   Opportunity opportunity{
       finding_about(kernel, flaw), flaw.saving * static_cast<double>(kernel.time.total_ns), {}, {&kernel}};
-  const Caller language = language_of_kernel(kernel.name);
-  const bool is_python = flaw.source && flaw.source->file.ends_with(".py");
-  reword(opportunity.finding, language == Caller::kNative && is_python ? Caller::kTriton : language);
+  const bool has_file = !flaw.source && !kernel.hot_lines.empty();
+  if (has_file) opportunity.finding.source = kernel.hot_lines.front().location;
+  word_for_language(opportunity.finding);
+  if (has_file) opportunity.finding.source.reset();  // A definition that --source finds is the better line.
+  opportunity.finding.ceiling = ceiling_phrase(kernel, flaw);
   // ncu empties the caches and runs the kernel alone. If that changes its time much, the counters describe another
   // kernel.
   constexpr double kAlike = 1.5;
@@ -44,6 +83,34 @@ std::string unchecked_phrase(const KernelStats& kernel) {
   if (causes.empty()) return "";
   return "; it lacks the counters to check for " +
          (causes.size() > kMostNamed ? format_plural(causes.size(), "cause") : join(causes, ", "));
+}
+
+// A launch's shape alone can show that nearly all of the GPU is idle.
+std::optional<Flaw> tiny_grid(const KernelStats& kernel, const Environment& environment) {
+  constexpr double kLongEnough = 5;  // Times a kernel that does nothing.
+  const auto& shape = kernel.shapes.front().launch.shape;
+  const double sms =
+      environment.devices.empty() ? 0 : static_cast<double>(environment.devices.front().sm_count.value_or(0));
+  const double mean_ns = ratio(kernel.shapes.front().time.total_ns, kernel.shapes.front().time.count);
+  if (!shape || shape->grid.volume() != 1 || sms < 2 || mean_ns < kLongEnough * calibration::kLaunchSizedNs)
+    return std::nullopt;
+  const double threads = shape->block.volume();
+  const double left = std::max(calibration::kLaunchSizedNs / mean_ns, std::min(1.0, threads / kWarpLanes) / sms);
+  const double saving = (1 - left) * ratio(kernel.shapes.front().time.total_ns, kernel.time.total_ns);
+  return Flaw{
+      {.cause = Cause("small_grid"),
+       .fix = {"more_blocks", {{"blocks", 8 * sms}, {"threads", 256}}},
+       .basis = Basis::kHypothesis,
+       .title = threads == 1 ? "runs on a single thread" : "runs as a single block",
+       .summary = strf("one block of {} takes {}, while the other {} SMs have none of its work",
+                       format_plural(static_cast<std::uint64_t>(threads), "thread"), format_duration(mean_ns), sms - 1),
+       .evidence = {{"threads", threads}, {"kernel time", static_cast<double>(kernel.time.total_ns), "ns"}},
+       .action = "Give each element a thread of its own, in blocks of 256, and size the grid from the data.",
+       .why = "A block runs on one SM.",
+       .risks =
+           "The work must be divisible, which a trace cannot show; a loop whose turns depend on each other is not.",
+       .expect = "At least as many blocks as SMs."},
+      {saving, 0, saving}};
 }
 
 Opportunity unexplained(const KernelStats& kernel, const ProcessReport& report, const Environment& environment) {
@@ -83,10 +150,20 @@ bool has_full_counters(const KernelStats& kernel) {
          std::all_of(kernel.unchecked.begin(), kernel.unchecked.end(), lacks_only_opcodes);
 }
 
+bool is_at_ceiling(const KernelStats& kernel) {
+  constexpr double kNear = 0.85;
+  return kernel.ceiling && kernel.ceiling->is_exact && kernel.ceiling->time_share > kNear;
+}
+
 SetAside needs_nothing(const KernelStats& kernel) {
   if (is_communication(kernel.name))
     return {kernel.name, std::nullopt, "communication, whose time includes waiting for other ranks"};
   if (!kernel.library.empty()) return {kernel.name, std::nullopt, strf("{}'s own kernel", kernel.library)};
+  if (is_at_ceiling(kernel)) {
+    return {kernel.name, std::nullopt,
+            strf("its {} and its arithmetic alone take {} of its time", format_bytes(kernel.ceiling->bytes),
+                 format_percent(100 * kernel.ceiling->time_share))};
+  }
   constexpr double kAtRoofPct = 75;
   if (kernel.units.empty() || kernel.units.front().pct < kAtRoofPct)
     return {kernel.name, std::nullopt, "no known flaw shows in its counters" + unchecked_phrase(kernel)};
@@ -114,13 +191,18 @@ void find_in_kernels(const ProcessReport& report, const Environment& environment
     if (is_paging || is_fp32_matrix_kernel(kernel.name)) continue;
     const bool is_own = kernel.library.empty(), has_flaw = is_own && !kernel.flaws.empty();
     const bool is_open = is_hot && !(has_flaw && kernel.flaws.front().saving.value >= kExplains);
+    if (is_open && is_own && is_at_ceiling(kernel) && !has_full_counters(kernel)) {
+      sound.push_back(needs_nothing(kernel));
+      continue;
+    }
     if (is_open && is_own && !has_full_counters(kernel) &&
         ratio(ns, kernel.time.count) >= calibration::kLaunchSizedNs) {
-      found.push_back(unexplained(kernel, report, environment));
+      const std::optional<Flaw> grid = kernel.units.empty() ? tiny_grid(kernel, environment) : std::nullopt;
+      found.push_back(grid ? fixing(kernel, *grid) : unexplained(kernel, report, environment));
       continue;
     }
     if (is_open && (!is_own || has_full_counters(kernel))) sound.push_back(needs_nothing(kernel));
-    if (has_flaw) found.push_back(fixing(kernel, kernel.flaws.front()));
+    if (has_flaw) found.push_back(fixing(kernel, next_step(kernel, hot_ns)));
   }
 }
 

@@ -53,7 +53,7 @@ std::vector<Flaw> mean_flaws(const std::vector<WeightedStudy>& parts) {
   }
   std::vector<Flaw> flaws;
   flaws.reserve(sums.size());
-  for (const auto& [cause, sum] : sums) flaws.push_back({*sum.worst, sum.saving});
+  for (const auto& [cause, sum] : sums) flaws.push_back({*sum.worst, sum.saving, sum.worst->effort});
   std::stable_sort(flaws.begin(), flaws.end(), [](auto& a, auto& b) { return a.saving.value > b.saving.value; });
   return flaws;
 }

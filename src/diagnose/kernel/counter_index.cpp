@@ -1,8 +1,10 @@
 #include "diagnose/kernel/counter_index.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
+#include "diagnose/kernel/access_study.hpp"
 #include "diagnose/kernel/study.hpp"
 #include "model/kernel_name.hpp"
 #include "model/stage_name.hpp"
@@ -19,14 +21,38 @@ CounterStudy for_another_shape(CounterStudy study) {
 
 }  // namespace
 
-CounterIndex::CounterIndex(const std::vector<ProfiledLaunch>& launches, const Environment& environment) {
+CounterIndex::CounterIndex(const std::vector<ProfiledLaunch>& launches, const std::vector<AccessedLaunch>& accesses,
+                           const Environment& environment) {
   const Device device = environment.devices.empty() ? Device() : environment.devices.front();
+  const auto accesses_of = [&](const KernelLaunch& kernel) -> const AccessedLaunch* {
+    const auto found = std::ranges::find_if(accesses, [&](const AccessedLaunch& one) {
+      return one.kernel.shape == kernel.shape && kernel_name(one.kernel) == kernel_name(kernel);
+    });
+    return found == accesses.end() ? nullptr : &*found;
+  };
+  std::set<const AccessedLaunch*> used;
   for (const ProfiledLaunch& launch : launches) {
-    const auto [kernel, is_new] = kernels_.try_emplace(kernel_name(launch.kernel));
-    kernel->second.push_back({launch.kernel.shape, stage_path_of(launch), launch.kernel.registers_per_thread,
-                              study_launch(Counters(launch, device))});
-    if (is_new) names_by_key_[match_key(kernel->first)].push_back(kernel->first);
+    const AccessedLaunch* accessed = accesses_of(launch.kernel);
+    CounterStudy study = study_launch(Counters(launch, device, accessed));
+    if (accessed != nullptr && launch.code.instructions.empty()) add_estimated_flaws(*accessed, device, study);
+    if (accessed != nullptr) study.accesses = std::make_shared<AccessStudy>(study_accesses(*accessed, accesses));
+    used.insert(accessed);
+    add(launch, std::move(study));
   }
+  for (const AccessedLaunch& accessed : accesses) {
+    if (!used.insert(accesses_of(accessed.kernel)).second) continue;
+    CounterStudy study;
+    add_estimated_flaws(accessed, device, study);
+    study.accesses = std::make_shared<AccessStudy>(study_accesses(accessed, accesses));
+    add({.kernel = accessed.kernel}, std::move(study));
+  }
+}
+
+void CounterIndex::add(const ProfiledLaunch& launch, CounterStudy study) {
+  const auto [kernel, is_new] = kernels_.try_emplace(kernel_name(launch.kernel));
+  kernel->second.push_back(
+      {launch.kernel.shape, stage_path_of(launch), launch.kernel.registers_per_thread, std::move(study)});
+  if (is_new) names_by_key_[match_key(kernel->first)].push_back(kernel->first);
 }
 
 const CounterIndex::Entries* CounterIndex::find(const KernelStats& kernel) const {
@@ -49,7 +75,7 @@ void CounterIndex::attach(KernelStats& kernel) const {
   if (!kernel.registers_per_thread) kernel.registers_per_thread = entries->front().registers;
   const auto duration = [](const Entry* entry) {
     return std::max(entry->study.profiled_mean_ns.value_or(1), 1.0) *
-           static_cast<double>(entry->study.profiled_launches);
+           std::max(1.0, static_cast<double>(entry->study.profiled_launches));
   };
 
   std::vector<WeightedStudy> shapes;
@@ -88,7 +114,10 @@ void CounterIndex::attach(KernelStats& kernel) const {
   }
   static_cast<CounterStudy&>(kernel) = combine_studies(shapes);
   kernel.profiled_launches = 0;
-  for (const Entry& entry : *entries) kernel.profiled_launches += entry.study.profiled_launches;
+  for (const Entry& entry : *entries) {
+    kernel.profiled_launches += entry.study.profiled_launches;
+    if (!kernel.accesses) kernel.accesses = entry.study.accesses;
+  }
 }
 
 }  // namespace hotwarp::diagnose

@@ -1,10 +1,11 @@
-// Joins the kernels of a timeline or a summary to the launches that ncu profiled.
+// Joins the kernels of a timeline or a summary to the launches that ncu profiled, or whose accesses were recorded.
 #pragma once
 
 #include <map>
 #include <string>
 #include <vector>
 
+#include "model/accesses.hpp"
 #include "result/analysis.hpp"
 
 namespace hotwarp::diagnose {
@@ -12,7 +13,8 @@ namespace hotwarp::diagnose {
 class CounterIndex {
  public:
   CounterIndex() = default;
-  CounterIndex(const std::vector<ProfiledLaunch>& launches, const Environment& environment);
+  CounterIndex(const std::vector<ProfiledLaunch>& launches, const std::vector<AccessedLaunch>& accesses,
+               const Environment& environment);
 
   bool empty() const { return kernels_.empty(); }
   bool knows(const KernelStats& kernel) const { return find(kernel) != nullptr; }
@@ -29,6 +31,7 @@ class CounterIndex {
   };
   using Entries = std::vector<Entry>;
 
+  void add(const ProfiledLaunch& launch, CounterStudy study);
   const Entries* find(const KernelStats& kernel) const;
 
   std::map<std::string, Entries> kernels_;  // By name.

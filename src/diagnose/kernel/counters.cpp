@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/format.hpp"
+#include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "model/metric_catalog.hpp"
 
@@ -42,8 +43,8 @@ std::vector<Share> sampled_stalls(const Metrics& metrics) {
   return shares_named(metrics, kSamplePrefix, "", metrics.get(metric::kSamples).value_or(0));
 }
 
-Counters::Counters(const ProfiledLaunch& launch, const Device& device)
-    : launch_(launch), gpu_(gpu_facts(device)), sm_count_(device.sm_count) {
+Counters::Counters(const ProfiledLaunch& launch, const Device& device, const AccessedLaunch* accesses)
+    : launch_(launch), accesses_(accesses), gpu_(gpu_facts(device)), sm_count_(device.sm_count) {
   for (const std::string_view name :
        {std::string_view("device__attribute_multiprocessor_count"), metric::kSmCount.name}) {
     if (get(name) > 0) sm_count_ = get(name);
@@ -74,7 +75,9 @@ Amount Counters::sum(std::string_view first, std::string_view second) const {
 }
 
 bool Counters::has(const Counter& counter) const {
-  if (counter.name == metric::kStalls.name) return !stalls_.empty();
+  if (counter.name == metric::kStalls.name) return !stalls_.empty() && !is_estimated();
+  if (counter.name == metric::kMemoryType.name)
+    return std::ranges::any_of(code().instructions, [](const Instruction& one) { return one.memory.bytes > 0; });
   if (counter.name == metric::kOpcodes.name) return !launch_.opcodes.empty();
   if (counter.name == metric::kGridSize.name) return blocks().has_value();
   if (counter.name == metric::kBlockSize.name) return threads_per_block().has_value();
@@ -91,13 +94,12 @@ Amount Counters::dram_pct() const {
   Amount misses = get(metric::kL2ReadMisses);
   if (!misses) misses = get(metric::kL2Reads);  // At worst, all of them.
   if (!misses || !writes) return std::nullopt;
-  constexpr double kSectorBytes = 32;
   return 100 * kSectorBytes * (*misses + *writes) / (*duration_ns / 1e9) / *gpu_.dram_bytes_per_s;
 }
 
 std::vector<Evidence> Counters::cite(std::initializer_list<std::string_view> names) const {
   std::vector<Evidence> evidence;
-  for (const std::string_view name : names) {
+  for (const std::string_view name : is_estimated() ? std::initializer_list<std::string_view>() : names) {
     if (const auto found = find(name)) evidence.push_back({found->name, found->value, metric_unit(found->name)});
   }
   return evidence;
@@ -105,6 +107,15 @@ std::vector<Evidence> Counters::cite(std::initializer_list<std::string_view> nam
 
 std::optional<double> Counters::blocks() const {
   return launch_.kernel.shape ? launch_.kernel.shape->grid.volume() : get(metric::kGridSize);
+}
+
+double Counters::warps() const { return blocks().value_or(0) * std::ceil(threads_per_block().value_or(0) / 32); }
+
+const AccessSite* Counters::site_of(const Instruction& instruction) const {
+  if (accesses_ == nullptr) return nullptr;
+  const auto sites = std::ranges::equal_range(accesses_->sites, instruction.offset, {}, &AccessSite::offset);
+  const auto found = std::ranges::find(sites, instruction.memory.space, [](auto& site) { return site.memory.space; });
+  return found == sites.end() || found->samples.empty() ? nullptr : &*found;
 }
 
 std::optional<double> Counters::threads_per_block() const {
@@ -136,6 +147,10 @@ double Counters::stall_share(std::initializer_list<std::string_view> reasons) co
   double pct = 0;
   for (const Share& stall : stalls_) pct += std::count(reasons.begin(), reasons.end(), stall.name) > 0 ? stall.pct : 0;
   return pct / 100;
+}
+
+double Counters::own_stall_share(std::initializer_list<std::string_view> reasons) const {
+  return std::min(1.0, ratio(stall_share(reasons), 1 - stall_share({"barrier", "not_selected"})));
 }
 
 std::optional<double> Counters::instructions() const {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/accesses.hpp"
 #include "model/counters.hpp"
 #include "model/gpu_facts.hpp"
 #include "model/metric_names.hpp"
@@ -24,9 +25,15 @@ std::string_view to_string(OccupancyLimit limit);  // "shared memory"; empty for
 class Counters {
  public:
   // The device is for what some inputs do not store with each launch.
-  Counters(const ProfiledLaunch& launch, const Device& device);
+  Counters(const ProfiledLaunch& launch, const Device& device, const AccessedLaunch* accesses = nullptr);
 
   const ProfiledLaunch& launch() const { return launch_; }
+  const KernelCode& code() const { return launch_.code; }
+  const AccessedLaunch* accesses() const { return accesses_; }  // Of the same kernel and shape, or null.
+  // What the access pass saw at an instruction.
+  const AccessSite* site_of(const Instruction& instruction) const;
+  // The counters were not read, but worked out from the accesses. Their stalls are a guess, and are never quoted.
+  bool is_estimated() const { return launch_.kind == ProfiledLaunch::Kind::kEstimate; }
 
   // The counter or, failing that, one that stands in for it.
   Amount get(std::string_view name) const;
@@ -45,6 +52,7 @@ class Counters {
 
   std::optional<double> blocks() const;
   std::optional<double> threads_per_block() const;
+  double warps() const;  // 0 if not known.
   std::optional<double> sm_count() const { return sm_count_; }
   // The resource that allows the fewest blocks on an SM, or none if occupancy can be full.
   OccupancyLimit occupancy_limit() const;
@@ -53,6 +61,8 @@ class Counters {
   const std::vector<Share>& stalls() const { return stalls_; }
   // The fraction of warps' cycles that these reasons take.
   double stall_share(std::initializer_list<std::string_view> reasons) const;
+  // The same among the cycles in which a warp is not just waiting for other warps.
+  double own_stall_share(std::initializer_list<std::string_view> reasons) const;
 
   // Warp instructions: all, those whose opcode starts with one of these, and those of one opcode without modifiers.
   std::optional<double> instructions() const;
@@ -63,6 +73,7 @@ class Counters {
   std::optional<Evidence> find(std::string_view name) const;
 
   const ProfiledLaunch& launch_;
+  const AccessedLaunch* accesses_;
   GpuFacts gpu_;
   std::optional<double> sm_count_;
   std::vector<Share> stalls_;

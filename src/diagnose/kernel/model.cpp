@@ -7,6 +7,7 @@
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "diagnose/calibration.hpp"
+#include "diagnose/kernel/traffic.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -146,10 +147,23 @@ Relief& Relief::spread_evenly() {
   return *this;
 }
 
+Relief& Relief::keep_at_least(double share) {
+  least_ = std::clamp(share, least_, 1.0);
+  return *this;
+}
+
+Relief Relief::rewritten(double share) {
+  Relief relief;
+  relief.is_rewritten_ = true;
+  return relief.keep_at_least(share);
+}
+
 Relief Relief::operator+(const Relief& other) const {
   Relief both = *this;
   for (std::size_t i = 0; i < kUnits; ++i) both.keep(static_cast<Unit>(i), 1 - other.removed_[i]);
   both.spreads_ |= other.spreads_;
+  both.is_rewritten_ = false;
+  both.least_ = least_ * other.least_;
   return both.keep_latency(other.latency_).keep_waves(other.waves_);
 }
 
@@ -163,8 +177,8 @@ std::vector<std::vector<Counter>> KernelModel::needs() {
 
 std::vector<Counter> KernelModel::reads() {
   using namespace metric;
-  std::vector<Counter> all{kL2ReadMisses, kActiveCycles, kBusiestSmCycles, kElapsedCycles,
-                           kWaves,        kBusiestSlice, kStalls,          kWarpLatency};
+  std::vector<Counter> all{kL2ReadMisses, kActiveCycles, kBusiestSmCycles, kElapsedCycles, kWaves,
+                           kBusiestSlice, kStalls,       kWarpLatency,     kMemoryType};
   for (const UnitFacts& unit : kFacts) {
     for (const char* name : unit.counters) {
       if (name != nullptr) all.push_back({name, kSpeedOfLight});
@@ -173,7 +187,8 @@ std::vector<Counter> KernelModel::reads() {
   return all;
 }
 
-KernelModel::KernelModel(const Counters& counters) : balance_(find_balance(counters)) {
+KernelModel::KernelModel(const Counters& counters)
+    : work_(counters), is_estimated_(counters.is_estimated()), balance_(find_balance(counters)) {
   const auto raise = [&](Unit unit, Amount pct) {
     if (pct) busy_pct_[index_of(unit)] = std::clamp(*pct, std::min(busy_pct_[index_of(unit)], 100.0), 100.0);
   };
@@ -200,6 +215,15 @@ KernelModel::KernelModel(const Counters& counters) : balance_(find_balance(count
 
   const Amount duration_ns = counters.get(metric::kDuration), waves = counters.get(metric::kWaves);
   launch_floor_ = duration_ns > calibration::kLaunchSizedNs ? calibration::kLaunchSizedNs / *duration_ns : 1;
+  if (work_.least_bytes)
+    traffic_share_ = busy_pct_[index_of(Unit::kDram)] / 100 *
+                     share_needed(*work_.least_bytes / kSectorBytes, Traffic(counters).dram);
+  if (const auto peak = counters.gpu().peak_flop_per_s.find(work_.type); peak != counters.gpu().peak_flop_per_s.end())
+    arithmetic_share_ = ratio(1e9 * work_.flops / peak->second, duration_ns.value_or(0));
+  if (work_.matrix_multiplies > 0) {
+    tensor_share_ = busy_pct_[index_of(Unit::kTensor)] / 100 *
+                    (counters.executed({"HMMA", "IMMA"}) > 0 ? counters.gpu().warp_mma_share : 1);
+  }
   constexpr double kReadsDram = 0.02;
   if (load(Unit::kDram) > kReadsDram && duration_ns && waves)
     wave_floor_ = std::min(1.0, ratio(calibration::kShortestBlockNs * *waves, *duration_ns));
@@ -228,17 +252,23 @@ KernelModel::Times KernelModel::times(const Relief& relief) const {
 Estimate KernelModel::saving(const Relief& relief) const {
   const Times before = times({}), after = times(relief);
   const double hard_limit = std::max(launch_floor_, largest(after.groups) / std::max(1.0, largest(before.groups)));
-  const auto saved = [&](double power) {
-    const double left = ratio(norm(after.groups, after.latency, power), norm(before.groups, before.latency, power));
-    return std::clamp(1 - std::max(left, hard_limit), 0.0, 1.0);
-  };
-  const double value = saved(calibration::kOverlap);
+  const double modelled = 1 - std::max(hard_limit, ratio(norm(after.groups, after.latency, calibration::kOverlap),
+                                                         norm(before.groups, before.latency, calibration::kOverlap)));
+  const double rewritten = 1 - std::max(launch_floor_, 100 * traffic_share_ / calibration::kDramCeilingPct);
+  const double value = std::clamp(relief.is_rewritten_ ? rewritten : modelled, 0.0, 1 - relief.least_);
   if (value < calibration::kLaunchNoise) return {value, value, value};
-  // At worst a third more time is left than predicted, or half the gain is lost. At best the next unit runs at its
-  // nominal peak, about an eighth above its usual ceiling, and the others overlap with it.
-  const double worst = std::max(1 - 4.0 / 3 * (1 - value + calibration::kLaunchNoise), value / 2);
-  const double best = 1 - std::max({launch_floor_, 0.87 * hard_limit, 0.6 * (1 - value)});
-  return {value, worst, std::clamp(best, value, 2 * value)};
+  // Errors are alike on the scale of the speed-up's logarithm.
+  const auto with_power = [&](double power) { return 1 - std::pow(1 - value, power); };
+  return {value, with_power(calibration::kLowSpeedUpPower),
+          std::max(value, std::min(with_power(calibration::kHighSpeedUpPower), 1 - launch_floor_))};
+}
+
+std::optional<Ceiling> KernelModel::ceiling() const {
+  if (!work_.least_bytes || work_.arithmetic + work_.matrix_multiplies + work_.loads.requests == 0) return std::nullopt;
+  const double share = std::max({launch_floor_, 100 * traffic_share_ / calibration::kDramCeilingPct,
+                                 100 * std::max(arithmetic_share_, tensor_share_) / calibration::kWidePipeCeilingPct});
+  return Ceiling{*work_.least_bytes, work_.matrix_multiplies > 0 ? 0 : work_.flops, std::min(share, 1.0),
+                 work_.has_footprint};
 }
 
 std::vector<Share> KernelModel::busy_units() const {

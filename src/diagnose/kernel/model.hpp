@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "diagnose/kernel/counters.hpp"
+#include "diagnose/kernel/work.hpp"
 
 namespace hotwarp::diagnose {
 
@@ -22,6 +22,9 @@ class Relief {
   Relief& keep_latency(double share);       // Of the waiting that no other warp covers.
   Relief& keep_waves(double share);         // Of the rounds of blocks that an SM runs one after another.
   Relief& spread_evenly();                  // Over all SMs.
+  Relief& keep_at_least(double share);      // Of the time, whatever the units allow.
+  // The kernel is written anew, so its units say nothing. This share of its time is left, if its traffic allows.
+  static Relief rewritten(double share);
 
   Relief operator+(const Relief& other) const;
 
@@ -29,7 +32,8 @@ class Relief {
   friend class KernelModel;
 
   std::array<double, kUnits> removed_{};
-  double latency_ = 1, waves_ = 1;
+  double latency_ = 1, waves_ = 1, least_ = 0;
+  bool is_rewritten_ = false;
   bool spreads_ = false;
 };
 
@@ -47,6 +51,14 @@ class KernelModel {
   // The average SM's working time as a share of the busiest one's.
   double balance() const { return balance_; }
   std::vector<Share> busy_units() const;
+  bool is_estimated() const { return is_estimated_; }
+  const Work& work() const { return work_; }
+
+  // The shares of the kernel's time that its least traffic, and its arithmetic, would take at the GPU's peaks.
+  double traffic_share() const { return traffic_share_; }
+  double arithmetic_share() const { return arithmetic_share_; }
+  double tensor_share() const { return tensor_share_; }
+  std::optional<Ceiling> ceiling() const;
 
   // As a fraction of the kernel's time.
   Estimate saving(const Relief& relief) const;
@@ -58,6 +70,9 @@ class KernelModel {
   };
   Times times(const Relief& relief) const;
 
+  Work work_;
+  bool is_estimated_;
+  double traffic_share_ = 0, arithmetic_share_ = 0, tensor_share_ = 0;
   std::array<double, kUnits> loads_{}, busy_pct_{};
   double balance_ = 1, latency_ = 0, wave_floor_ = 0, launch_floor_ = 0;
 };

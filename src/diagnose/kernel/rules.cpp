@@ -1,5 +1,7 @@
 #include "diagnose/kernel/rules.hpp"
 
+#include "diagnose/kernel/likeliest.hpp"
+
 namespace hotwarp::diagnose {
 namespace {
 
@@ -30,7 +32,9 @@ void join_masking_pair(const KernelModel& model, std::vector<Priced>& found) {
   for (Priced& first : found) {
     for (const Priced& second : found) {
       const Estimate both = model.saving(first.relief + second.relief);
-      if (&first == &second || both.value < 2 * kExplains) continue;
+      if (&first == &second || std::max(first.flaw.effort, second.flaw.effort) > Effort::kEdit ||
+          both.value < 2 * kExplains)
+        continue;
       first.flaw.saving = both;
       first.flaw.action +=
           strf(" That pays only together with this, as it also {}: {}", second.flaw.title, second.flaw.action);
@@ -54,15 +58,18 @@ void diagnose_launch(const Counters& counters, CounterStudy& study) {
   }
 
   // A range or a graph mixes kernels, so no one change answers to its counters.
-  if (counters.launch().kind != ProfiledLaunch::Kind::kKernel) return;
+  if (counters.launch().kind != ProfiledLaunch::Kind::kKernel && !counters.is_estimated()) return;
   const KernelModel model(counters);
   study.units = model.busy_units();
+  study.ceiling = model.ceiling();
   std::vector<Priced> found;
+  bool is_silenced = false;
   const auto apply = [&](const KernelRule& rule) {
-    std::optional<Suspect> suspect = rule.check(counters, model);
+    std::optional<Suspect> suspect = is_silenced ? std::nullopt : rule.check(counters, model);
     if (!suspect) return;
+    is_silenced = rule.silences_others;
     suspect->advice.cause = rule.cause;
-    found.push_back({{suspect->advice, model.saving(suspect->relief)}, suspect->relief});
+    found.push_back({{suspect->advice, model.saving(suspect->relief), suspect->effort}, suspect->relief});
     if (suspect->may_not_pay) found.back().flaw.saving.low = 0;
     sort_by_saving(found);
   };
@@ -73,10 +80,10 @@ void diagnose_launch(const Counters& counters, CounterStudy& study) {
   if (!is_explained()) join_masking_pair(model, found);
   sort_by_saving(found);
   for (const KernelRule* rule : usable) {
-    const auto is_outranked = [&](const Flaw& flaw) { return flaw.cause == rule->outranks && flaw.saving.low == 0; };
-    if (rule->is_last_resort && (!is_explained() || is_outranked(found.front().flaw))) apply(*rule);
+    if (rule->is_last_resort && !is_explained()) apply(*rule);
   }
   for (Priced& one : found) study.flaws.push_back(std::move(one.flaw));
+  if (!is_explained() && !usable.empty()) add_likeliest_flaw(counters, model, study);
 }
 
 std::optional<SourceLocation> worst_line(const Counters& counters,
@@ -87,8 +94,20 @@ std::optional<SourceLocation> worst_line(const Counters& counters,
   return worst != lines.end() && score(*worst) > 0 ? std::optional(worst->location) : std::nullopt;
 }
 
+const Instruction* worst_instruction(const Counters& counters, const std::function<double(const Instruction&)>& score) {
+  const std::vector<Instruction>& all = counters.code().instructions;
+  const auto worst = std::ranges::max_element(all, {}, score);
+  return worst != all.end() && score(*worst) > 0 ? &*worst : nullptr;
+}
+
+std::optional<SourceLocation> line_of(const Counters& counters, const Instruction* instruction) {
+  return instruction == nullptr ? std::nullopt : counters.code().location(*instruction);
+}
+
 std::string busiest_units(const KernelModel& model) {
   const std::vector<Share> units = model.busy_units();
+  if (!units.empty() && model.is_estimated())
+    return strf("{} at an estimated {} of peak", units[0].name, format_percent(units[0].pct));
   if (units.empty()) return "no unit at even 1% of peak";
   const std::string first = strf("{} at {} of peak", units[0].name, format_percent(units[0].pct));
   return units.size() == 1 ? first : strf("{}, {} at {}", first, units[1].name, format_percent(units[1].pct));

@@ -16,6 +16,7 @@ struct Suspect {
   Advice advice;
   Relief relief;
   bool may_not_pay = false;  // The fix can cost as much elsewhere as it gains.
+  Effort effort = Effort::kEdit;
 };
 
 struct KernelRule {
@@ -26,9 +27,9 @@ struct KernelRule {
   std::vector<std::vector<Counter>> needs;
   // These sharpen its price or its words. Where one is missing, it promises less.
   std::vector<Counter> reads = {};
-  // It goes by symptoms that most flaws share, so it speaks only if nothing else explains the time...
+  // It goes by symptoms that most flaws share, so it speaks only if nothing else explains the time.
   bool is_last_resort = false;
-  std::optional<Cause> outranks = {};  // ...or only this does, with a fix that may not pay.
+  bool silences_others = false;  // What they would see is a result of its cause.
 };
 
 // Fills in the study's units, its flaws and what could not be checked.
@@ -37,6 +38,9 @@ void diagnose_launch(const Counters& counters, CounterStudy& study);
 // The line with the largest positive score.
 std::optional<SourceLocation> worst_line(const Counters& counters,
                                          const std::function<double(const SourceLine&)>& score);
+// The same for an instruction; null if none has a positive score.
+const Instruction* worst_instruction(const Counters& counters, const std::function<double(const Instruction&)>& score);
+std::optional<SourceLocation> line_of(const Counters& counters, const Instruction* instruction);
 // ncu leaves out the instructions at which a counter is zero.
 inline double on_line(const SourceLine& line, std::string_view name) { return line.metrics.get(name).value_or(0); }
 

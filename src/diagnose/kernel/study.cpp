@@ -6,6 +6,7 @@
 #include "base/format.hpp"
 #include "base/statistics.hpp"
 #include "diagnose/calibration.hpp"
+#include "diagnose/kernel/estimate.hpp"
 #include "diagnose/kernel/rules.hpp"
 #include "diagnose/kernel/traffic.hpp"
 
@@ -148,6 +149,24 @@ CounterStudy study_launch(const Counters& counters) {
   study.hot_lines = find_hot_lines(counters);
   diagnose_launch(counters, study);
   return study;
+}
+
+void add_estimated_flaws(const AccessedLaunch& accesses, const Device& device, CounterStudy& study) {
+  const std::optional<ProfiledLaunch> launch = estimate_counters(accesses, device);
+  if (!launch) return;
+  CounterStudy estimate;
+  diagnose_launch(Counters(*launch, device, &accesses), estimate);
+  for (Flaw& flaw : estimate.flaws) {
+    flaw.evidence = {{"traced duration", static_cast<double>(accesses.duration_ns), "ns"},
+                     {"sectors requested", *launch->metrics.get(metric::kSectors)},
+                     {"sectors needed", *launch->metrics.get(metric::kIdealSectors)},
+                     {"passes over shared memory", *launch->metrics.get(metric::kWavefronts)},
+                     {"passes needed", *launch->metrics.get(metric::kIdealWavefronts)}};
+    if (!accesses.has_all_requests) flaw.basis = Basis::kHypothesis, flaw.saving.low = 0;
+  }
+  study.flaws = std::move(estimate.flaws);
+  study.unchecked = std::move(estimate.unchecked);
+  if (accesses.has_all_requests && accesses.has_all_sectors) study.ceiling = estimate.ceiling;
 }
 
 }  // namespace hotwarp::diagnose

@@ -29,7 +29,6 @@ Traffic::Traffic(const Counters& counters)
     ideal_global = *global - *excess;
   if (global && ideal_global) ideal_global = std::clamp(*ideal_global, 0.0, std::max(*global, 0.0));
 
-  constexpr double kSectorBytes = 32;
   if (const Amount bytes = counters.get(metric::kDramReadBytes)) dram_reads = *bytes / kSectorBytes;
   if (const Amount bytes = counters.sum(metric::kDramReadBytes, metric::kDramWriteBytes)) dram = *bytes / kSectorBytes;
   const Amount rate = counters.get(metric::kDramBytesPerSecond), duration_ns = counters.get(metric::kDuration);

@@ -10,7 +10,7 @@ namespace hotwarp::diagnose {
 namespace {
 
 struct Wording {
-  std::string_view change;  // The name of a fix, or that of a cause in a kernel.
+  std::string_view fix;
   Caller caller;
   const char* action;
 };
@@ -39,6 +39,8 @@ constexpr auto kWordings = [] {
       {"fuse_kernels", kCuPy, "Put each chain in one `@cupy.fuse` function or `ElementwiseKernel`."},
       {"fuse_kernels", kNumba, "Do each chain in one `@cuda.jit` kernel that calls `device=True` functions."},
       {"fuse_kernels", kOpenAcc, "Merge the loops of each chain into one, with the intermediate values `private`."},
+      {"half_precision", kJax, "Cast the operands to `bfloat16`, and keep the parameters and the sums in `float32`."},
+      {"half_precision", kCuPy, "Multiply `float16` arrays."},
       {"keep_on_device", kJax, "Call `jax.device_put` once, and pass on what a step returns without `np.asarray`."},
       {"keep_on_device", kCuPy, "Call `cupy.asarray` once before the loop, and `.get()` once after it."},
       {"keep_on_device", kNumba,
@@ -68,25 +70,6 @@ constexpr auto kWordings = [] {
       {"stop_recompiling", kCuPy, "Build each `RawKernel` once, and pass what varies as arguments."},
       {"stop_recompiling", kNumba,
        "Define each `@cuda.jit` kernel once, outside the loop, and keep its argument types."},
-
-      {"uncoalesced", kTriton,
-       "Let `tl.arange` run along the tensor's contiguous dimension, and `tl.program_id` along the others."},
-      {"uncoalesced", kNumba, "Let the first index from `cuda.grid` run along the array's last dimension."},
-      {"uncoalesced", kOpenAcc,
-       "Put `vector` on the loop over the contiguous index: the last in C, the first in Fortran."},
-      {"bank_conflicts", kNumba, "Give the last dimension of `cuda.shared.array` one more element."},
-      {"small_grid", kTriton, "Launch more programs: use smaller blocks, or split another dimension over the grid."},
-      {"small_grid", kOpenAcc, "Expose more iterations with `collapse`, and drop a small `num_gangs`."},
-      {"low_occupancy", kTriton, "Try other block sizes, `num_warps` and `num_stages`, with `triton.autotune`."},
-      {"low_occupancy", kNumba, "Use 128 to 256 threads a block, and less shared memory or `max_registers`."},
-      {"low_occupancy", kOpenAcc, "Try `vector_length(128)` or 256, and `-gpu=maxregcount:N`."},
-      {"local_memory", kTriton, "Use smaller blocks or more `num_warps`, so that each tile fits in registers."},
-      {"fp64", kTriton, "Keep the tensors and constants in `tl.float32`."},
-      {"fp64", kNumba, "Wrap constants in `numba.float32`: a Python float, or an integer division, makes it double."},
-      {"atomics", kTriton, "Reduce the block with `tl.sum` first, and call `tl.atomic_add` once a program."},
-      {"atomics", kOpenAcc, "Use a `reduction` clause in place of `atomic`."},
-      {"tensor_cores_unused", kTriton, "Multiply the tiles with `tl.dot`, in half precision or TF32."},
-      {"tensor_cores_unused", kNumba, "Hand the arrays to `cupy.matmul`, which takes them without a copy."},
   });
 }();
 
@@ -120,10 +103,7 @@ Caller find_caller(const ProcessReport& report, const Environment& environment) 
 
 void reword(Advice& advice, Caller caller) {
   for (const Wording& wording : kWordings) {
-    if (wording.caller != caller || (wording.change != advice.fix.name && wording.change != advice.cause.name()))
-      continue;
-    advice.action = wording.action;
-    return;
+    if (wording.caller == caller && wording.fix == advice.fix.name) advice.action = wording.action;
   }
 }
 

@@ -8,8 +8,8 @@
 
 namespace hotwarp::diagnose {
 
-// What the user writes, which decides what they can change. Triton is only ever a kernel's language.
-enum class Caller { kNative, kOpenAcc, kPyTorch, kJax, kCuPy, kNumba, kTriton, kOtherFramework };
+// What the user writes, which decides what they can change.
+enum class Caller { kNative, kOpenAcc, kPyTorch, kJax, kCuPy, kNumba, kOtherFramework };
 constexpr bool is_framework(Caller caller) { return caller > Caller::kOpenAcc; }
 
 Caller find_caller(const ProcessReport& report, const Environment& environment);

@@ -20,7 +20,8 @@ MachineCode read_machine_code(std::string_view cubin) {
   if (code.architecture < kVolta) return {};
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf.get(), section)) != nullptr;) {
     GElf_Shdr header;
-    const char* name = gelf_getshdr(section, &header) == nullptr ? nullptr : elf_strptr(elf.get(), names, header.sh_name);
+    const char* name =
+        gelf_getshdr(section, &header) == nullptr ? nullptr : elf_strptr(elf.get(), names, header.sh_name);
     if (name == nullptr || !std::string_view(name).starts_with(kText) || header.sh_offset > cubin.size()) continue;
     const std::string_view bytes = cubin.substr(header.sh_offset, header.sh_size);
     std::vector<Sass>& function = code.functions[name + kText.size()];

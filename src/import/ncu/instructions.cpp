@@ -50,7 +50,8 @@ void describe_memory(std::string_view name, double value, bool has_halves, Memor
   const auto bits = static_cast<unsigned>(std::min(value, 256.0));
   constexpr unsigned kGlobal = 4, kLocal = 8, kShared = 16, kLoad = 2, kStore = 4, kAtomic = 8;
   if (name == kSizeInBits) memory.bytes = bits == 8 && has_halves ? 2 : bits / 8;
-  if (name == kUseBits) memory.reads = (bits & kLoad) != 0 || bits >= kAtomic, memory.writes = bits >= kStore && (bits & kLoad) == 0;
+  if (name == kUseBits)
+    memory.reads = (bits & kLoad) != 0 || bits >= kAtomic, memory.writes = bits >= kStore && (bits & kLoad) == 0;
   if (name != kSpaceBits) return;
   memory.space = (bits & kGlobal) != 0   ? Space::kGlobal
                  : (bits & kShared) != 0 ? Space::kShared
@@ -131,7 +132,8 @@ class InstructionReader {
       });
     }
     for (Instruction& one : code_.instructions) {  // A reduction has a space and no use.
-      if (one.memory.space != Space::kNone && !one.memory.reads && !one.memory.writes) one.memory.reads = one.memory.writes = true;
+      if (one.memory.space != Space::kNone && !one.memory.reads && !one.memory.writes)
+        one.memory.reads = one.memory.writes = true;
     }
   }
 

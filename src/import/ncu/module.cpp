@@ -10,7 +10,8 @@ enum SourceField { kCubin = 4, kFiles = 8, kRelocations = 9 };
 
 }  // namespace
 
-Module::Module(Message source) : code_(cubin::read_machine_code(source.text(kCubin))), table_(cubin::read_line_table(source.text(kCubin))) {
+Module::Module(Message source)
+    : code_(cubin::read_machine_code(source.text(kCubin))), table_(cubin::read_line_table(source.text(kCubin))) {
   for (const Message function : source.child(kRelocations).children(1)) {
     assume_address(function.text(1), function.integer(2).value_or(0));
   }

@@ -30,8 +30,8 @@ class Module {
  private:
   cubin::MachineCode code_;
   cubin::LineTable table_;
-  std::map<std::uint64_t, std::string> symbols_;  // By address.
-  std::map<std::uint32_t, std::vector<std::string>> texts_;                // By file.
+  std::map<std::uint64_t, std::string> symbols_;             // By address.
+  std::map<std::uint32_t, std::vector<std::string>> texts_;  // By file.
 };
 
 }  // namespace hotwarp::import::ncu

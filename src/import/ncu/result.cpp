@@ -87,8 +87,8 @@ void ResultDecoder::add_metric_name(std::string_view name) {
   const bool is_by_opcode =
       name == "sass__inst_executed_per_opcode" || name == "sass__inst_executed_per_opcode_with_modifier_all";
   names_.push_back({pool_->intern(name), is_read_by_address(name) ? Instances::kByAddress
-                                         : is_by_opcode      ? Instances::kByOpcode
-                                                             : Instances::kIgnored});
+                                         : is_by_opcode           ? Instances::kByOpcode
+                                                                  : Instances::kIgnored});
   if (const auto current = current_metric_name(name); current != name)
     renames_[names_.back().id] = pool_->intern(current);
 }

@@ -71,8 +71,9 @@ std::string facts_html(std::span<const Fact> facts) {
     const bool is_new = !fact.label.empty() && std::exchange(previous_label, fact.label) != fact.label;
     return strf("{}<dd{}>{}</dd>", is_new ? strf("<dt>{}</dt>", markup_text(fact.label, kLongestCell)) : "",
                 fact.label.empty() ? R"( class="wide")" : "",
-                fact.tag == kVerbatim ? strf(R"(<code class="verbatim">{}</code>)", markup_text(fact.text))
-                                      : markup_prose(fact.text));
+                fact.tag == Fact::Tag::kCode ? strf(R"(<code class="verbatim">{}</code>)", markup_lines(fact.text))
+                : fact.tag == kVerbatim      ? strf(R"(<code class="verbatim">{}</code>)", markup_text(fact.text))
+                                             : markup_prose(fact.text));
   });
   return strf("<dl>{}</dl>{}", html, note_rest(rest, "more line"));
 }

@@ -17,6 +17,12 @@ std::string markup_text(std::string_view text, std::size_t width) {
   return replace_all(replace_all(out, "\uFFFE", "\uFFFD"), "\uFFFF", "\uFFFD");
 }
 
+std::string markup_lines(std::string_view text) {
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(text, '\n')) lines.push_back(markup_text(line));
+  return join(lines, "\n");
+}
+
 std::string markup_prose(std::string_view text) {
   std::string safe = markup_text(text);
   const std::vector<std::string_view> parts = split(safe, '`');

@@ -15,5 +15,6 @@ std::string markup_text(std::string_view text, std::size_t width = kLongestText)
 
 // The same, with `backticks` turned into <code>.
 std::string markup_prose(std::string_view text);
+std::string markup_lines(std::string_view text);  // It keeps the line breaks.
 
 }  // namespace hotwarp::report

@@ -176,7 +176,8 @@ __global__ void half_product(const half* a, const half* b, float* c, int side) {
       fragment<matrix_a, 16, 16, 16, half, row_major> left[2];
       fragment<matrix_b, 16, 16, 16, half, col_major> right[4];
       for (int i = 0; i < 2; ++i) load_matrix_sync(left[i], &tiles[step % kStages][0][top + 16 * i][k], 32 + kPadding);
-      for (int i = 0; i < 4; ++i) load_matrix_sync(right[i], &tiles[step % kStages][1][edge + 16 * i][k], 32 + kPadding);
+      for (int i = 0; i < 4; ++i)
+        load_matrix_sync(right[i], &tiles[step % kStages][1][edge + 16 * i][k], 32 + kPadding);
       for (int i = 0; i < 8; ++i) mma_sync(sums[i], left[i / 4], right[i % 4], sums[i]);
     }
     if (kStages == 1) __syncthreads();
@@ -315,27 +316,48 @@ std::vector<Pair> pairs(float* a, float* b, float* c) {
   const auto fours = [](float* values) { return reinterpret_cast<float4*>(values); };
   const int all = kCount / kBlock;
   return {
-      {"rows", [=] { row_norms<<<kCount / 1024 / kBlock, kBlock>>>(a, c, 1024); }, [=] { row_norms_by_warp<<<kCount / 32 / kBlock, kBlock>>>(a, c, 1024); }},
+      {"rows", [=] { row_norms<<<kCount / 1024 / kBlock, kBlock>>>(a, c, 1024); },
+       [=] { row_norms_by_warp<<<kCount / 32 / kBlock, kBlock>>>(a, c, 1024); }},
       {"transpose", [=] { flip<<<tiles, tile>>>(a, c); }, [=] { flip_by_tile<1><<<tiles, tile>>>(a, c); }},
       {"columns", [=] { flip_by_tile<0><<<tiles, tile>>>(a, c); }, [=] { flip_by_tile<1><<<tiles, tile>>>(a, c); }},
-      {"structs", [=] { drift<<<all / 8, kBlock>>>(reinterpret_cast<Particle*>(c)); }, [=] { drift_arrays<<<all / 8, kBlock>>>(c, a); }},
+      {"structs", [=] { drift<<<all / 8, kBlock>>>(reinterpret_cast<Particle*>(c)); },
+       [=] { drift_arrays<<<all / 8, kBlock>>>(c, a); }},
       {"order", [=] { blend<false><<<strips, tile>>>(a, c); }, [=] { blend<true><<<strips, tile>>>(a, c); }},
       {"tree", [=] { tree_total<<<all, kBlock>>>(a, c); }, [=] { strided_total<<<2112, kBlock>>>(a, c); }},
       {"stencil", [=] { box_filter<1><<<strips, tile>>>(a, c); }, [=] { box_filter<4><<<tiles, tile>>>(a, c); }},
-      {"product", [=] { product<<<dim3(128, 128), square>>>(a, b, c, 2048); }, [=] { tiled_product<<<dim3(32, 32), square>>>(a, b, c, 2048); }},
-      {"pipeline", [=] { half_product<1, 8><<<dim3(32, 32), kBlock>>>(halves(a), halves(b), c, 4096); }, [=] { half_product<2, 8><<<dim3(32, 32), kBlock>>>(halves(a), halves(b), c, 4096); }},
-      {"fragments", [=] { half_product<2, 0><<<dim3(32, 32), kBlock>>>(halves(a), halves(b), c, 4096); }, [=] { half_product<2, 8><<<dim3(32, 32), kBlock>>>(halves(a), halves(b), c, 4096); }},
-      {"scalar", [=] { rectify<<<2 * all, kBlock>>>(reinterpret_cast<Halves<1>*>(a), reinterpret_cast<Halves<1>*>(c)); }, [=] { rectify<<<all / 4, kBlock>>>(reinterpret_cast<Halves<8>*>(a), reinterpret_cast<Halves<8>*>(c)); }},
-      {"passes", [=] { standardise<<<kCount / kLongRow, kBlock>>>(a, c); }, [=] { standardise_kept<<<kCount / kLongRow, 1024>>>(a, c); }},
-      {"halo", [=] { smooth_rows<0><<<dim3(kSide / 128, kSide / 8), dim3(16, 8)>>>(a, c); }, [=] { smooth_rows<16><<<dim3(kSide / 128, kSide / 8), dim3(16, 8)>>>(a, c); }},
-      {"roots", [=] { potential<true><<<2112, kBlock>>>(a, c, 1024); }, [=] { potential<false><<<2112, kBlock>>>(a, c, 1024); }},
-      {"literals", [=] { relax<double><<<all / 16, kBlock>>>(a, c, 64); }, [=] { relax<float><<<all / 16, kBlock>>>(a, c, 64); }},
-      {"sines", [=] { waves<true><<<all / 16, kBlock>>>(a, c, 64); }, [=] { waves<false><<<all / 16, kBlock>>>(a, c, 64); }},
+      {"product", [=] { product<<<dim3(128, 128), square>>>(a, b, c, 2048); },
+       [=] { tiled_product<<<dim3(32, 32), square>>>(a, b, c, 2048); }},
+      {"pipeline", [=] { half_product<1, 8><<<dim3(32, 32), kBlock>>>(halves(a), halves(b), c, 4096); },
+       [=] { half_product<2, 8><<<dim3(32, 32), kBlock>>>(halves(a), halves(b), c, 4096); }},
+      {"fragments", [=] { half_product<2, 0><<<dim3(32, 32), kBlock>>>(halves(a), halves(b), c, 4096); },
+       [=] { half_product<2, 8><<<dim3(32, 32), kBlock>>>(halves(a), halves(b), c, 4096); }},
+      {"scalar",
+       [=] { rectify<<<2 * all, kBlock>>>(reinterpret_cast<Halves<1>*>(a), reinterpret_cast<Halves<1>*>(c)); },
+       [=] { rectify<<<all / 4, kBlock>>>(reinterpret_cast<Halves<8>*>(a), reinterpret_cast<Halves<8>*>(c)); }},
+      {"passes", [=] { standardise<<<kCount / kLongRow, kBlock>>>(a, c); },
+       [=] { standardise_kept<<<kCount / kLongRow, 1024>>>(a, c); }},
+      {"halo", [=] { smooth_rows<0><<<dim3(kSide / 128, kSide / 8), dim3(16, 8)>>>(a, c); },
+       [=] { smooth_rows<16><<<dim3(kSide / 128, kSide / 8), dim3(16, 8)>>>(a, c); }},
+      {"roots", [=] { potential<true><<<2112, kBlock>>>(a, c, 1024); },
+       [=] { potential<false><<<2112, kBlock>>>(a, c, 1024); }},
+      {"literals", [=] { relax<double><<<all / 16, kBlock>>>(a, c, 64); },
+       [=] { relax<float><<<all / 16, kBlock>>>(a, c, 64); }},
+      {"sines", [=] { waves<true><<<all / 16, kBlock>>>(a, c, 64); },
+       [=] { waves<false><<<all / 16, kBlock>>>(a, c, 64); }},
       {"serial", [=] { add_all<<<1, 1>>>(a, c, 16384); }, [=] { add_all<<<64, kBlock>>>(a, c, 16384); }},
-      {"levels", [=] { count_levels<<<all / 16, kBlock>>>(a, c); }, [=] { count_levels_by_block<<<1056, kBlock>>>(a, c); }},
-      {"chain", [=] { scale<<<all / 4, kBlock>>>(fours(a), fours(b)), clip<1><<<all / 4, kBlock>>>(fours(b), fours(c)); }, [=] { clip<3><<<all / 4, kBlock>>>(fours(a), fours(c)); }},
-      {"dependent", [=] { for (int i = 0; i < 8; ++i) iterate<<<8, kBlock>>>(c, 10000); }},
-      {"independent", [=] { for (int i = 0; i < 8; ++i) iterate<<<8, kBlock>>>(c + 4096 * i, 10000); }},
+      {"levels", [=] { count_levels<<<all / 16, kBlock>>>(a, c); },
+       [=] { count_levels_by_block<<<1056, kBlock>>>(a, c); }},
+      {"chain",
+       [=] { scale<<<all / 4, kBlock>>>(fours(a), fours(b)), clip<1><<<all / 4, kBlock>>>(fours(b), fours(c)); },
+       [=] { clip<3><<<all / 4, kBlock>>>(fours(a), fours(c)); }},
+      {"dependent",
+       [=] {
+         for (int i = 0; i < 8; ++i) iterate<<<8, kBlock>>>(c, 10000);
+       }},
+      {"independent",
+       [=] {
+         for (int i = 0; i < 8; ++i) iterate<<<8, kBlock>>>(c + 4096 * i, 10000);
+       }},
       {"long", [=] { product<<<dim3(512, 512), square>>>(a, b, c, kSide); }},
   };
 }

@@ -17,7 +17,20 @@ double shared_atomics_waste(const Counters& counters, const Traffic& traffic, do
   return *traffic.shared_part_of_l1 * std::min(1.0, ratio(*turns - *issued + 2 * retries, *all));
 }
 
+// Atomics on a few addresses fill one slice of L2 and leave the average near zero, so without the busiest slice's
+// counter they show only as a kernel that issues many and waits for memory with every unit idle.
+bool only_atomics_explain(const Counters& counters, const KernelModel& model) {
+  constexpr double kIdlePct = 30, kNoticeableShare = 0.2;
+  const double atomics = counters.sum(metric::kReductions, metric::kExchanges).value_or(0);
+  const Work& work = model.work();
+  const std::vector<Share> units = model.busy_units();
+  return atomics > kNoticeableShare * (work.loads.sectors + work.stores.sectors) &&
+         (units.empty() || units.front().pct < kIdlePct) && !(counters.get(metric::kWaves) < 0.5) &&
+         counters.stall_share({"long_scoreboard", "lg_throttle", "drain"}) > 0.5;
+}
+
 std::string atomic_unit_phrase(Amount busiest, Amount average) {
+  if (!busiest && !average) return "atomics are most of its requests, and no other unit explains its time";
   if (!busiest) return strf("L2's atomic unit is at {} of peak on average", format_percent(*average));
   return strf("L2's atomic unit is at {} of peak in its busiest slice{}", format_percent(*std::max(busiest, average)),
               average ? strf(" and {} on average", format_percent(*average)) : "");
@@ -27,7 +40,8 @@ std::optional<Suspect> check_atomics(const Counters& counters, const KernelModel
   constexpr double kNoticeableLoad = 0.1;
   const Traffic traffic(counters);
   const double retries = counters.executed({"ATOMS.CAS"}), l1_waste = shared_atomics_waste(counters, traffic, retries);
-  const double global_load = model.load(Unit::kAtomics);
+  const bool is_inferred = !counters.has(metric::kBusiestSlice) && only_atomics_explain(counters, model);
+  const double global_load = is_inferred ? 1 : model.load(Unit::kAtomics);
   const bool is_shared = l1_waste * model.load(Unit::kL1) > global_load;
   if (std::max(global_load, l1_waste * model.load(Unit::kL1)) < kNoticeableLoad) return std::nullopt;
 
@@ -45,7 +59,7 @@ std::optional<Suspect> check_atomics(const Counters& counters, const KernelModel
   }
   constexpr double kConcentrated = 4;
   const Amount busiest = counters.get(metric::kBusiestSlice), average = counters.get(metric::kAverageAtomics);
-  const bool is_contended = is_shared || (average && busiest > kConcentrated * *average);
+  const bool is_contended = is_shared || is_inferred || (average && busiest > kConcentrated * *average);
   const std::string seen =
       is_shared ? strf("shared atomics and their retries are {} of L1's work", format_percent(100 * l1_waste))
                 : atomic_unit_phrase(busiest, average);
@@ -56,6 +70,7 @@ std::optional<Suspect> check_atomics(const Counters& counters, const KernelModel
       {.fix = {is_shared      ? "reduce_in_warp"
                : is_contended ? "reduce_in_block"
                               : "combine_updates"},
+       .basis = is_inferred ? Basis::kHypothesis : Basis::kMeasured,
        .title = is_contended ? "queues up on atomics to a few addresses" : "issues more atomics than L2 keeps up with",
        .summary = is_shared ? strf("{}; {}", seen, busiest_units(model)) : seen,
        .evidence = counters.cite({metric::kBusiestSlice, metric::kAverageAtomics, metric::kReductions,
@@ -76,14 +91,13 @@ std::optional<Suspect> check_atomics(const Counters& counters, const KernelModel
       !is_contended};
 }
 
-const Listed<KernelRule> kAtomicsRule({.cause = Cause("atomics"),
-                                       .precedence = 30,
-                                       .check = check_atomics,
-                                       .needs = {{metric::kAverageAtomics, metric::kBusiestSlice}},
-                                       .reads = {metric::kReductions, metric::kExchanges, metric::kSharedAtomics,
-                                                 metric::kSharedAtomicInstructions, metric::kSharedWavefronts,
-                                                 metric::kOpcodes, metric::kInstructions, metric::kStalls,
-                                                 metric::kExecuted, metric::kSamples}});
+const Listed<KernelRule> kAtomicsRule(
+    {.cause = Cause("atomics"),
+     .precedence = 30,
+     .check = check_atomics,
+     .needs = {{metric::kAverageAtomics, metric::kBusiestSlice, metric::kReductions}},
+     .reads = {metric::kExchanges, metric::kSharedAtomics, metric::kSharedAtomicInstructions, metric::kSharedWavefronts,
+               metric::kOpcodes, metric::kInstructions, metric::kStalls, metric::kExecuted, metric::kSamples}});
 
 }  // namespace
 }  // namespace hotwarp::diagnose

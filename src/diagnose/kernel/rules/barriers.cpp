@@ -18,10 +18,10 @@ std::optional<SourceLocation> barrier_line(const Counters& counters) {
 }
 
 std::optional<Suspect> check_barriers(const Counters& counters, const KernelModel& model) {
-  // Any kernel that stages data through shared memory waits at its barriers for up to about a quarter of the time.
-  constexpr double kOrdinaryShare = 0.25;
+  // Any kernel that stages data through shared memory waits at its barriers for up to about a third of the time.
+  constexpr double kOrdinaryShare = 0.37;
   const double waiting = counters.stall_share({"barrier", "membar"});
-  if (waiting < kOrdinaryShare) return std::nullopt;
+  if (waiting < kOrdinaryShare || model.work().is_tree || model.work().is_product) return std::nullopt;
 
   // Warps that wait for a neighbour's load would otherwise wait for their own.
   const double own_share = waiting / (waiting + counters.stall_share({"long_scoreboard"}));

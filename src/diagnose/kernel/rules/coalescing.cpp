@@ -1,8 +1,20 @@
 #include "diagnose/kernel/rules.hpp"
+#include "diagnose/kernel/scatter.hpp"
 #include "diagnose/kernel/traffic.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
+
+// L1 looks up one cache line in a cycle, so lanes that are far apart cost it more than their sectors show.
+double share_of_l1_needed(const Counters& counters, double share_of_sectors) {
+  double cycles = 0, needed = 0;
+  for (const Instruction& one : counters.code().instructions) {
+    const double now = std::max(one.cache_lines, one.sectors / 4);
+    cycles += now;
+    needed += std::min<double>(now, std::max(one.executed, one.ideal_sectors / 4));
+  }
+  return cycles > 0 ? needed / cycles : share_of_sectors;
+}
 
 std::optional<Suspect> check_coalescing(const Counters& counters, const KernelModel& model) {
   // A request that is merely misaligned touches five sectors for four, and its neighbour uses the fifth.
@@ -10,12 +22,19 @@ std::optional<Suspect> check_coalescing(const Counters& counters, const KernelMo
   const Traffic traffic(counters);
   const double needed = share_needed(traffic.ideal_global, traffic.global);
   if (needed >= kMisalignedShare || needed == 0) return std::nullopt;
+  // A tensor core's fragment has half-used sectors by its shape. What it lacks is a tile.
+  if (model.work().matrix_multiplies > 0 && needed > 0.45) return std::nullopt;
+  const Instruction* worst = worst_instruction(counters, [](auto& one) { return one.sectors - one.ideal_sectors; });
+  const Scatter scatter = explain_scatter(counters, model.work(), worst);
 
   const double global = *traffic.global, ideal = *traffic.ideal_global, local = traffic.local.value_or(0);
-  const double l1_waste = (1 - traffic.shared_part_of_l1.value_or(0)) * ratio(global - ideal, global + local);
+  const double l1_waste = (1 - traffic.shared_part_of_l1.value_or(0)) * ratio(global, global + local) *
+                          (1 - share_of_l1_needed(counters, needed));
   const double still_moved = ideal + local;
-  const double memory_load =
-      std::min(1.0, std::max({model.load(Unit::kL1), model.load(Unit::kL2), model.load(Unit::kDram)}));
+  // In a GPU that is short of warps, they wait as long for a coalesced request, unless a queue has built up.
+  const double crowding = std::min(1.0, std::max({model.load(Unit::kL1), model.load(Unit::kL2), model.load(Unit::kDram),
+                                                  counters.get(metric::kWaves).value_or(0) / 2}));
+  const double waiting = counters.own_stall_share({"long_scoreboard", "lg_throttle", "drain"});
   // L2 works per request, and a coalesced one carries four sectors where a scattered one carries one.
   const double l2_fill =
       std::clamp(traffic.l2 && traffic.l2_requests > 0 ? *traffic.l2 / *traffic.l2_requests / 4 : 1, needed, 1.0);
@@ -24,7 +43,10 @@ std::optional<Suspect> check_coalescing(const Counters& counters, const KernelMo
       .keep(Unit::kL2,
             std::max(needed, l2_fill * share_needed(still_moved, traffic.l2 > 0 ? traffic.l2 : traffic.global)))
       .keep(Unit::kDram, share_needed(still_moved, traffic.dram))
-      .keep_latency(1 - counters.stall_share({"long_scoreboard", "lg_throttle", "drain"}) * (1 - needed) * memory_load);
+      .keep_latency(1 - waiting * (1 - needed) * crowding);
+  // A warp for each row also fills a GPU that a thread for each left short of warps.
+  if (const double waves = counters.get(metric::kWaves).value_or(1); scatter.fix.name == "warp_per_row" && waves < 1)
+    relief.spread_evenly().keep_latency(std::max(waves, 1.0 / kWarpLanes));
 
   const auto wasted = [&](std::string_view sectors, std::string_view bytes_used) {
     const Amount count = counters.get(sectors), used = counters.get(bytes_used);
@@ -41,21 +63,22 @@ std::optional<Suspect> check_coalescing(const Counters& counters, const KernelMo
                  format_number(ideal / *traffic.global_requests))
           : strf("{} times the sectors that its bytes need", format_number(1 / needed));
   return Suspect{
-      {.fix = {"coalesce"},
+      {.fix = scatter.fix,
        .title = strf("{} global memory uncoalesced", verb),
-       .summary = strf("{}; {}", waste, busiest_units(model)),
+       .summary = strf("{}{}; {}", scatter.seen.empty() ? "" : scatter.seen + ": ", waste, busiest_units(model)),
        .evidence = counters.cite({metric::kSectors, metric::kIdealSectors, metric::kLoadSectors, metric::kLoadRequests,
                                   metric::kL1, metric::kDram}),
-       .action = "Make neighbouring threads touch neighbouring addresses: swap the index order, or split structs into "
-                 "arrays.",
+       .action = scatter.action,
        .why = "Memory moves in 32-byte sectors, so a warp whose addresses are scattered pays for bytes it never uses.",
        .risks = "A new layout changes every other user of the data; results stay bit-identical unless a sum's order "
                 "changes.",
        .expect = "Sectors fall to the ideal count.",
-       .source = worst_line(
-           counters,
-           [](auto& line) { return on_line(line, metric::kSectors) - on_line(line, metric::kIdealSectors); })},
-      relief};
+       .source = line_of(counters, worst)},
+      relief,
+      scatter.kind == Scatter::Kind::kGather,
+      scatter.kind == Scatter::Kind::kThreadPerRow ? Effort::kLaunch
+      : scatter.kind == Scatter::Kind::kGather     ? Effort::kRewrite
+                                                   : Effort::kEdit};
 }
 
 const Listed<KernelRule> kCoalescingRule({.cause = Cause("uncoalesced"),

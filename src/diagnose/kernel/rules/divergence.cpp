@@ -14,7 +14,8 @@ std::optional<Suspect> check_divergence(const Counters& counters, const KernelMo
   const double working = counters.get(metric::kUnpredicatedLanes).value_or(active);
   const double lanes = working < kUnpredicated * active ? working : active;
   const double used = lanes / launched;
-  if (used >= kConverged || used <= 0) return std::nullopt;
+  // A tree idles its lanes by its nature, and no regrouping changes that.
+  if (used >= kConverged || used <= 0 || model.work().is_tree) return std::nullopt;
 
   Relief relief;
   relief.keep_sm_work(used).keep_latency(
@@ -36,7 +37,9 @@ std::optional<Suspect> check_divergence(const Counters& counters, const KernelMo
                             [](auto& line) {
                               return 32 * on_line(line, metric::kExecuted) - on_line(line, metric::kExecutedByThreads);
                             })},
-      relief};
+      relief,
+      false,
+      Effort::kRewrite};
 }
 
 const Listed<KernelRule> kDivergenceRule({.cause = Cause("divergence"),

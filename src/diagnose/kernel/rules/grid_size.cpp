@@ -31,22 +31,34 @@ std::optional<Suspect> check_grid_size(const Counters& counters, const KernelMod
   Relief relief;
   relief.keep_latency(1 / std::max(more_warps, 1.0));
   if (more_warps > 1) relief.spread_evenly().keep_sm_work(lanes_used).keep(Unit::kL1, lanes_used);
+  // A block of several dimensions, or with shared memory, is a tile of the problem, and the problem sets their number.
+  const KernelLaunch& kernel = counters.launch().kernel;
+  const bool is_tile =
+      (kernel.shape && kernel.shape->block.y > 1) || (model.work().is_product && kernel.shared_bytes_per_block > 0);
+  const double needed = std::ceil(places / std::ceil(*threads / 32) / *blocks);
   return Suspect{
-      {.fix = {"more_blocks", {{"blocks", std::ceil(places / 8)}, {"threads", 256}}},
+      {.fix = is_tile ? Fix{"split_tiles", {{"times", needed}}}
+                      : Fix{"more_blocks", {{"blocks", std::ceil(places / 8)}, {"threads", 256}}},
        .basis = leaves_sms_idle || !counters.stalls().empty() ? Basis::kMeasured : Basis::kHypothesis,
        .title = "launches too few blocks",
        .summary = strf("{} of {} for {} SMs; {}", format_plural(static_cast<std::uint64_t>(*blocks), "block"),
                        format_plural(static_cast<std::uint64_t>(*threads), "thread"), *sms, busiest_units(model)),
        .evidence = counters.cite({metric::kGridSize, metric::kBlockSize, metric::kWaves, metric::kOccupancy}),
-       .action = strf(
-           "Split the work over at least {} blocks of 256 threads, and size the grid from the data or the SM count.",
-           format_number(std::ceil(places / 8))),
+       .action = is_tile ? strf("Its {} tiles are too few: it takes {} times as many. Split the loop inside each over "
+                                "`gridDim.z` and "
+                                "add up the parts, or do several problems in one launch.",
+                                format_number(*blocks), format_number(needed))
+                         : strf("Split the work over at least {} blocks of 256 threads, and size the grid from the "
+                                "data or the SM count.",
+                                format_number(std::ceil(places / 8))),
        .why = leaves_sms_idle ? "A block runs on one SM, so the other SMs have nothing to do."
                               : "Each SM has too few warps to cover one warp's wait with another's work.",
        .risks = "The work must be divisible; blocks cannot wait for each other, and a reduction's order, so its "
                 "rounding, changes.",
        .expect = "At least one full wave, and a unit near its peak."},
-      relief};
+      relief,
+      false,
+      Effort::kLaunch};
 }
 
 const Listed<KernelRule> kGridSizeRule({.cause = Cause("small_grid"),

@@ -40,32 +40,64 @@ SlowOperation precise_functions(const Counters& counters) {
   return functions;
 }
 
+// What exact divisions and roots run for zeros and tiny values: subroutines after the kernel's last exit.
+double slow_path_instructions(const Counters& counters) {
+  constexpr double kUsualLength = 20;
+  const KernelCode& code = counters.code();
+  if (!code.has_sass())
+    return kUsualLength * std::min(counters.executed({"CALL"}), counters.executed({"FCHK", "MUFU.RSQ", "MUFU.RCP"}));
+  double executed = 0;
+  for (const Instruction& one : code.instructions) {
+    executed = one.sass.opcode() == "EXIT" ? 0 : executed + one.executed;
+  }
+  return std::min(
+      executed,
+      5 * kUsualLength * std::min(counters.executed({"CALL"}), counters.executed({"FCHK", "MUFU.RSQ", "MUFU.RCP"})));
+}
+
 std::optional<Suspect> check_instruction_mix(const Counters& counters, const KernelModel& model) {
   // A correctly rounded division, which FCHK marks, takes about eight instructions where `__fdividef` takes two.
   // Dividing integers by a variable takes a high multiply and about six more, where a mask or a shift takes one.
-  constexpr double kSavedPerDivision = 6, kSavedPerModulo = 6;
+  constexpr double kSavedPerDivision = 6, kSavedPerModulo = 6, kSavedPerRoot = 8.5;
   constexpr double kNegligibleShare = 0.1;
-  static const Pattern kDivides("[^/]/[^/*]"), kDividesOrWraps("[^/]/[^/*]|%");
+  static const Pattern kDivides("[^/]/[^/*]"), kDividesOrWraps("[^/]/[^/*]|%"),
+      kRoots(R"(\b(sqrt|hypot|norm\dd)f?\s*\()");
   const double divisions = counters.executed({"FCHK"});
   const bool divides_by_variable = counters.executed({"I2F.U32.RP", "I2F.RP", "I2F.U64.RP"}) > 0;
+  // `sqrtf` and `1 / x` check their operand too, and so each has a branch that the warp must meet again after.
+  const double branches = std::max(0.0, counters.executed({"BSSY"}) - divisions),
+               fixups = counters.executed({"FFMA"}) / 2;
+  const double roots = std::min({counters.executed_exactly("MUFU.RSQ"), branches, fixups});
+  const double reciprocals = std::clamp(
+      counters.executed_exactly("MUFU.RCP") - divisions - counters.executed({"I2F.U32.RP", "I2F.RP", "I2F.U64.RP"}),
+      0.0, std::min(branches, fixups) - roots);
+  const double slow_paths = slow_path_instructions(counters);
   const std::array operations{
       SlowOperation{"exact divisions", "fast_division", "Use `__fdividef`, or multiply by a reciprocal computed once.",
-                    kSavedPerDivision * divisions, busiest_line_with(counters, kDivides)},
+                    kSavedPerDivision * divisions + (roots > divisions ? 0 : slow_paths + kSavedPerRoot * reciprocals),
+                    busiest_line_with(counters, kDivides)},
       SlowOperation{
           "integer divisions", "constant_divisor",
           "Make the divisor a compile-time constant or a power of two, or step the index instead of dividing.",
           divides_by_variable ? kSavedPerModulo * counters.executed({"IMAD.HI"}) : 0,
           busiest_line_with(counters, kDividesOrWraps)},
+      SlowOperation{"exact square roots", "fast_roots",
+                    "Write `rsqrtf(x)` for `1 / sqrtf(x)` and `x * rsqrtf(x)` for `sqrtf(x)`, or compile with "
+                    "`--prec-sqrt=false --prec-div=false`.",
+                    kSavedPerRoot * roots + (roots > divisions ? slow_paths + kSavedPerRoot * reciprocals : 0),
+                    busiest_line_with(counters, kRoots)},
       precise_functions(counters)};
   const SlowOperation& worst =
       *std::max_element(operations.begin(), operations.end(), [](auto& a, auto& b) { return a.wasted < b.wasted; });
-  const double wasted = std::min(0.9, ratio(operations[0].wasted + operations[1].wasted + operations[2].wasted,
-                                            counters.instructions().value_or(0)));
+  const double wasted =
+      std::min(0.9, ratio(operations[0].wasted + operations[1].wasted + operations[2].wasted + operations[3].wasted,
+                          counters.instructions().value_or(0)));
   if (wasted < kNegligibleShare) return std::nullopt;
 
   Relief relief;
   relief.keep_instructions(1 - wasted)
-      .keep(Unit::kSpecial, 1 - ratio(divisions, counters.executed({"MUFU", "FCHK", "F2F", "F2I"})));
+      .keep(Unit::kSpecial,
+            1 - ratio(divisions + std::min(roots, reciprocals), counters.executed({"MUFU", "FCHK", "F2F", "F2I"})));
   relief.keep(Unit::kControl, 1 - wasted)
       .keep_latency(1 - wasted * (1 - counters.stall_share({"long_scoreboard", "barrier", "lg_throttle", "drain"})));
   const bool is_integer = &worst == &operations[1];

@@ -11,26 +11,25 @@ struct Lift {
   std::string cause, action, risks;
 };
 
-Lift fewer_registers(const Counters& counters, double possible_pct, double threads, double sm_threads) {
+// A cap on registers that hold live values makes the compiler spill them, which costs more than the warps gain. So it
+// is advised only where a warp runs fewer instructions than it has registers, which then belong to a path it never
+// takes.
+std::optional<Lift> fewer_registers(const Counters& counters, const Work& work, double threads, double sm_threads) {
   const Amount registers = counters.get(metric::kRegisters);
-  const double warps = counters.blocks().value_or(0) * std::ceil(threads / 32);
-  // A warp that runs fewer instructions than it has registers owes them to a path it never takes. Otherwise they hold
-  // live values, and more than a third cannot go without spills.
-  const bool is_cold_path = counters.instructions() && ratio(*counters.instructions(), warps) < registers;
-  const double blocks_now = std::round(possible_pct / 100 * sm_threads / threads),
-               blocks_most = std::min(std::floor(sm_threads / 32 / std::ceil(threads / 32)),
-                                      counters.get("launch__occupancy_limit_blocks").value_or(HUGE_VAL));
-  const double blocks =
-      is_cold_path ? blocks_most : std::min(blocks_most, std::max(blocks_now + 1, std::floor(1.5 * blocks_now)));
+  if (work.instructions == 0 || counters.is_estimated() || !(work.per_warp(work.instructions) < registers) ||
+      counters.executed({"LDL", "STL"}) > 0)
+    return std::nullopt;
+  const double blocks = std::min(std::floor(sm_threads / 32 / std::ceil(threads / 32)),
+                                 counters.get("launch__occupancy_limit_blocks").value_or(HUGE_VAL));
   const double allowed = registers_allowed(
       threads, blocks, counters.get("device__attribute_max_registers_per_multiprocessor").value_or(65536));
-  return {
+  return Lift{
       {"launch_bounds", {{"threads", threads}, {"blocks", blocks}, {"registers", allowed}}},
       100 * blocks * threads / sm_threads,
-      registers > 0 ? strf("{} registers a thread", *registers) : "registers",
-      strf("Add `__launch_bounds__({}, {})`, which allows {} registers{}.", threads, blocks, allowed,
-           is_cold_path ? ", or move the rare path that needs them to a kernel of its own" : ""),
-      "Too tight a bound spills registers to local memory, which can cost more than it gains; it is tuned to one GPU."};
+      strf("{} registers a thread, most of them for a path that hardly runs", *registers),
+      strf("Move that path to a kernel of its own, or add `__launch_bounds__({}, {})`, which allows {} registers.",
+           threads, blocks, allowed),
+      "The rare path then spills, so inputs that take it get slower; the bound is tuned to one GPU."};
 }
 
 Lift less_shared_memory(const Counters& counters, double threads, double sm_threads) {
@@ -71,15 +70,20 @@ std::optional<Suspect> check_occupancy(const Counters& counters, const KernelMod
   if (most_threads < threads) return std::nullopt;
   const double sm_threads = *most_threads;
 
-  const Lift remedy =
+  const Work& work = model.work();
+  // A product trades occupancy for large tiles on purpose.
+  if (work.is_product && !is_block_size) return std::nullopt;
+  const std::optional<Lift> lift =
       is_block_size
           ? Lift{{"block_size", {{"threads", 256}}},
                  100,
                  strf("blocks of {}", format_plural(static_cast<std::uint64_t>(threads), "thread")),
                  "Launch blocks of 256 threads.",
                  "Code that assumes the block's size, such as a warp-wide step or a shared array, must follow."}
-      : limiter == OccupancyLimit::kRegisters ? fewer_registers(counters, possible, threads, sm_threads)
+      : limiter == OccupancyLimit::kRegisters ? fewer_registers(counters, work, threads, sm_threads)
                                               : less_shared_memory(counters, threads, sm_threads);
+  if (!lift) return std::nullopt;
+  const Lift& remedy = *lift;
   const double lanes_used = is_block_size ? threads / (32 * std::ceil(threads / 32)) : 1;
   Relief relief;
   relief.keep_latency(lanes_used * now / remedy.occupancy_pct).keep_waves(lanes_used * possible / remedy.occupancy_pct);
@@ -98,7 +102,8 @@ std::optional<Suspect> check_occupancy(const Counters& counters, const KernelMod
        .risks = remedy.risks,
        .expect = strf("Possible occupancy rises to {}, with no local memory.", format_percent(remedy.occupancy_pct))},
       relief,
-      !is_block_size || threads > kTinyBlock};
+      !is_block_size || threads > kTinyBlock,
+      is_block_size ? Effort::kLaunch : Effort::kEdit};
 }
 
 const Listed<KernelRule> kOccupancyRule(

@@ -8,7 +8,7 @@ namespace {
 std::optional<Suspect> check_tail(const Counters& counters, const KernelModel& model) {
   constexpr double kEven = 0.92;  // Blocks start and finish unevenly enough to cost a few percent in any kernel.
   const double waves = counters.at(metric::kWaves);
-  if (waves <= 0 || counters.blocks() <= counters.sm_count()) return std::nullopt;
+  if (waves <= 0 || counters.blocks() <= counters.sm_count() || counters.is_estimated()) return std::nullopt;
   // A last wave that is thin on every SM leaves none idle, and shows as occupancy below what is possible.
   const double filled = waves > 1 ? waves / std::ceil(waves) : 1;
   const Amount achieved = counters.get(metric::kOccupancy), possible = counters.get(metric::kTheoreticalOccupancy);
@@ -20,7 +20,8 @@ std::optional<Suspect> check_tail(const Counters& counters, const KernelModel& m
   const double per_sm = sms > 0 ? *counters.blocks() / *sms : 1;
   const bool is_geometry = std::min(filled, per_sm / std::ceil(per_sm)) < kEven;
   // Uneven blocks show only against the busiest SM, and in a grid large enough to have been even.
-  if (!is_geometry && (waves < 0.5 || !counters.get(metric::kBusiestSmCycles))) return std::nullopt;
+  // One block that sums up after the others costs a sound kernel up to a quarter.
+  if (!is_geometry && (waves < 0.5 || used > 0.75 || !counters.get(metric::kBusiestSmCycles))) return std::nullopt;
   Relief relief;
   relief.spread_evenly().keep_latency(used);
   return Suspect{
@@ -37,7 +38,9 @@ std::optional<Suspect> check_tail(const Counters& counters, const KernelModel& m
        .why = "The kernel lasts until its last block ends, however few SMs are still working.",
        .risks = "A grid fitted to one GPU's SM count suits no other, so compute it at run time.",
        .expect = "The average SM is active for nearly the whole kernel."},
-      relief};
+      relief,
+      false,
+      is_geometry ? Effort::kEdit : Effort::kRewrite};
 }
 
 const Listed<KernelRule> kTailRule({.cause = Cause("tail"),

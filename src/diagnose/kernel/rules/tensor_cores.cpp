@@ -1,51 +1,78 @@
-#include <algorithm>
-
+// Matrix products that a library would do faster.
 #include "diagnose/calibration.hpp"
 #include "diagnose/kernel/rules.hpp"
-#include "diagnose/kernel/traffic.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
 
-// A matrix product shows as multiply-adds and little other arithmetic, on operands that are loaded and reused.
-std::optional<Suspect> check_tensor_cores(const Counters& counters, const KernelModel& /*model*/) {
-  constexpr double kPurity = 0.9;
-  constexpr double kLoadsPerMultiply = 1.0 / 32;  // An 8 x 8 register tile needs one 16-byte load for 16.
-  constexpr double kMultipliesPerByte = 1;        // A product with a vector has a quarter at most, and gains nothing.
-  const double multiplies = counters.executed({"FFMA", "HFMA2"});
-  const double other = counters.executed({"FADD", "FMUL", "MUFU", "FMNMX", "FSETP"});
-  const bool has_half = counters.executed({"HADD2"}) > multiplies / 4 || counters.executed({"HFMA2"}) > multiplies / 2;
-  const bool is_supported = counters.gpu().has_tensor_cores == true && (has_half || counters.gpu().has_tf32 == true);
-  const auto& opcodes = counters.launch().opcodes;
-  const bool uses_them = std::any_of(opcodes.begin(), opcodes.end(),
-                                     [](const auto& one) { return one.second > 0 && is_tensor_opcode(one.first); });
-  const Amount dram_sectors = Traffic(counters).dram;
-  if (!is_supported || uses_them || !dram_sectors || ratio(multiplies, multiplies + other) < kPurity ||
-      counters.executed({"LDS", "LDG"}) < kLoadsPerMultiply * multiplies ||
-      multiplies < kMultipliesPerByte * *dram_sectors) {
+std::optional<SourceLocation> multiplying_line(const Counters& counters) {
+  return worst_line(counters, [](auto& line) { return on_line(line, metric::kExecuted); });
+}
+
+std::optional<Suspect> check_tensor_cores(const Counters& counters, const KernelModel& model) {
+  const Work& work = model.work();
+  const GpuFacts& gpu = counters.gpu();
+  const bool has_half =
+      counters.executed({"HADD2"}) > work.multiplies / 4 || counters.executed({"HFMA2"}) > work.multiplies / 2;
+  if (!work.is_product || work.matrix_multiplies > 0 || work.type == MathType::kFp64 || gpu.has_tensor_cores != true ||
+      (!has_half && gpu.has_tf32 != true))
     return std::nullopt;
+  // Outside data centres TF32 is no faster than FP32, so the price is that of half precision.
+  const bool is_tf32 = !has_half && gpu.is_data_centre;
+  double left = calibration::kLeftByTensorCores;
+  if (model.arithmetic_share() > 0) {
+    left = model.arithmetic_share() * gpu.peak_flop_per_s.at(MathType::kFp32) /
+           (is_tf32 ? gpu.peak_flop_per_s.at(MathType::kTf32) * calibration::kTf32PeakShare
+                    : gpu.peak_flop_per_s.at(MathType::kHalf) * calibration::kHalfPeakShare);
   }
-  Relief relief;
-  relief.keep_sm_work(calibration::kLeftByTensorCores)
-      .keep(Unit::kL1, calibration::kLeftByTensorCores)
-      .keep(Unit::kL2, calibration::kLeftByTensorCores)
-      .keep_latency(calibration::kLeftByTensorCores);
   return Suspect{
       {.fix = {"matrix_library"},
        .basis = Basis::kHypothesis,
        .title = "looks like a matrix product, off the tensor cores",
        .summary = strf("multiply-adds on reused operands are {} of its instructions, and the tensor cores are idle",
-                       format_percent(100 * ratio(multiplies, counters.instructions().value_or(0)))),
+                       format_percent(100 * ratio(work.multiplies, work.instructions))),
        .evidence = counters.cite({metric::kTensorPipe, metric::kFmaPipe, metric::kL1}),
-       .action = strf(
-           "If it is a matrix product or a convolution, call cuBLAS, cuDNN or CUTLASS with {} inputs, or use `wmma`.",
-           has_half ? "half" : "TF32 or half"),
+       .action = strf("If it is a matrix product or a convolution, call cuBLAS, cuDNN or CUTLASS with {} inputs.",
+                      is_tf32 ? "TF32 or half" : "half"),
        .why = "Tensor cores multiply whole tiles at several times the rate of the FP32 pipe, with fewer loads.",
        .risks = "TF32 and half keep 10 bits of mantissa and sum in another order; sizes should be multiples of 8.",
        .expect = "The tensor pipe is busy.",
-       .source = worst_line(counters, [](auto& line) { return on_line(line, metric::kExecuted); })},
-      relief,
-      true};
+       .source = multiplying_line(counters)},
+      Relief::rewritten(std::max(left, model.traffic_share() / calibration::kLibraryDramShare)),
+      false,
+      Effort::kReplacement};
+}
+
+std::optional<Suspect> check_library(const Counters& counters, const KernelModel& model) {
+  constexpr double kWorthReplacing = 0.8;
+  const Work& work = model.work();
+  const bool has_softmax = counters.executed({"MUFU.EX2"}) > work.matrix_multiplies / 16;
+  const double left =
+      std::max(model.tensor_share() / (has_softmax ? calibration::kAttentionPeakShare : calibration::kHalfPeakShare),
+               model.traffic_share() / calibration::kLibraryDramShare);
+  // With more arithmetic beside its products than a softmax has, it is no library's job.
+  if (model.tensor_share() == 0 || left > kWorthReplacing ||
+      (!has_softmax && work.arithmetic > 2 * work.matrix_multiplies))
+    return std::nullopt;
+  const bool is_capped = counters.executed({"HMMA", "IMMA"}) > 0 && counters.gpu().warp_mma_share < 1;
+  return Suspect{
+      {.fix = {has_softmax ? "attention_library" : "matrix_library"},
+       .basis = Basis::kHypothesis,
+       .title = strf("does by hand what looks like {}", has_softmax ? "attention" : "a matrix product"),
+       .summary = strf("it reaches {} of the tensor cores' peak{}", format_percent(100 * model.tensor_share()),
+                       is_capped ? strf(", where `wmma` and `mma.sync` stop at {} on this GPU",
+                                        format_percent(100 * counters.gpu().warp_mma_share))
+                                 : ""),
+       .evidence = counters.cite({metric::kTensorPipe, metric::kL1}),
+       .action = has_softmax ? "Call cuDNN's attention or FlashAttention."
+                             : "Call cuBLASLt, or CUTLASS if more has to be fused in.",
+       .why = "Libraries are tuned for each GPU, and use its newest instructions.",
+       .risks = "The layouts and types must be ones that the library has, and sums change order.",
+       .expect = "A library's kernel in its place.",
+       .source = multiplying_line(counters)},
+      Relief::rewritten(left),
+      false,
+      Effort::kReplacement};
 }
 
 const Listed<KernelRule> kTensorCoresRule(
@@ -53,10 +80,13 @@ const Listed<KernelRule> kTensorCoresRule(
      .precedence = 130,
      .check = check_tensor_cores,
      .needs = {{metric::kOpcodes}, {metric::kDramReadBytes, metric::kDramBytesPerSecond, metric::kL2Reads}},
-     .reads = {metric::kInstructions, metric::kTensorPipe, metric::kFmaPipe, metric::kExecuted},
-     .is_last_resort = true,
-     // Matrix kernels trade occupancy for large tiles on purpose.
-     .outranks = Cause("low_occupancy")});
+     .reads = {metric::kInstructions, metric::kTensorPipe, metric::kFmaPipe, metric::kExecuted,
+               metric::kUnpredicatedLanes}});
+const Listed<KernelRule> kLibraryRule({.cause = Cause("use_library"),
+                                       .precedence = 132,
+                                       .check = check_library,
+                                       .needs = {{metric::kOpcodes}},
+                                       .reads = {metric::kTensorPipe, metric::kExecuted}});
 
 }  // namespace
 }  // namespace hotwarp::diagnose

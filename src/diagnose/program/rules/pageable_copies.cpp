@@ -17,7 +17,8 @@ constexpr Remedy kPin{
     "`non_blocking=True`.",
     "The driver stages pageable memory through a buffer of its own, at a fraction of the bus's speed, and holds "
     "the thread meanwhile.",
-    "Pinned memory cannot be swapped and is slow to allocate; reusing a buffer before its copy ends is a race.",
+    "Pinning a buffer takes longer than copying it, so it pays only if the buffer is used again; reusing a buffer "
+    "before its copy ends is a race.",
     "The copies are pinned and near the bus's bandwidth."};
 
 void find_pageable_copies(const Program& program, Opportunities& found) {
@@ -26,11 +27,16 @@ void find_pageable_copies(const Program& program, Opportunities& found) {
   };
   const Schedule& schedule = program.schedule;
   Sightings copies(program);
+  // Copies with no kernel between them are of different buffers. After a kernel, the same ones may serve again.
   double lag_ns = 0;
+  std::map<Direction, double> in_a_row, buffers;
   for (const DeviceStep& step : schedule.device) {
     const Transfer* copy = program.bus_copy(&step);
+    if (program.kernel(step) != nullptr) in_a_row.clear();
     if (!is_large_pageable(copy)) continue;
     copies.add(step, step.duration_ns, static_cast<double>(copy->bytes));
+    const Direction way = copy->kind.direction;
+    buffers[way] = std::max(buffers[way], in_a_row[way] += static_cast<double>(copy->bytes));
     lag_ns += std::max(step.launch_lag_ns, step.queue_lag_ns);
   }
   const Link rates = program.link();
@@ -38,11 +44,25 @@ void find_pageable_copies(const Program& program, Opportunities& found) {
   if (copies.count == 0 || reached >= link || !program.gpu.link) return;
 
   Finding finding = program.advise(kPin);
-  // Pinning a buffer takes about as long as copying it, so it pays only if the buffer is used again.
+  // A program that never launches a kernel shows nothing of its buffers, and is taken to reuse one.
+  const bool has_kernels = !program.report.kernels.empty();
+  const double buffer_bytes = has_kernels ? buffers[Direction::kHostToDevice] + buffers[Direction::kDeviceToHost]
+                                          : ratio(copies.bytes, copies.count);
+  const double pinning_ns = buffer_bytes / calibration::kPinnedBytesPerNs,
+               gain_ns = copies.ns + lag_ns - copies.bytes / link;
+  // Among steady steps it is part of the warm-up.
+  const double charged_ns = program.steps > 0 ? 0 : pinning_ns;
+  if (charged_ns >= gain_ns) return;
   const bool repeats = copies.count >= kFewestRepeats;
   if (!repeats) finding.basis = Basis::kHypothesis;
-  if (!repeats)
-    finding.risks = "Pinning takes about as long as one copy, so it pays only for a buffer that is used again.";
+  finding.risks = strf(
+      "Pinning {} takes about {} once, which {}. Reusing a buffer before its copy ends is a race.",
+      format_bytes(buffer_bytes), format_duration(pinning_ns),
+      program.steps > 0
+          ? strf("is repaid after {}",
+                 format_plural(
+                     static_cast<std::uint64_t>(pinning_ns / gain_ns * static_cast<double>(program.steps)) + 1, "step"))
+          : "the saving allows for");
   copies.locate(finding);
   finding.summary = strf("{} of {} in all at {}/s, where pinned memory {} {}/s", format_plural(copies.count, "copy"),
                          format_bytes(copies.bytes), format_bytes(1e9 * reached),
@@ -55,10 +75,12 @@ void find_pageable_copies(const Program& program, Opportunities& found) {
     step.cost_ns = program.schedule.typical_launch_ns;
     if (step.role == ApiRole::kAsyncCopy) program.stop_waiting(step);
   };
+  const double pinning_per_byte = charged_ns / copies.bytes;
   const auto on_device = [=, &program](Index /*index*/, DeviceStep& step) {
     const Transfer* copy = program.bus_copy(&step);
     if (!is_large_pageable(copy)) return;
-    step.duration_ns = std::min(step.duration_ns, static_cast<float>(static_cast<double>(copy->bytes) / link));
+    const auto bytes = static_cast<double>(copy->bytes);
+    step.duration_ns = static_cast<float>(std::min<double>(step.duration_ns, bytes / link) + pinning_per_byte * bytes);
     step.launch_lag_ns = std::min(step.launch_lag_ns, program.schedule.typical_launch_lag_ns);
     step.queue_lag_ns = std::min(step.queue_lag_ns, program.schedule.typical_launch_lag_ns);
   };

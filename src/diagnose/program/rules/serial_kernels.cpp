@@ -19,10 +19,16 @@ constexpr Remedy kOverlapKernels{Cause("no_overlap"),
                                  "A trace cannot show that they are independent; if they are not, streams make a race.",
                                  "The kernels run side by side."};
 
+// Empty unless the access pass recorded both.
+std::optional<bool> must_follow(const KernelStats& earlier, const KernelStats& later) {
+  if (!earlier.accesses) return std::nullopt;
+  const auto found = earlier.accesses->depends_on.find(later.name);
+  return found == earlier.accesses->depends_on.end() ? std::nullopt : std::optional(found->second);
+}
+
 void find_serial_small_kernels(const Program& program, Opportunities& found) {
   constexpr double kStreams = 4;           // A number that is easy to feed; more can gain more.
   constexpr float kLongEnoughNs = 20'000;  // Shorter kernels are bound by their launches.
-  constexpr Cause kSmallGrid("small_grid");
   const Schedule& schedule = program.schedule;
   if (program.environment.devices.empty()) return;
   const auto sms = static_cast<double>(program.environment.devices.front().sm_count.value_or(0));
@@ -30,15 +36,23 @@ void find_serial_small_kernels(const Program& program, Opportunities& found) {
     const KernelStats* kernel = program.kernel(step);
     if (kernel == nullptr || !kernel->library.empty() || step.duration_ns < kLongEnoughNs || !step.takes_turns)
       return 1.0;
-    // Counters can show that the kernel itself has more parallelism to give, which is the surer fix.
-    if (!kernel->flaws.empty() && kernel->flaws.front().cause == kSmallGrid) return 1.0;
+    // A large flaw of the kernel's own is the surer fix, unless its launches are known to be independent.
+    if (!kernel->flaws.empty() && kernel->flaws.front().saving.value > 0.5 && must_follow(*kernel, *kernel) != false)
+      return 1.0;
     const auto& shape = program.timeline.kernels[program.op(step).what].shape;
     return shape ? std::clamp(std::floor(ratio(sms, shape->grid.volume())), 1.0, kStreams) : 1.0;
   };
   std::vector<float> speed_up(schedule.device.size(), 1);
   Sightings kernels(program);
+  bool is_shown = true;
   for (std::size_t first = 0, end = 0; first < schedule.device.size(); first = ++end) {
-    while (end < schedule.device.size() && fit_together(schedule.device[end]) > 1) ++end;
+    for (; end < schedule.device.size() && fit_together(schedule.device[end]) > 1; ++end) {
+      const std::optional<bool> depends =
+          end == first ? false
+                       : must_follow(*program.kernel(schedule.device[end - 1]), *program.kernel(schedule.device[end]));
+      if (depends == true) break;
+      is_shown &= depends.has_value();
+    }
     for (std::size_t i = first; i < end && end - first >= kFewestRepeats; ++i) {
       speed_up[i] = static_cast<float>(std::min(fit_together(schedule.device[i]), static_cast<double>(end - first)));
       kernels.add(schedule.device[i]);
@@ -47,7 +61,11 @@ void find_serial_small_kernels(const Program& program, Opportunities& found) {
   if (kernels.count == 0) return;
 
   Finding finding = program.advise(kOverlapKernels);
-  finding.basis = Basis::kHypothesis;
+  finding.basis = is_shown ? Basis::kMeasured : Basis::kHypothesis;
+  if (is_shown)
+    finding.risks =
+        "The launches that were recorded touch different memory, but others may not, and streams would then make a "
+        "race.";
   kernels.locate(finding);
   finding.summary = strf("{} that each use at most half of the {} SMs follow each other, for {}",
                          format_plural(kernels.count, "launch"), sms, format_duration(kernels.ns));

@@ -25,7 +25,9 @@ constexpr Remedy kFuse{
 // longer than it takes to move a few values for each thread.
 bool streams(const KernelLaunch& launch, const KernelStats& kernel, const Device& device, double duration_ns) {
   constexpr double kMostBytesPerThread = 80;  // Five 16-byte vectors.
-  if (!kernel.library.empty() || !launch.shape || launch.shared_bytes_per_block > 0 || !device.dram_bytes_per_s)
+  // With its accesses there is no need to guess, and fed_kernels.cpp has the rule.
+  if (!kernel.library.empty() || (kernel.accesses && kernel.ceiling) || !launch.shape ||
+      launch.shared_bytes_per_block > 0 || !device.dram_bytes_per_s)
     return false;
   const double threads = launch.shape->grid.volume() * launch.shape->block.volume();
   if (threads < 1024.0 * static_cast<double>(device.sm_count.value_or(1))) return false;

@@ -1,0 +1,15 @@
+// Where ncu is absent or forbidden, the counters that the rules read are worked out from the accesses and the SASS.
+#pragma once
+
+#include <optional>
+
+#include "model/accesses.hpp"
+#include "model/counters.hpp"
+#include "model/environment.hpp"
+
+namespace hotwarp::diagnose {
+
+// Nothing if the GPU's peaks or the kernel's code are not known.
+std::optional<ProfiledLaunch> estimate_counters(const AccessedLaunch& accesses, const Device& device);
+
+}  // namespace hotwarp::diagnose

@@ -1,0 +1,110 @@
+// Values that are loaded for each use, from global or from shared memory.
+#include "diagnose/calibration.hpp"
+#include "diagnose/kernel/rules.hpp"
+#include "diagnose/kernel/traffic.hpp"
+
+namespace hotwarp::diagnose {
+namespace {
+
+Advice about_reuse(const Counters& counters, Space space) {
+  return {
+      .evidence = counters.cite({metric::kLoadRequests, metric::kLoadSectors, metric::kWavefronts, metric::kL2Reads,
+                                 metric::kDramReadBytes, metric::kL1}),
+      .why =
+          "Even a load that hits the cache takes an instruction and a turn of L1. A value in a register takes neither.",
+      .risks = "Tiles need barriers, and a missing one is a race; they cost registers, and sums may change order.",
+      .expect = "Several times fewer loads.",
+      .source = line_of(counters, worst_instruction(counters, [&](auto& one) {
+                          return one.memory.loads(space) ? one.sectors + one.wavefronts : 0;
+                        }))};
+}
+
+// A 4 by 4 tile of results takes half a value for each multiply-add. A tensor core's 64 by 32 tile takes 200 bytes.
+std::optional<Suspect> untiled_product(const Counters& counters, const KernelModel& model) {
+  constexpr double kValuesPerMultiply = 0.75, kGlobalValuesPerMultiply = 0.2, kGlobalBytesPerMma = 256;
+  const Work& work = model.work();
+  const bool has_tensors = work.matrix_multiplies > 0;
+  const auto values = [&](const Flow& flow) {
+    return ratio(flow.bytes / std::min(work.type == MathType::kFp64 ? 8.0 : 4.0, std::max(flow.width(), 1.0)),
+                 kWarpLanes * work.multiplies);
+  };
+  const bool is_global = has_tensors ? work.loads.bytes > kGlobalBytesPerMma * work.matrix_multiplies
+                                     : values(work.loads) > kGlobalValuesPerMultiply;
+  const double reached = has_tensors ? model.tensor_share() : model.arithmetic_share();
+  if (reached == 0 || (!is_global && (has_tensors || values(work.shared_loads) < kValuesPerMultiply)))
+    return std::nullopt;
+
+  Advice advice = about_reuse(counters, is_global ? Space::kGlobal : Space::kShared);
+  advice.fix = {has_tensors ? "tile_fragments" : is_global ? "tile_product" : "tile_in_registers"};
+  advice.title =
+      is_global ? "looks like a matrix product without tiles" : "loads both operands from its tile for each multiply";
+  advice.summary = strf(
+      "{}, and it reaches {} of the peak arithmetic; {}",
+      is_global ? strf("each value is loaded {} times", format_number(work.reuse()))
+                : strf("it loads {} shared values for each multiply-add", format_number(values(work.shared_loads))),
+      format_percent(100 * reached), busiest_units(model));
+  advice.action =
+      has_tensors ? "Let a block of eight warps make a 128 by 128 tile of the result from operands in shared memory, "
+                    "each warp reusing its fragments for 32 by 64."
+      : is_global ? "Stage tiles of both operands in shared memory, and let each thread sum a 4 by 4 or larger "
+                    "patch of the result in registers."
+                  : "Let each thread sum a 4 by 4 or larger patch of the result, so that a value from the tile "
+                    "serves four multiplies.";
+  return Suspect{
+      advice,
+      Relief::rewritten(reached / (has_tensors ? calibration::kTiledTensorPeakShare : calibration::kTiledPeakShare)),
+      false, Effort::kRewrite};
+}
+
+std::optional<Suspect> check_missing_reuse(const Counters& counters, const KernelModel& model) {
+  constexpr double kRereads = 3;       // A second pass, or the halo of a tile, accounts for up to twice.
+  constexpr double kLoadsPerWarp = 5;  // With fewer, a warm cache explains the ratio better than reuse does.
+  constexpr double kResultsPerThread = 4, kInstructionsPerLoad = 4;  // With its address and its bounds.
+  constexpr double kStreams = 0.4;  // Of DRAM's peak. What such a kernel loads again is its weights, or a row in L1.
+  const Work& work = model.work();
+  if (work.is_product && (work.matrix_multiplies > 0 || model.arithmetic_share() > 0))
+    return untiled_product(counters, model);
+  const Traffic traffic(counters);
+  if (work.reuse() < kRereads || work.per_warp(work.loads.requests) < kLoadsPerWarp ||
+      work.shared_loads.requests > work.loads.requests || (model.traffic_share() > kStreams && !work.is_stencil))
+    return std::nullopt;
+
+  const double gone = 1 - 1 / std::min(work.reuse(), kResultsPerThread);
+  const double of_l1 = 1 - gone * ratio(work.loads.sectors, work.loads.sectors + work.stores.sectors) *
+                               (1 - traffic.shared_part_of_l1.value_or(0));
+  const double overhead = std::min(kInstructionsPerLoad * work.loads.requests, work.instructions - work.arithmetic);
+  Relief relief;
+  relief.keep(Unit::kL1, of_l1)
+      .keep(Unit::kLoadStore, of_l1)
+      .keep_instructions(1 - gone * ratio(overhead, work.instructions));
+  if (traffic.l2_reads > 0 && traffic.l2)
+    relief.keep(Unit::kL2,
+                1 - ratio(gone * std::max(0.0, *traffic.l2_reads - *work.data_bytes / kSectorBytes), *traffic.l2));
+  // What DRAM has to deliver is waited for in any case.
+  relief.keep_latency(1 - gone * counters.stall_share({"long_scoreboard", "lg_throttle", "mio_throttle"}) *
+                              std::max(0.0, 1 - model.traffic_share()));
+
+  const bool is_stencil = work.is_stencil;
+  Advice advice = about_reuse(counters, Space::kGlobal);
+  advice.fix = {is_stencil ? "coarsen_stencil" : "tile"};
+  advice.title =
+      is_stencil ? "loads every neighbour anew for each point of its stencil" : "loads the same data again and again";
+  advice.summary = strf("each of its {} is loaded {} times; {}", format_bytes(*work.data_bytes),
+                        format_number(work.reuse()), busiest_units(model));
+  advice.action = is_stencil
+                      ? "Let each thread compute four or more points along the slowest index, and keep the neighbours "
+                        "that they share in registers."
+                      : "Load each value once for several results: let a thread compute four of them, or let the block "
+                        "stage the data in shared memory.";
+  return Suspect{advice, relief, false, Effort::kRewrite};
+}
+
+const Listed<KernelRule> kMissingReuseRule({.cause = Cause("missing_reuse"),
+                                            .precedence = 120,
+                                            .check = check_missing_reuse,
+                                            .needs = {{metric::kLoadRequests},
+                                                      {metric::kDramReadBytes, metric::kL2ReadMisses}},
+                                            .reads = {metric::kOpcodes, metric::kStalls, metric::kInstructions}});
+
+}  // namespace
+}  // namespace hotwarp::diagnose

@@ -1,0 +1,86 @@
+#include <cmath>
+
+#include "diagnose/kernel/rules.hpp"
+
+namespace hotwarp::diagnose {
+namespace {
+
+// DRAM is kept busy by the bytes that are under way, and a warp has few loads under way whatever their width.
+std::optional<Suspect> check_narrow_accesses(const Counters& counters, const KernelModel& model) {
+  constexpr double kWidest = 16;
+  constexpr double kCoalesced = 1.3;  // A misaligned request takes five sectors for four.
+  constexpr double kStreams = 0.1;    // Of DRAM's peak. Below it, something else holds the kernel.
+  constexpr double kMostly = 0.5, kBusyIssue = 0.6;
+  const Work& work = model.work();
+  // Loads that a warp's lanes share, or that few of them make, cannot be widened.
+  const auto streamed = [](const Instruction& one) {
+    const bool is_run =
+        one.ideal_sectors * kSectorBytes > 0.75 * kWarpLanes * one.memory.bytes * ratio(one.threads, kWarpLanes) &&
+        one.threads > 0 && one.sectors < kCoalesced * one.ideal_sectors;
+    return one.memory.space == Space::kGlobal && one.memory.reads != one.memory.writes && is_run
+               ? one.threads * one.memory.bytes
+               : 0;
+  };
+  double bytes = 0, threads = 0;
+  for (const Instruction& one : counters.code().instructions)
+    bytes += streamed(one), threads += streamed(one) > 0 ? one.threads : 0;
+  const double width = ratio(bytes, threads), left = width / kWidest;
+  const bool goes_through_tile = work.shared_stores.bytes > work.loads.bytes / 2;
+  // What is loaded many times over is better loaded less often.
+  const bool wants_tile =
+      work.is_product || work.is_stencil ||
+      (work.reuse() > 3 && work.per_warp(work.loads.requests) > 32 && model.traffic_share() < 2.5 * kStreams);
+  if (width == 0 || left > 0.6 || bytes < kMostly * (work.loads.bytes + work.stores.bytes) || goes_through_tile ||
+      wants_tile || model.traffic_share() < kStreams ||
+      work.loads.sectors + work.stores.sectors > 1.5 * (work.loads.ideal_sectors + work.stores.ideal_sectors))
+    return std::nullopt;
+  const double on_memory = counters.stall_share({"long_scoreboard", "lg_throttle", "drain"});
+  const double waiting =
+      on_memory + (model.load(Unit::kIssue) < kBusyIssue ? counters.stall_share({"barrier", "mio_throttle"}) : 0);
+  const bool is_all_indexing = work.per_warp(work.loads.requests) <= 4 && work.arithmetic < work.instructions / 4;
+  if (!counters.stalls().empty() && waiting < kMostly && !is_all_indexing) return std::nullopt;
+
+  // Indices, bounds and sums across the warp are worked out once for all of a thread's values.
+  const double arithmetic =
+      ratio(work.arithmetic - counters.executed({"MUFU.RCP"}) * (counters.executed({"IMAD.HI"}) > 0 ? 1 : 0),
+            work.instructions);
+  const double special =
+      ratio(counters.executed({"MUFU.EX2", "MUFU.TANH", "MUFU.LG2", "MUFU.RSQ", "MUFU.SIN", "MUFU.COS", "MUFU.SQRT"}),
+            counters.executed({"MUFU", "I2F.", "F2I"}));
+  Relief relief;
+  relief.keep_instructions(arithmetic + (1 - arithmetic) * std::sqrt(left) / 1.5)
+      .keep(Unit::kSpecial, counters.executed({"IMAD.HI"}) > 0 ? std::max(special, left) : 1)
+      .keep(Unit::kLoadStore, left)
+      .keep(Unit::kControl, left)
+      .keep(Unit::kL1, std::sqrt(left))
+      .keep(Unit::kL2, width < 4 ? 0.85 : 1)  // Its requests are then for whole lines.
+      .keep_latency(left)
+      .keep_waves(left);
+  const double values = std::round(kWidest / width);
+  return Suspect{
+      {.fix = {"widen_accesses", {{"values", values}, {"bytes", std::round(width)}}},
+       .title = strf("moves only {} bytes a thread in each access", format_number(std::round(width))),
+       .summary =
+           strf("its accesses are coalesced, but too few bytes are under way to fill DRAM; {}", busiest_units(model)),
+       .evidence = counters.cite({metric::kLoadRequests, metric::kStoreRequests, metric::kInstructions, metric::kDram}),
+       .action = strf("Give each thread {} neighbouring values, moved in one 16-byte access, and shrink the grid or "
+                      "the loop to match.",
+                      values),
+       .why = "DRAM needs tens of kilobytes under way for each SM, and every access also costs its index and its "
+              "bounds check.",
+       .risks = "The arrays and their rows must be aligned to 16 bytes, and a remainder needs its own loop.",
+       .expect = "Fewer requests, and DRAM near its peak.",
+       .source =
+           line_of(counters,
+                   worst_instruction(counters, [&](auto& one) { return streamed(one) * (one.memory.reads ? 2 : 1); }))},
+      relief};
+}
+
+const Listed<KernelRule> kNarrowAccessesRule({.cause = Cause("narrow_accesses"),
+                                              .precedence = 105,
+                                              .check = check_narrow_accesses,
+                                              .needs = {{metric::kMemoryType}, {metric::kOpcodes}},
+                                              .reads = {metric::kStalls, metric::kInstructions}});
+
+}  // namespace
+}  // namespace hotwarp::diagnose

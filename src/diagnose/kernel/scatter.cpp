@@ -1,0 +1,115 @@
+#include "diagnose/kernel/scatter.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/format.hpp"
+#include "base/statistics.hpp"
+
+namespace hotwarp::diagnose {
+namespace {
+
+using enum Scatter::Kind;
+
+// Whether the watched warp comes back to the cache line of this access, at a later turn or from a later instruction.
+bool walks_on(const AccessedLaunch& launch, const AccessSite& site) {
+  if (site.first.empty()) return true;
+  const std::int64_t start = site.first.front().lowest();
+  return std::ranges::any_of(launch.sites, [&](const AccessSite& other) {
+    return other.memory.space == Space::kGlobal && std::ranges::any_of(other.first, [&](const WarpRequest& request) {
+             return request.lowest() != start && std::abs(request.lowest() - start) <= kSectorBytes;
+           });
+  });
+}
+
+Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const Instruction& worst) {
+  constexpr double kLongRow = 16;  // Accesses for each thread. A struct or a tile of a transpose has fewer.
+  constexpr double kManyUses = 8;  // Of each value, beyond which it is an operand and not a row.
+  const AccessSite* site = counters.site_of(worst);
+  // Counters cannot tell lanes that share a value from lanes that take neighbours, but an operand is mostly shared.
+  const double values_per_line =
+      site != nullptr ? site->mean([](auto& one) { return ratio(one.distinct(1), one.distinct(kCacheLineBytes)); })
+      : worst.memory.reads && work.reuse() >= kManyUses ? 1
+                                                        : ratio(worst.threads, worst.cache_lines);
+  const bool has_stride = site == nullptr || site->mean([](auto& one) { return one.lane_stride().has_value(); }) > 0.5;
+  const bool is_long = work.per_warp(work.loads.requests + work.stores.requests) >= kLongRow;
+  const bool walks = site != nullptr ? walks_on(*counters.accesses(), *site) : work.barriers + work.shuffles == 0;
+  const bool has_rows = work.reuse() < kManyUses || counters.get(metric::kWaves) < 1;
+  const bool is_dense = worst.sectors >= 1.9 * worst.cache_lines;
+  if (is_long && walks && has_rows && values_per_line < 2) return kThreadPerRow;
+  if (!has_stride) return kGather;
+  if (is_dense) return kStructs;
+  if (values_per_line >= 2) return kShortRuns;
+  const Flow &own = worst.memory.writes ? work.stores : work.loads,
+             &other = worst.memory.writes ? work.loads : work.stores;
+  const bool is_other_side_fine = other.sectors < 1.5 * other.ideal_sectors && other.bytes > own.bytes / 2;
+  if (is_other_side_fine && work.reuse() < 2 &&
+      counters.launch().kernel.shape.value_or(LaunchShape()).grid.volume() > 1)
+    return kTranspose;
+  return is_long || site != nullptr || counters.launch().kernel.shape.value_or(LaunchShape()).block.y > 1 ? kIndexOrder
+                                                                                                          : kUnknown;
+}
+
+}  // namespace
+
+Scatter explain_scatter(const Counters& counters, const Work& work, const Instruction* worst) {
+  const Scatter::Kind kind =
+      worst == nullptr || worst->cache_lines == 0 ? kUnknown : kind_of_scatter(counters, work, *worst);
+  const AccessSite* site = worst == nullptr ? nullptr : counters.site_of(*worst);
+  const std::int64_t stride = site == nullptr ? 0 : std::abs(site->samples.front().lane_stride().value_or(0));
+  const std::string apart = stride > 0 ? strf(", {} from its neighbour's", format_plural(stride, "byte")) : "";
+  switch (kind) {
+    case kThreadPerRow:
+      if (work.barriers + work.shuffles > 0) {
+        return {kind,
+                {"stride_by_block"},
+                "each thread walks a stretch of its own" + apart,
+                "Interleave the threads: let thread `t` take elements `t`, `t + blockDim.x` and so on."};
+      }
+      return {kind,
+              {"warp_per_row"},
+              "each thread walks a row of its own" + apart,
+              "Give each row a warp: its lanes take every 32nd element, and combine any sum with shuffles. Launch 32 "
+              "times the threads."};
+    case kTranspose:
+      return {kind,
+              {"transpose_by_tile"},
+              strf("it {} along rows and {} down columns, as a transpose does",
+                   worst->memory.writes ? "reads" : "writes", worst->memory.writes ? "writes" : "reads"),
+              "Pass each 32 by 32 tile through shared memory, with rows of 33, so that both sides go along rows."};
+    case kStructs:
+      return {
+          kind,
+          {"struct_of_arrays"},
+          strf("each thread takes {} bytes of a record of {}{}", worst->memory.bytes, stride > 0 ? "" : "about ",
+               stride > 0 ? static_cast<double>(stride)
+                          : std::round(kCacheLineBytes * worst->cache_lines / worst->threads)),
+          "Keep each field in an array of its own. If every field is used, loading the whole record in 16-byte pieces "
+          "does too."};
+    case kShortRuns:
+      return {kind,
+              {"widen_tile"},
+              strf("a warp takes runs of only {} bytes",
+                   format_number(std::round(kSectorBytes * worst->ideal_sectors / worst->cache_lines))),
+              strf("Widen the block or its tile along the contiguous index, to {} elements.",
+                   std::min(32, kCacheLineBytes / std::max<int>(worst->memory.bytes, 1)))};
+    case kGather:
+      return {kind,
+              {"sort_indices"},
+              "its addresses follow no stride, as when they come from an index",
+              "Sort or renumber the data, so that neighbouring threads get neighbouring indices."};
+    case kIndexOrder:
+      return {kind,
+              {"swap_indices"},
+              "each thread is in another row" + apart,
+              "Let `threadIdx.x` run along the contiguous index: swap the roles of the indices, or store that array "
+              "transposed."};
+    case kUnknown:
+      break;
+  }
+  return {
+      .fix = {"coalesce"},
+      .action = "Make neighbouring threads touch neighbouring addresses, by another index order or another layout."};
+}
+
+}  // namespace hotwarp::diagnose

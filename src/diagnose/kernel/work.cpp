@@ -1,0 +1,110 @@
+#include "diagnose/kernel/work.hpp"
+
+#include <algorithm>
+
+#include "base/statistics.hpp"
+#include "diagnose/kernel/traffic.hpp"
+
+namespace hotwarp::diagnose {
+namespace {
+
+void add_flows(const Counters& counters, const Traffic& traffic, Work& work) {
+  for (const Instruction& one : counters.code().instructions) {
+    Flow* flow = one.memory.loads(Space::kGlobal)    ? &work.loads
+                 : one.memory.stores(Space::kGlobal) ? &work.stores
+                 : one.memory.loads(Space::kShared)  ? &work.shared_loads
+                 : one.memory.stores(Space::kShared) ? &work.shared_stores
+                                                     : nullptr;
+    if (flow == nullptr) continue;
+    *flow = {flow->requests + one.executed,
+             flow->threads + one.threads,
+             flow->bytes + one.threads * static_cast<double>(one.memory.bytes),
+             flow->sectors + one.sectors,
+             flow->ideal_sectors + one.ideal_sectors,
+             flow->wavefronts + one.wavefronts};
+  }
+  if (counters.has(metric::kMemoryType)) return;
+  const auto from_totals = [&](std::string_view requests, std::string_view name) {
+    const double sectors = counters.get(name).value_or(0);
+    return Flow{.requests = counters.get(requests).value_or(0),
+                .sectors = sectors,
+                .ideal_sectors = sectors * share_needed(traffic.ideal_global, traffic.global)};
+  };
+  work.loads = from_totals(metric::kLoadRequests, metric::kLoadSectors);
+  work.stores = from_totals(metric::kStoreRequests, metric::kStoreSectors);
+}
+
+void add_arithmetic(const Counters& counters, Work& work) {
+  work.multiplies = counters.executed({"FFMA", "HFMA2", "DFMA"});
+  work.arithmetic = work.multiplies + counters.executed({"FADD", "FMUL", "FMNMX", "FSE", "MUFU", "DADD", "DMUL",
+                                                         "DSETP", "HADD2", "HMUL2", "HMNMX2", "F2F"});
+  for (const auto& [opcode, count] : counters.launch().opcodes)
+    work.matrix_multiplies += is_tensor_opcode(opcode) ? count : 0;
+  const double doubles = counters.executed({"DADD", "DMUL"}) + 2 * counters.executed({"DFMA"});
+  const double singles =
+      counters.executed({"FADD", "FMUL", "HADD2", "HMUL2"}) + 2 * counters.executed({"FFMA", "HFMA2"});
+  work.flops = std::max(doubles, singles) * counters.get(metric::kUnpredicatedLanes).value_or(kWarpLanes);
+  if (doubles > singles) work.type = MathType::kFp64;
+}
+
+void add_data(const Counters& counters, const Traffic& traffic, Work& work) {
+  Amount written;
+  if (traffic.dram_reads) work.data_bytes = kSectorBytes * *traffic.dram_reads;
+  if (traffic.dram && traffic.dram_reads) written = kSectorBytes * std::max(0.0, *traffic.dram - *traffic.dram_reads);
+  // Textures and bulk copies pass the access pass by.
+  work.has_footprint = counters.accesses() != nullptr && counters.accesses()->has_all_sectors &&
+                       counters.executed({"TEX", "TLD", "SULD", "SUST", "UTMA", "UBLK"}) == 0;
+  if (work.has_footprint) {
+    work.data_bytes = written = 0;
+    for (const ArrayUse& array : counters.accesses()->arrays)
+      *work.data_bytes += array.read_bytes, *written += array.written_bytes;
+  }
+  // Of a sector that is touched, only some bytes may be wanted.
+  const auto wanted = [](double bytes, const Flow& flow) {
+    return flow.sectors > 2 * flow.ideal_sectors ? std::min(bytes, flow.ideal_bytes()) : bytes;
+  };
+  if (work.data_bytes && written) {
+    work.least_bytes = wanted(*work.data_bytes, work.loads) + wanted(*written, work.stores);
+  } else if (traffic.dram) {
+    work.least_bytes = kSectorBytes * *traffic.dram;
+  }
+}
+
+bool looks_like_product(const Counters& counters, const Work& work) {
+  constexpr double kPurity = 0.9;
+  constexpr double kLoadsPerMultiply = 1.0 / 32;  // An 8 x 8 register tile needs one 16-byte load for 16.
+  constexpr double kFlopsPerByte = 8;             // A product with a vector has a half, and a filter a few.
+  if (work.matrix_multiplies > 0) return true;
+  const double other = counters.executed({"FADD", "FMUL", "MUFU", "FMNMX", "FSETP", "DADD", "DMUL"});
+  return work.least_bytes && ratio(work.multiplies, work.multiplies + other) >= kPurity &&
+         counters.executed({"LDS", "LDG"}) >= kLoadsPerMultiply * work.multiplies &&
+         work.flops >= kFlopsPerByte * *work.least_bytes;
+}
+
+}  // namespace
+
+double Flow::width() const { return ratio(bytes, threads); }
+
+Work::Work(const Counters& counters)
+    : warps(counters.warps()),
+      instructions(counters.instructions().value_or(0)),
+      barriers(counters.executed({"BAR"})),
+      shuffles(counters.executed({"SHFL", "REDUX"})) {
+  const Traffic traffic(counters);
+  add_flows(counters, traffic, *this);
+  add_arithmetic(counters, *this);
+  add_data(counters, traffic, *this);
+  is_product = looks_like_product(counters, *this);
+  constexpr double kFewestPoints = 4, kMostPoints = 128;
+  is_stencil = !is_product && reuse() >= kFewestPoints && reuse() <= kMostPoints && stores.bytes > *data_bytes / 4 &&
+               per_warp(loads.requests) >= kFewestPoints && shuffles + barriers == 0;
+  // However many levels a tree has, it loads two values for each thread. A tile is loaded by all after every barrier.
+  constexpr double kFewestLevels = 3, kLoadsPerBarrier = 0.6;
+  is_tree = per_warp(barriers) >= kFewestLevels && shared_loads.threads > 0 &&
+            shared_loads.threads < kLoadsPerBarrier * kWarpLanes * barriers;
+}
+
+double Work::per_warp(double count) const { return ratio(count, warps); }
+double Work::reuse() const { return ratio(loads.ideal_bytes(), data_bytes.value_or(0)); }
+
+}  // namespace hotwarp::diagnose

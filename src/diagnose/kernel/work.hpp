@@ -1,0 +1,40 @@
+// What a launch does, in the terms by which an expert would know its kind.
+#pragma once
+
+#include <vector>
+
+#include "diagnose/kernel/counters.hpp"
+
+namespace hotwarp::diagnose {
+
+// One kind of memory instruction, summed over the launch. Totals alone give only the requests and the sectors.
+struct Flow {
+  double requests = 0, threads = 0, bytes = 0;
+  double sectors = 0, ideal_sectors = 0, wavefronts = 0;
+
+  double width() const;  // Bytes for each thread.
+  double ideal_bytes() const { return kSectorBytes * ideal_sectors; }
+};
+
+struct Work {
+  explicit Work(const Counters& counters);
+
+  Flow loads, stores, shared_loads, shared_stores;
+  double warps = 0, instructions = 0;
+  double multiplies = 0, matrix_multiplies = 0, arithmetic = 0;  // Warp instructions; the last is all floating point.
+  double barriers = 0, shuffles = 0;
+  double flops = 0;  // Outside the tensor cores.
+  MathType type = MathType::kFp32;
+
+  Amount data_bytes;   // How much is read at all: its footprint, or else what DRAM delivered.
+  Amount least_bytes;  // What must cross DRAM, both ways.
+  bool has_footprint = false;
+  bool is_product = false;  // Little but multiply-adds, on operands that are loaded and used many times.
+  bool is_stencil = false;  // Each point that it writes loads several neighbours.
+  bool is_tree = false;     // It combines values in shared memory, with fewer threads after each barrier.
+
+  double per_warp(double count) const;
+  double reuse() const;  // How often a byte is loaded; 0 if not known.
+};
+
+}  // namespace hotwarp::diagnose
