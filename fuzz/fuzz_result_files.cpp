@@ -1,4 +1,4 @@
-// A result folder's manifest, systems.json and the summaries of `hotwarp reduce`, whose readers take paths.
+// A result folder's manifest and accesses, systems.json and the summaries of `hotwarp reduce`.
 #include <fstream>
 
 #include "base/error.hpp"
@@ -19,7 +19,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::ofstream(path, std::ios::binary) << bytes;
   try {
     const import::Reader* reader = import::find_reader(bytes);
-    if (reader != nullptr && reader->kind == import::FileKind::kSummary) {
+    if (reader != nullptr && (reader->kind == import::FileKind::kSummary || contains(bytes, "hotwarp.accesses"))) {
       const Analysis analysis = pipeline::analyze({path}, {}, {});
       report::analysis_json(analysis);
       report::render_text(report::analysis_document(analysis, report::Detail::kFull), {});

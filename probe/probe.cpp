@@ -67,6 +67,7 @@ List<Module> modules;
 List<Footprint> allocations;
 Buffers buffers;
 thread_local Wanted* running;
+const Wanted* volatile on_gpu;
 // Held from a patched launch's start to its end, during which the driver may call again.
 pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
@@ -78,14 +79,19 @@ struct Path {
   char text[PATH_MAX] = {};
 };
 
+template <class... Words>
+void give_up(const Wanted& launch, const char* format, Words... words) {
+  if (FILE* file = fopen(Path(launch, ".failed").text, "w")) {
+    fprintf(file, format, words...);
+    fclose(file);
+  }
+}
+
 bool succeeds(SanitizerResult result, const Wanted& launch, const char* doing) {
   if (result == SANITIZER_SUCCESS) return true;
   const char* reason = "";
   sanitizerGetResultString(result, &reason);
-  if (FILE* file = fopen(Path(launch, ".failed").text, "w")) {
-    fprintf(file, "%s failed with %s", doing, reason);
-    fclose(file);
-  }
+  give_up(launch, "%s failed with %s", doing, reason);
   return false;
 }
 
@@ -169,6 +175,16 @@ void finish(Wanted& launch, bool was_ended) {
   if (was_ended || wanted.find([](const Wanted& one) { return !one.is_done; }) == nullptr) raise(SIGKILL);
 }
 
+// The patch ends a kernel only where it touches memory, so one that waits anywhere else needs this.
+void* watch(void* launch) {
+  const Wanted& watched = *static_cast<const Wanted*>(launch);
+  sleep(2 * kLongestNs / 1'000'000'000);
+  if (on_gpu != &watched) return nullptr;
+  give_up(watched, "%s", "once patched, it did not end in time");
+  raise(SIGKILL);
+  return nullptr;
+}
+
 void begin_launch(const Sanitizer_LaunchData& launch) {
   Wanted* due = count(launch);
   if (due == nullptr) return;
@@ -176,9 +192,11 @@ void begin_launch(const Sanitizer_LaunchData& launch) {
       prepare_context(launch.context, *due) && succeeds(patch(launch.module), *due, "patching it") &&
       succeeds(sanitizerMemset(buffers.device, 0, sizeof(Recording), launch.hStream), *due, "clearing a buffer") &&
       succeeds(sanitizerSetLaunchCallbackData(launch.hLaunch, launch.function, launch.hStream, buffers.device), *due,
-               "passing it a buffer");
+               "passing it a buffer") &&
+      succeeds(sanitizerStreamSynchronize(launch.hStream), *due, "the work before it");
   if (!is_patched) return finish(*due, false);
-  running = due;
+  on_gpu = running = due;
+  if (pthread_t watcher = {}; pthread_create(&watcher, nullptr, watch, due) == 0) pthread_detach(watcher);
   pthread_mutex_lock(&mutex);
 }
 
@@ -240,10 +258,11 @@ void write_recording(const Sanitizer_LaunchData& launch, const Recording& record
 
 void end_launch(const Sanitizer_LaunchData& launch) {
   if (running == nullptr) return;
+  const bool has_run = succeeds(sanitizerStreamSynchronize(launch.hStream), *running, "running it");
+  on_gpu = nullptr;
   const bool is_read =
-      succeeds(sanitizerStreamSynchronize(launch.hStream), *running, "running it") &&
-      succeeds(sanitizerMemcpyDeviceToHost(buffers.host, buffers.device, sizeof(Recording), launch.hStream), *running,
-               "reading the buffer");
+      has_run && succeeds(sanitizerMemcpyDeviceToHost(buffers.host, buffers.device, sizeof(Recording), launch.hStream),
+                          *running, "reading the buffer");
   if (is_read) write_recording(launch, *buffers.host);
   finish(*running, !is_read || buffers.host->header.was_ended != 0);
   running = nullptr;

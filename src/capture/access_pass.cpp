@@ -20,11 +20,7 @@ namespace {
 // Only nvcc can make a patch, and NVIDIA's library takes one from its own toolkit. Throws Error with the reason.
 void build_probe(const std::string& folder, const Device& device) {
   const std::optional<tools::PatchingKit> kit = tools::find_patching_kit();
-  if (!kit) {
-    throw Error(
-        "it needs nvcc and the Compute Sanitizer API",
-        "Install the CUDA toolkit or set CUDA_HOME, or `pip install nvidia-cuda-nvcc nvidia-cuda-sanitizer-api`.");
-  }
+  if (!kit) throw Error("it needs nvcc and the Compute Sanitizer API", kPatchingRemedy);
   write_probe_sources(folder);
   show_progress("Compiling the probe");
   const std::vector<std::vector<std::string>> commands{

@@ -7,6 +7,7 @@
 
 #include "base/format.hpp"
 #include "base/text.hpp"
+#include "capture/access_pass.hpp"
 #include "capture/counter_pass.hpp"
 #include "capture/embedded_tracer.hpp"
 #include "tools/gpu_access.hpp"
@@ -86,6 +87,12 @@ Check check_tool(const std::string& name, std::optional<std::string> (*find)(), 
   }
 }
 
+Check check_probe() {
+  if (const std::optional<tools::PatchingKit> kit = tools::find_patching_kit())
+    return {"access_pass", Status::kOk, strf("{}, with the Sanitizer API in {}", kit->nvcc, kit->libraries)};
+  return {"access_pass", Status::kMissing, "nvcc with the Compute Sanitizer API was not found", kPatchingRemedy};
+}
+
 Check check_permission() {
   const std::string name = "counter_permission";
   const std::optional<bool> allowed = tools::may_read_counters();
@@ -106,7 +113,7 @@ Checkup check_machine() {
   const Check sanitizer = check_tool("sanitizer", tools::find_sanitizer,
                                      "Only for --sanitize: install the CUDA toolkit, or set CUDA_HOME.");
   const auto has = [](const Check& check) { return check.status != Status::kMissing; };
-  return {{gpu, check_gpu_state(machine), tracer, ncu, permission, nsys, sanitizer},
+  return {{gpu, check_gpu_state(machine), tracer, ncu, permission, nsys, sanitizer, check_probe()},
           has(gpu) && (has(tracer) || has(nsys)),
           has(gpu) && has(ncu) && has(permission)};
 }

@@ -35,7 +35,10 @@ const Flaw* deciding_flaw(const KernelStats& slower, const KernelStats& faster) 
     const double moved_ns = flaw.saving.value * mean_ns(slower) - remaining * mean_ns(faster);
     // A flaw that takes the same share of both only grew with the kernel.
     if (moved_ns <= best_ns || flaw.saving.value - remaining < kNoticeablePct / 100) continue;
-    if (!has_moved_in_kernel(flaw, slower, faster)) continue;
+    // What a rewrite would save falls with every smaller fix, so it must have mostly gone.
+    if ((flaw.effort > Effort::kEdit && remaining > flaw.saving.value / 2) ||
+        !has_moved_in_kernel(flaw, slower, faster))
+      continue;
     best = &flaw;
     best_ns = moved_ns;
   }

@@ -38,9 +38,11 @@ constexpr double kSummingDramShare = 0.72;
 // For estimating counters: the cache lines that L2 takes from each SM in a cycle, the load of the busiest pipe in a
 // loop of pure arithmetic, and the share of their cycles in which warps wait for a shared memory that is full.
 constexpr double kL2WritesPerSmCycle = 0.3, kComputingLoad = 0.85, kSharedWaitShare = 0.75;
+// Atomics on one address follow each other this closely.
+constexpr double kAtomicTurnNs = 1.9;
 // A measured speed-up is the predicted one to some power. Over the pairs of docs/accuracy.md, a tenth of those powers
 // lie below the first of these and a tenth above the second.
-constexpr double kLowSpeedUpPower = 0.53, kHighSpeedUpPower = 1.45;
+constexpr double kLowSpeedUpPower = 0.49, kHighSpeedUpPower = 1.58;
 
 // In a library.
 
@@ -81,8 +83,8 @@ constexpr float kNodeHostNs = 100, kNodeLagNs = 100;
 
 // Below this size a copy's fixed cost, which is the next figure, outweighs its bytes, and pinning hardly matters.
 constexpr double kSmallCopyBytes = 256 << 10, kCostPerCopyNs = 6000;
-constexpr double kPackedBytesPerNs = 10;  // One core's memcpy.
-constexpr double kPinnedBytesPerNs = 4;   // What `cudaHostRegister` locks.
+constexpr double kPackedBytesPerNs = 10;   // One core's memcpy.
+constexpr double kPinnedBytesPerNs = 2.7;  // What `cudaMallocHost` provides.
 // The driver spends about twice as long on a page fault as the copy that serves it takes.
 constexpr double kStallPerCopyTime = 3;
 // Each further step of a fused chain still brings its arithmetic, and sometimes one more array.

@@ -53,7 +53,7 @@ Interval extent_of(const Timeline& timeline) {
 Scope narrow_to_scope(Timeline& timeline, const std::string& range) {
   Scope scope;
   // Start-up is told from the whole run: within a range, every kernel would seem to be launched for the first time.
-  TimeSet loading, setup;
+  TimeSet loading, setup, stopped;
   run_together({[&] { loading = loading_times(timeline); },
                 [&] {
                   if (!range.empty()) return;
@@ -81,6 +81,10 @@ Scope narrow_to_scope(Timeline& timeline, const std::string& range) {
   scope.host = scope.host - without_busy_times(loading + setup, timeline);
   scope.startup_ns = with_startup_ns - scope.host.duration();
   scope.span = range.empty() ? scope.host : with_busy_times(scope.host, timeline);
+  for (const Overhead& overhead : timeline.overheads) {
+    if (overhead.kind == Overhead::Kind::kStopped) stopped.append(overhead);
+  }
+  if (!stopped.intervals().empty()) scope.host = scope.host - stopped;
   return scope;
 }
 
@@ -101,7 +105,8 @@ bool leave_out_input_setup(const Timeline& timeline, Scope& scope) {
   const TimeSet pauses = input_setup_times(timeline);
   if (pauses.duration() == 0) return false;
   const Nanos with_setup_ns = scope.span.duration();
-  scope.host = scope.span = scope.span - without_busy_times(pauses, timeline);
+  const TimeSet idle = without_busy_times(pauses, timeline);
+  scope.host = scope.host - idle, scope.span = scope.span - idle;
   scope.startup_ns += with_setup_ns - scope.span.duration();
   return scope.span.duration() < with_setup_ns;
 }

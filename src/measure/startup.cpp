@@ -54,7 +54,7 @@ std::vector<Interval> one_off_pauses(const Timeline& timeline) {
 TimeSet loading_times(const Timeline& timeline) {
   std::vector<Interval> times;
   for (const Overhead& overhead : timeline.overheads) {
-    if (overhead.kind == Overhead::Kind::kStartUp) times.push_back(overhead);
+    if (overhead.kind != Overhead::Kind::kProfiler) times.push_back(overhead);
   }
   std::vector<bool> was_launched(timeline.kernels.size());
   for (const GpuOp& op : timeline.ops) {

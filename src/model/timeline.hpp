@@ -76,7 +76,7 @@ struct Range : Interval {
 
 // Host time that is not the program's own recurring work.
 struct Overhead : Interval {
-  enum class Kind : std::uint8_t { kProfiler, kStartUp };
+  enum class Kind : std::uint8_t { kProfiler, kStartUp, kStopped };  // The last follows cudaProfilerStop.
 
   Kind kind = Kind::kProfiler;
   std::uint16_t thread = 0;

@@ -34,6 +34,7 @@ class Machine:
                 f'#!/bin/sh\nexec "{sys.executable}" -S "{FAKES}/nvidia_tool.py" {name} "$@"\n'
             )
             (self.tools / name).chmod(0o755)
+        self.flags = ["--no-accesses"]  # Compiling the probe takes seconds.
         self.env = {"PATH": f"{self.tools}:/usr/bin:/bin", "NCU_PATH": "", "NSYS_PATH": "", "CUDA_VISIBLE_DEVICES": "0"}
         self.env |= {"FAKE_TOOLS": str(self.tools), "FAKE_CUPTI": str(self.cupti), "PYTHONPATH": str(FAKES)}
 
@@ -42,7 +43,9 @@ class Machine:
         return [sys.executable, "-S", "program.py"]
 
     def run(self, source, *flags, env=None, **options):
-        return self.hotwarp("profile", *flags, "--", *self.program(source), env=self.env | (env or {}), **options)
+        return self.hotwarp(
+            "profile", *flags, *self.flags, "--", *self.program(source), env=self.env | (env or {}), **options
+        )
 
     def profile(self, source, *flags, **options):
         return json.loads(self.run(source, "--format", "json", *flags, **options).stdout)

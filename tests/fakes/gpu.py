@@ -1,4 +1,5 @@
-"""A made-up GPU for the programs that the tests profile. Its calls go to tracer/testing/fake_cupti.cpp."""
+"""A made-up GPU for the programs that the tests profile. Its calls go to tracer/testing/fake_cupti.cpp, and in the access
+pass to sanitizer.cpp."""
 
 import ctypes
 import os
@@ -14,6 +15,8 @@ def start() -> None:
 
 def launch(name: str, duration_ns: int, times: int = 1, grid: int = 65536) -> None:
     for _ in range(times):
+        if "HOTWARP_PROBE_FOLDER" in os.environ:
+            ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).fake_launch(name.encode(), grid, 256)
         cupti.fake_launch(name.encode(), grid, 256, duration_ns)
 
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "base/format.hpp"
 #include "base/statistics.hpp"
@@ -24,17 +25,17 @@ class Estimator {
         sm_cycles_(sms_ * seconds_ * clock_hz),
         launch_{.kind = ProfiledLaunch::Kind::kEstimate, .kernel = accesses.kernel} {}
 
-  ProfiledLaunch finish() && {
+  EstimatedLaunch finish() && {
     Execution execution = infer_execution(accesses_);
     launch_.code = std::move(execution.code);
     launch_.metrics.set(metric::kDuration, 1e9 * seconds_);
     const double resident_blocks = add_occupancy();
-    const double memory = add_memory(resident_blocks);
-    if (execution.unseen_loop) fill_time_with(*execution.unseen_loop, memory);
-    const double sm = add_instructions();
-    add_stalls(memory, sm);
+    if (execution.unseen_loop && std::max(add_memory(resident_blocks), add_atomics()) < calibration::kQueuesStart)
+      fill_time_with(*execution.unseen_loop);
+    const double memory = std::max(add_memory(resident_blocks), add_atomics());
+    add_stalls(memory, add_instructions());
     add_lines();
-    return std::move(launch_);
+    return {std::move(launch_), execution.unseen_loop.has_value()};
   }
 
  private:
@@ -93,6 +94,55 @@ class Estimator {
     return bytes;
   }
 
+  struct LocalTraffic {
+    double sectors = 0, written_lines = 0;
+  };
+
+  LocalTraffic spills() const {
+    const auto count = [&](std::string_view opcode) {
+      return total([&](auto& one) {
+        return one.memory.space == Space::kNone && one.sass.opcode() == opcode ? one.executed : 0;
+      });
+    };
+    return {4 * (count("LDL") + count("STL")), count("STL")};
+  }
+
+  // A word of all 32 lanes is one cache line, so lanes that index differently touch several.
+  LocalTraffic local_arrays() const {
+    LocalTraffic sum;
+    for (const AccessSite& site : accesses_.sites) {
+      if (site.memory.space != Space::kLocal) continue;
+      const double requests = site.requests * std::max(1, site.memory.bytes / 4);
+      const double lines = site.mean([](auto& one) { return one.distinct(4); });
+      sum.sectors += requests * std::min(4 * lines, site.mean([](auto& one) { return one.lanes(); }));
+      sum.written_lines += site.memory.writes ? requests * lines : 0;
+    }
+    return sum;
+  }
+
+  // Atomics on one address take turns. Returns the share of the time that the longest such queue needs.
+  double add_atomics() {
+    std::map<const ArrayUse*, double> turns;
+    double shared = 0, longest_ns = 0;
+    for (const AccessSite& site : accesses_.sites) {
+      if (!site.memory.reads || !site.memory.writes || site.samples.empty()) continue;
+      shared += site.memory.space == Space::kShared ? site.requests : 0;
+      if (const ArrayUse* array = accesses_.array_of(site.samples.front())) {
+        turns[array] += site.requests * site.mean([](auto& one) {
+          return ratio(one.distinct(kSectorBytes) * one.lanes(), one.distinct(1));
+        });
+      }
+    }
+    for (const auto& [array, count] : turns)
+      longest_ns = std::max(longest_ns, calibration::kAtomicTurnNs * ratio(kSectorBytes * count, array->written_bytes));
+    for (const Counter& counter : {metric::kSharedAtomics, metric::kSharedAtomicInstructions})
+      launch_.metrics.set(counter, shared);
+    const double load = std::min(1.0, longest_ns / 1e9 / seconds_);
+    if (load > calibration::kQueuesStart)
+      launch_.metrics.set(metric::kBusiestSlice, load * calibration::kAtomicsCeilingPct);
+    return load;
+  }
+
   // Returns the busiest load.
   double add_memory(double resident_blocks) {
     const auto sum = [&](float Instruction::*field, bool (MemoryAccess::*is)(Space) const, Space space) {
@@ -101,9 +151,8 @@ class Estimator {
     const auto all = [&](float Instruction::*field) {
       return total([&](const Instruction& one) { return one.*field; });
     };
-    const double local = total([](auto& one) {
-      return one.memory.space == Space::kLocal ? one.threads * one.memory.bytes / kSectorBytes : 0;
-    });
+    const LocalTraffic spilled = spills(), indexed = local_arrays();
+    const double local = spilled.sectors + indexed.sectors;
     const double stored = sum(&Instruction::sectors, &MemoryAccess::stores, Space::kGlobal);
     const double loaded = sum(&Instruction::sectors, &MemoryAccess::loads, Space::kGlobal);
     const double read_bytes = dram_read_bytes(resident_blocks);
@@ -121,6 +170,7 @@ class Estimator {
           {metric::kLocalSectors, local},
           {metric::kL2Reads, read_bytes / kSectorBytes},
           {metric::kL2Writes, stored + local / 2},
+          {metric::kSpills, spilled.sectors / 4},
           {metric::kDramReadBytes, read_bytes},
           {metric::kDramWriteBytes, written_bytes}}) {
       launch_.metrics.set(counter, value);
@@ -128,7 +178,8 @@ class Estimator {
     // L1 serves a cache line, or a pass over its banks, in a cycle. Every line that is written goes on to L2.
     const double l1_cycles =
         total([](auto& one) { return std::max(one.cache_lines, one.sectors / 4) + one.wavefronts; }) + local / 4;
-    const double written_lines = sum(&Instruction::cache_lines, &MemoryAccess::stores, Space::kGlobal) + local / 8;
+    const double written_lines = sum(&Instruction::cache_lines, &MemoryAccess::stores, Space::kGlobal) +
+                                 spilled.written_lines + indexed.written_lines;
     const double dram = set_load(metric::kDram, (read_bytes + written_bytes) / seconds_ / *gpu_.dram_bytes_per_s);
     l1_ = set_load("l1tex__throughput.avg.pct_of_peak_sustained_elapsed", l1_cycles / sm_cycles_);
     const double l2 =
@@ -152,14 +203,14 @@ class Estimator {
   }
 
   // A loop of pure arithmetic is taken to run for as long as memory leaves unexplained.
-  void fill_time_with(Loop loop, double memory) {
+  void fill_time_with(Loop loop) {
     const auto scale = [&](double factor) {
       for (std::size_t i = loop.first; i <= loop.last; ++i)
         launch_.code.instructions[i].executed *= static_cast<float>(factor);
     };
     const double busy_share = std::min(1.0, launch_.kernel.shape->grid.volume() / sms_) * calibration::kComputingLoad;
-    for (int doublings = 0; doublings < 160 && memory < calibration::kQueuesStart && busiest_pipe() < busy_share;
-         ++doublings)
+    const auto spill_load = [&] { return spills().written_lines / sm_cycles_ / calibration::kL2WritesPerSmCycle; };
+    for (int steps = 0; steps < 160 && std::max(busiest_pipe(), spill_load()) < busy_share; ++steps)
       scale(std::pow(2, 1.0 / 8));
   }
 
@@ -194,7 +245,7 @@ class Estimator {
       for (const auto& [name, count] :
            {std::pair{metric::kExecuted, one.executed},
             {metric::kSamples, one.executed + one.sectors + one.wavefronts},
-            {metric::kLocalSectors, one.memory.space == Space::kLocal ? one.executed : 0}}) {
+            {metric::kLocalSectors, starts_with_any(one.sass.opcode(), {"LDL", "STL"}) ? one.executed : 0}}) {
         metrics.set(name, metrics.get(name).value_or(0) + count);
       }
     }
@@ -209,7 +260,7 @@ class Estimator {
 
 }  // namespace
 
-std::optional<ProfiledLaunch> estimate_counters(const AccessedLaunch& accesses, const Device& device) {
+std::optional<EstimatedLaunch> estimate_counters(const AccessedLaunch& accesses, const Device& device) {
   const GpuFacts gpu = gpu_facts(device);
   if (!accesses.code.has_sass() || accesses.duration_ns <= 0 || !(gpu.dram_bytes_per_s > 0) ||
       gpu.peak_flop_per_s.empty() || !(device.clock_hz > 0) || !(device.sm_count > 0))

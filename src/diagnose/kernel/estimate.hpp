@@ -9,7 +9,12 @@
 
 namespace hotwarp::diagnose {
 
+struct EstimatedLaunch {
+  ProfiledLaunch launch;
+  bool is_arithmetic_guessed = false;  // It has a loop whose turns nothing counted.
+};
+
 // Nothing if the GPU's peaks or the kernel's code are not known.
-std::optional<ProfiledLaunch> estimate_counters(const AccessedLaunch& accesses, const Device& device);
+std::optional<EstimatedLaunch> estimate_counters(const AccessedLaunch& accesses, const Device& device);
 
 }  // namespace hotwarp::diagnose

@@ -10,7 +10,9 @@ namespace hotwarp::diagnose {
 namespace {
 
 bool is_counted_opcode(std::string_view opcode) {
-  return !opcode.starts_with("LDC") && starts_with_any(opcode, {"LD", "ST", "ATOM", "BAR", "SHFL"});
+  // The Sanitizer API reports a local array's accesses, but not spills.
+  return !starts_with_any(opcode, {"LDC", "LDL", "STL"}) &&
+         starts_with_any(opcode, {"LD", "ST", "ATOM", "BAR", "SHFL"});
 }
 
 void add_site(const AccessSite& site, Instruction& instruction) {
@@ -65,7 +67,8 @@ class Inference {
       const Loop block{*start, *std::next(start) - 1};
       const bool is_rare =
           block.first >= end_of_body || has(block, [](std::string_view opcode) { return opcode == "CALL"; });
-      const float count = has(block, is_counted_opcode) || is_rare ? most_in(block) : count_around(block);
+      const bool is_known = has(block, is_counted_opcode) || is_rare || most_in(block) > 0;
+      const float count = is_known ? most_in(block) : count_around(block);
       for (std::size_t i = block.first; i <= block.last; ++i) {
         all_[i].executed = std::max(all_[i].executed, count);
         if (all_[i].memory.space == Space::kNone) all_[i].threads = kWarpLanes * count;

@@ -36,6 +36,7 @@ Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const 
   const bool walks = site != nullptr ? walks_on(*counters.accesses(), *site) : work.barriers + work.shuffles == 0;
   const bool has_rows = work.reuse() < kManyUses || counters.get(metric::kWaves) < 1;
   const bool is_dense = worst.sectors >= 1.9 * worst.cache_lines;
+  if (!has_stride && worst.memory.reads && worst.memory.writes) return kGather;
   if (is_long && walks && has_rows && values_per_line < 2) return kThreadPerRow;
   if (!has_stride) return kGather;
   if (is_dense) return kStructs;
@@ -43,7 +44,8 @@ Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const 
   const Flow &own = worst.memory.writes ? work.stores : work.loads,
              &other = worst.memory.writes ? work.loads : work.stores;
   const bool is_other_side_fine = other.sectors < 1.5 * other.ideal_sectors && other.bytes > own.bytes / 2;
-  if (is_other_side_fine && work.reuse() < 2 &&
+  const bool has_tile = work.shared_stores.requests > 0;
+  if (is_other_side_fine && !has_tile && work.reuse() < 2 &&
       counters.launch().kernel.shape.value_or(LaunchShape()).grid.volume() > 1)
     return kTranspose;
   return is_long || site != nullptr || counters.launch().kernel.shape.value_or(LaunchShape()).block.y > 1 ? kIndexOrder

@@ -152,21 +152,23 @@ CounterStudy study_launch(const Counters& counters) {
 }
 
 void add_estimated_flaws(const AccessedLaunch& accesses, const Device& device, CounterStudy& study) {
-  const std::optional<ProfiledLaunch> launch = estimate_counters(accesses, device);
-  if (!launch) return;
+  const std::optional<EstimatedLaunch> estimated = estimate_counters(accesses, device);
+  if (!estimated) return;
+  const ProfiledLaunch* launch = &estimated->launch;
   CounterStudy estimate;
   diagnose_launch(Counters(*launch, device, &accesses), estimate);
+  const bool is_counted = accesses.has_all_requests && !estimated->is_arithmetic_guessed;
   for (Flaw& flaw : estimate.flaws) {
     flaw.evidence = {{"traced duration", static_cast<double>(accesses.duration_ns), "ns"},
                      {"sectors requested", *launch->metrics.get(metric::kSectors)},
                      {"sectors needed", *launch->metrics.get(metric::kIdealSectors)},
                      {"passes over shared memory", *launch->metrics.get(metric::kWavefronts)},
                      {"passes needed", *launch->metrics.get(metric::kIdealWavefronts)}};
-    if (!accesses.has_all_requests) flaw.basis = Basis::kHypothesis, flaw.saving.low = 0;
+    if (!is_counted) flaw.basis = Basis::kHypothesis, flaw.saving.low = 0;
   }
   study.flaws = std::move(estimate.flaws);
   study.unchecked = std::move(estimate.unchecked);
-  if (accesses.has_all_requests && accesses.has_all_sectors) study.ceiling = estimate.ceiling;
+  if (is_counted && accesses.has_all_sectors) study.ceiling = estimate.ceiling;
 }
 
 }  // namespace hotwarp::diagnose

@@ -70,6 +70,19 @@ void add_data(const Counters& counters, const Traffic& traffic, Work& work) {
   }
 }
 
+bool looks_like_stencil(const Counters& counters, const Work& work) {
+  constexpr double kFewestPoints = 4, kMostPoints = 128;
+  constexpr double kOwnValues = 0.45;  // Its lanes share the weights at most. Those of a small product share more.
+  double distinct_bytes = work.loads.ideal_bytes();
+  if (const AccessedLaunch* accesses = counters.accesses()) {
+    distinct_bytes = 0;
+    for (const ArrayUse& array : accesses->arrays) distinct_bytes += accesses->loaded_bytes(array);
+  }
+  return work.reuse() >= kFewestPoints && work.reuse() <= kMostPoints && work.stores.bytes > *work.data_bytes / 4 &&
+         work.per_warp(work.loads.requests) >= kFewestPoints && work.shuffles + work.barriers == 0 &&
+         distinct_bytes >= kOwnValues * work.loads.bytes;
+}
+
 bool looks_like_product(const Counters& counters, const Work& work) {
   constexpr double kPurity = 0.9;
   constexpr double kLoadsPerMultiply = 1.0 / 32;  // An 8 x 8 register tile needs one 16-byte load for 16.
@@ -95,13 +108,12 @@ Work::Work(const Counters& counters)
   add_arithmetic(counters, *this);
   add_data(counters, traffic, *this);
   is_product = looks_like_product(counters, *this);
-  constexpr double kFewestPoints = 4, kMostPoints = 128;
-  is_stencil = !is_product && reuse() >= kFewestPoints && reuse() <= kMostPoints && stores.bytes > *data_bytes / 4 &&
-               per_warp(loads.requests) >= kFewestPoints && shuffles + barriers == 0;
+  is_stencil = !is_product && looks_like_stencil(counters, *this);
   // However many levels a tree has, it loads two values for each thread. A tile is loaded by all after every barrier.
-  constexpr double kFewestLevels = 3, kLoadsPerBarrier = 0.6;
+  constexpr double kFewestLevels = 3, kLoadsPerBarrier = 0.6, kNearlyAllLanes = 28;
   is_tree = per_warp(barriers) >= kFewestLevels && shared_loads.threads > 0 &&
-            shared_loads.threads < kLoadsPerBarrier * kWarpLanes * barriers;
+            shared_loads.threads < kLoadsPerBarrier * kWarpLanes * barriers &&
+            shared_loads.threads < kNearlyAllLanes * shared_loads.requests;
 }
 
 double Work::per_warp(double count) const { return ratio(count, warps); }

@@ -92,8 +92,8 @@ class ScheduleMaker {
     bool takes_over = (others >= kManyCalls || (others > 0 && thread.steps_before == 0)) && last_end_ <= when.start &&
                       last_end_ > thread.end;
     const Interval gap{std::min(takes_over ? last_end_ : thread.end, when.start), when.start};
-    const Nanos counted_ns = scope_.range_instances == 0 ? gap.duration() : in_host_.within(gap);
-    // Between two instances of the range only its GPU work counts, so the host is taken to wait for that.
+    const Nanos counted_ns = in_host_.within(gap);
+    // Between two ranges, or with the profiler stopped, only GPU work counts, so the host is taken to wait for that.
     if (const Index awaited = counted_ns < gap.duration() ? work_.last_finished_by(when.start) : kNoIndex;
         awaited != kNoIndex) {
       HostStep pause{.first_work = work_.linked(), .awaited = awaited, .thread = thread_index};

@@ -131,9 +131,10 @@ class InstructionReader {
         if (instruction != nullptr && field == nullptr) describe_memory(name, value, has_halves, instruction->memory);
       });
     }
-    for (Instruction& one : code_.instructions) {  // A reduction has a space and no use.
-      if (one.memory.space != Space::kNone && !one.memory.reads && !one.memory.writes)
-        one.memory.reads = one.memory.writes = true;
+    for (Instruction& one : code_.instructions) {  // A reduction has no use, and an access of one byte no size.
+      if (one.memory.space == Space::kNone) continue;
+      if (!one.memory.reads && !one.memory.writes) one.memory.reads = one.memory.writes = true;
+      one.memory.bytes = std::max<std::uint8_t>(one.memory.bytes, 1);
     }
   }
 

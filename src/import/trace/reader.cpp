@@ -302,7 +302,7 @@ class TraceReader {
     if (!coverage_.has_started_profiler()) start_afresh();
     // The program was not idle in the pause, so like start-up it is kept out of the span.
     if (const auto pause = coverage_.start_profiler(time, correlation))
-      events_->builder.add_overhead(*pause, Overhead::Kind::kStartUp, thread(thread_id));
+      events_->builder.add_overhead(*pause, Overhead::Kind::kStopped, thread(thread_id));
   }
 
   // These name a context, whose own record may come later.

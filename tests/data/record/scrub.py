@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Remove what captures say about their machine, in place. Usage: scrub.py FILE...
 
-Takes Nsight Systems exports (.sqlite), Nsight Compute reports (.ncu-rep), and traces of PyTorch (.json) and of
-hotwarp (.hwtrace).
+Takes Nsight Systems exports (.sqlite), Nsight Compute reports (.ncu-rep), traces of PyTorch (.json) and of
+hotwarp (.hwtrace), and result folders, of which only the captures are kept.
 Measurements are never changed.
 """
 
@@ -157,6 +157,28 @@ def scrub_own_trace(path: Path) -> None:
 
 SCRUBBERS = {".sqlite": scrub_export, ".ncu-rep": scrub_report, ".json": scrub_torch_trace, ".hwtrace": scrub_own_trace}
 
+
+def scrub_accesses(path: Path) -> None:
+    accesses = json.loads(path.read_text())
+    for launch in accesses["launches"]:
+        for line in launch["lines"]:
+            line["text"] = line["text"] if line["file"].endswith((".cu", ".cuh")) else ""
+    path.write_text(json.dumps(accesses))
+
+
+def scrub_result(folder: Path) -> None:
+    manifest = json.loads((folder / "hotwarp.json").read_text())
+    manifest["environment"].pop("capture_commands")
+    manifest["files"] = [file for file in manifest["files"] if file["role"] not in ("log", "report")]
+    roles = {file["path"]: file["role"] for file in manifest["files"]}
+    for path in list(folder.iterdir()):
+        if path.name not in roles:
+            path.unlink()
+        else:
+            (scrub_accesses if roles[path.name] == "accesses" else SCRUBBERS[path.suffix])(path)
+    (folder / "hotwarp.json").write_text(json.dumps(manifest, indent=1))
+
+
 if __name__ == "__main__":
     for file in map(Path, sys.argv[1:]):
-        SCRUBBERS[file.suffix](file)
+        (scrub_result if file.is_dir() else SCRUBBERS[file.suffix])(file)

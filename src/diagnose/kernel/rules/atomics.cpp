@@ -25,7 +25,7 @@ bool only_atomics_explain(const Counters& counters, const KernelModel& model) {
   const Work& work = model.work();
   const std::vector<Share> units = model.busy_units();
   return atomics > kNoticeableShare * (work.loads.sectors + work.stores.sectors) &&
-         (units.empty() || units.front().pct < kIdlePct) && !(counters.get(metric::kWaves) < 0.5) &&
+         (units.empty() || units.front().pct < kIdlePct) && counters.get(metric::kWaves).value_or(1) >= 0.5 &&
          counters.stall_share({"long_scoreboard", "lg_throttle", "drain"}) > 0.5;
 }
 
@@ -59,10 +59,13 @@ std::optional<Suspect> check_atomics(const Counters& counters, const KernelModel
   }
   constexpr double kConcentrated = 4;
   const Amount busiest = counters.get(metric::kBusiestSlice), average = counters.get(metric::kAverageAtomics);
-  const bool is_contended = is_shared || is_inferred || (average && busiest > kConcentrated * *average);
+  const bool is_contended =
+      is_shared || is_inferred || counters.is_estimated() || (average && busiest > kConcentrated * *average);
   const std::string seen =
       is_shared ? strf("shared atomics and their retries are {} of L1's work", format_percent(100 * l1_waste))
-                : atomic_unit_phrase(busiest, average);
+      : counters.is_estimated() && busiest ? strf("its atomics on one address, one after another, take {} of its time",
+                                                  format_percent(100 * global_load))
+                                           : atomic_unit_phrase(busiest, average);
   const auto named = worst_line(counters, [](auto& line) {
     return contains(line.location.text, "atomic") ? on_line(line, metric::kExecuted) : 0;
   });

@@ -11,12 +11,13 @@ struct Unbanking {
   double conflicts_left = 0;
 };
 
-Unbanking by_trial(const SharedLayout& layout, double element_bytes) {
+Unbanking by_trial(const SharedLayout& layout, double element_bytes, bool is_strided) {
   const auto in_bytes = [](std::int64_t size) { return static_cast<double>(size); };
   if (layout.row == 0) {
+    // Lanes at a fixed stride can be dealt out anew. Addresses that come from the data can at best be sorted.
     return {{"regroup_lanes"},
             "No padding or swizzle helps these addresses: let a warp's threads take consecutive words instead.",
-            0.5};
+            is_strided ? 0 : 0.5};
   }
   if (layout.padding == 0) {
     return {{"swizzle_rows", {{"row_bytes", in_bytes(layout.row)}, {"unit_bytes", in_bytes(layout.unit)}}},
@@ -47,7 +48,8 @@ Unbanking unbanking(const Counters& counters, const Work& work, const Instructio
     const int element_bytes = work.matrix_multiplies > 0                   ? 2
                               : bytes == 8 && work.type == MathType::kFp64 ? 8
                                                                            : std::min(bytes, 4);
-    return by_trial(best_shared_layout(*counters.accesses(), *site), std::max(element_bytes, 1));
+    return by_trial(best_shared_layout(*counters.accesses(), *site), std::max(element_bytes, 1),
+                    site->samples.front().lane_stride().has_value());
   }
   constexpr double kDownAColumn = 8;  // So many ways leave no room for runs of neighbours.
   if (bytes == 16 || work.matrix_multiplies > 0)

@@ -5,13 +5,21 @@
 namespace hotwarp::diagnose {
 namespace {
 
+// An instruction that no lane ever runs, such as the scaling of tiny values around a root, is no divergence.
+double working_lanes(const Counters& counters, double active) {
+  double executed = 0, threads = 0;
+  for (const Instruction& one : counters.code().instructions)
+    executed += one.threads > 0 ? one.executed : 0, threads += one.threads;
+  return executed > 0 ? threads / executed : counters.get(metric::kUnpredicatedLanes).value_or(active);
+}
+
 std::optional<Suspect> check_divergence(const Counters& counters, const KernelModel& model) {
   // Bounds checks and last iterations idle up to a tenth of the lanes in sound code, and loop predicates as many again.
   constexpr double kConverged = 0.9, kUnpredicated = 0.8;
   const double threads = std::max(1.0, counters.threads_per_block().value_or(32));
   const double launched = threads / std::ceil(threads / 32);  // Lanes that the block leaves empty are not divergence.
   const double active = counters.get(metric::kLanes).value_or(launched);
-  const double working = counters.get(metric::kUnpredicatedLanes).value_or(active);
+  const double working = working_lanes(counters, active);
   const double lanes = working < kUnpredicated * active ? working : active;
   const double used = lanes / launched;
   // A tree idles its lanes by its nature, and no regrouping changes that.

@@ -36,28 +36,36 @@ std::optional<Suspect> check_grid_size(const Counters& counters, const KernelMod
   const bool is_tile =
       (kernel.shape && kernel.shape->block.y > 1) || (model.work().is_product && kernel.shared_bytes_per_block > 0);
   const double needed = std::ceil(places / std::ceil(*threads / 32) / *blocks);
+  // Threads that each take a value or two and work on it for long may be running chains that cannot be cut.
+  constexpr double kFewValues = 4;
+  const Work& work = model.work();
+  const double requests = work.per_warp(work.loads.requests + work.stores.requests);
+  const bool may_be_serial = requests > 0 && requests <= kFewValues && work.barriers == 0;
   return Suspect{
       {.fix = is_tile ? Fix{"split_tiles", {{"times", needed}}}
                       : Fix{"more_blocks", {{"blocks", std::ceil(places / 8)}, {"threads", 256}}},
-       .basis = leaves_sms_idle || !counters.stalls().empty() ? Basis::kMeasured : Basis::kHypothesis,
+       .basis =
+           !may_be_serial && (leaves_sms_idle || !counters.stalls().empty()) ? Basis::kMeasured : Basis::kHypothesis,
        .title = "launches too few blocks",
        .summary = strf("{} of {} for {} SMs; {}", format_plural(static_cast<std::uint64_t>(*blocks), "block"),
                        format_plural(static_cast<std::uint64_t>(*threads), "thread"), *sms, busiest_units(model)),
        .evidence = counters.cite({metric::kGridSize, metric::kBlockSize, metric::kWaves, metric::kOccupancy}),
        .action = is_tile ? strf("Its {} tiles are too few: it takes {} times as many. Split the loop inside each over "
-                                "`gridDim.z` and "
-                                "add up the parts, or do several problems in one launch.",
+                                "`gridDim.z` and add up the parts, or do several problems in one launch.",
                                 format_number(*blocks), format_number(needed))
                          : strf("Split the work over at least {} blocks of 256 threads, and size the grid from the "
                                 "data or the SM count.",
                                 format_number(std::ceil(places / 8))),
        .why = leaves_sms_idle ? "A block runs on one SM, so the other SMs have nothing to do."
                               : "Each SM has too few warps to cover one warp's wait with another's work.",
-       .risks = "The work must be divisible; blocks cannot wait for each other, and a reduction's order, so its "
-                "rounding, changes.",
+       .risks = may_be_serial
+                    ? "Each thread has its own few values, so this pays only if the turns of its loop do not depend on "
+                      "each other."
+                    : "The work must be divisible; blocks cannot wait for each other, and a reduction's order, so its "
+                      "rounding, changes.",
        .expect = "At least one full wave, and a unit near its peak."},
       relief,
-      false,
+      may_be_serial,
       Effort::kLaunch};
 }
 

@@ -5,6 +5,15 @@
 namespace hotwarp::diagnose {
 namespace {
 
+// Instructions that would serve several values at once: indices, bounds, and sums across the warp.
+double count_overhead(const Counters& counters, const Work& work) {
+  constexpr double kPerAccess = 10, kPerWarp = 16, kPerDivision = 20, kPerShuffle = 3, kPerBarrier = 9;
+  const double divisions = counters.executed({"I2F.U32.RP", "I2F.RP", "I2F.U64.RP"});
+  return std::min(kPerAccess * (work.loads.requests + work.stores.requests) + kPerWarp * work.warps +
+                      kPerDivision * divisions + kPerShuffle * work.shuffles + kPerBarrier * work.barriers,
+                  work.instructions - work.arithmetic + divisions);
+}
+
 // DRAM is kept busy by the bytes that are under way, and a warp has few loads under way whatever their width.
 std::optional<Suspect> check_narrow_accesses(const Counters& counters, const KernelModel& model) {
   constexpr double kWidest = 16;
@@ -13,8 +22,10 @@ std::optional<Suspect> check_narrow_accesses(const Counters& counters, const Ker
   constexpr double kMostly = 0.5, kBusyIssue = 0.6;
   const Work& work = model.work();
   // Loads that a warp's lanes share, or that few of them make, cannot be widened.
-  const auto streamed = [](const Instruction& one) {
+  const auto streamed = [&](const Instruction& one) {
+    const AccessSite* site = counters.site_of(one);
     const bool is_run =
+        (site == nullptr || 2 * site->samples.front().distinct(1) > site->samples.front().lanes()) &&
         one.ideal_sectors * kSectorBytes > 0.75 * kWarpLanes * one.memory.bytes * ratio(one.threads, kWarpLanes) &&
         one.threads > 0 && one.sectors < kCoalesced * one.ideal_sectors;
     return one.memory.space == Space::kGlobal && one.memory.reads != one.memory.writes && is_run
@@ -24,42 +35,44 @@ std::optional<Suspect> check_narrow_accesses(const Counters& counters, const Ker
   double bytes = 0, threads = 0;
   for (const Instruction& one : counters.code().instructions)
     bytes += streamed(one), threads += streamed(one) > 0 ? one.threads : 0;
-  const double width = ratio(bytes, threads), left = width / kWidest;
+  const double width = threads > 0 ? std::exp2(std::round(std::log2(bytes / threads))) : 0, left = width / kWidest;
+  const double other_accesses = counters.executed({"ATOM", "RED.", "LDL", "STL"}) + counters.executed_exactly("RED");
   const bool goes_through_tile = work.shared_stores.bytes > work.loads.bytes / 2;
   // What is loaded many times over is better loaded less often.
   const bool wants_tile =
       work.is_product || work.is_stencil ||
       (work.reuse() > 3 && work.per_warp(work.loads.requests) > 32 && model.traffic_share() < 2.5 * kStreams);
   if (width == 0 || left > 0.6 || bytes < kMostly * (work.loads.bytes + work.stores.bytes) || goes_through_tile ||
-      wants_tile || model.traffic_share() < kStreams ||
+      other_accesses > kMostly * work.loads.requests || wants_tile || model.traffic_share() < kStreams ||
       work.loads.sectors + work.stores.sectors > 1.5 * (work.loads.ideal_sectors + work.stores.ideal_sectors))
     return std::nullopt;
+  // Without counters, the time in a double's library function would look like waiting.
+  if (counters.is_estimated() && counters.executed({"F2F.F64"}) > 0) return std::nullopt;
   const double on_memory = counters.stall_share({"long_scoreboard", "lg_throttle", "drain"});
-  const double waiting =
-      on_memory + (model.load(Unit::kIssue) < kBusyIssue ? counters.stall_share({"barrier", "mio_throttle"}) : 0);
-  const bool is_all_indexing = work.per_warp(work.loads.requests) <= 4 && work.arithmetic < work.instructions / 4;
+  const double on_sums = counters.stall_share({"barrier", "mio_throttle"}) +
+                         (work.shuffles > work.loads.requests ? counters.stall_share({"short_scoreboard"}) : 0);
+  const double waiting = on_memory + (model.load(Unit::kIssue) < kBusyIssue ? on_sums : 0);
+  const double overhead = ratio(count_overhead(counters, work), work.instructions);
+  const bool is_all_indexing = work.per_warp(work.loads.requests) <= 4 && overhead > 0.75;
   if (!counters.stalls().empty() && waiting < kMostly && !is_all_indexing) return std::nullopt;
 
-  // Indices, bounds and sums across the warp are worked out once for all of a thread's values.
-  const double arithmetic =
-      ratio(work.arithmetic - counters.executed({"MUFU.RCP"}) * (counters.executed({"IMAD.HI"}) > 0 ? 1 : 0),
-            work.instructions);
   const double special =
       ratio(counters.executed({"MUFU.EX2", "MUFU.TANH", "MUFU.LG2", "MUFU.RSQ", "MUFU.SIN", "MUFU.COS", "MUFU.SQRT"}),
             counters.executed({"MUFU", "I2F.", "F2I"}));
   Relief relief;
-  relief.keep_instructions(arithmetic + (1 - arithmetic) * std::sqrt(left) / 1.5)
+  relief.keep_instructions(1 - overhead * (1 - std::sqrt(left) / 1.5))
       .keep(Unit::kSpecial, counters.executed({"IMAD.HI"}) > 0 ? std::max(special, left) : 1)
       .keep(Unit::kLoadStore, left)
       .keep(Unit::kControl, left)
-      .keep(Unit::kL1, std::sqrt(left))
+      .keep(Unit::kL1, work.shuffles > work.loads.requests ? left : std::sqrt(left))
       .keep(Unit::kL2, width < 4 ? 0.85 : 1)  // Its requests are then for whole lines.
       .keep_latency(left)
       .keep_waves(left);
-  const double values = std::round(kWidest / width);
+  const double values = kWidest / width;
   return Suspect{
-      {.fix = {"widen_accesses", {{"values", values}, {"bytes", std::round(width)}}},
-       .title = strf("moves only {} bytes a thread in each access", format_number(std::round(width))),
+      {.fix = {"widen_accesses", {{"values", values}, {"bytes", width}}},
+       .basis = counters.is_estimated() ? Basis::kHypothesis : Basis::kMeasured,
+       .title = strf("moves only {} bytes a thread in each access", format_number(width)),
        .summary =
            strf("its accesses are coalesced, but too few bytes are under way to fill DRAM; {}", busiest_units(model)),
        .evidence = counters.cite({metric::kLoadRequests, metric::kStoreRequests, metric::kInstructions, metric::kDram}),

@@ -62,10 +62,12 @@ void find_serial_small_kernels(const Program& program, Opportunities& found) {
 
   Finding finding = program.advise(kOverlapKernels);
   finding.basis = is_shown ? Basis::kMeasured : Basis::kHypothesis;
-  if (is_shown)
+  if (is_shown) {
+    finding.action = "Spread them over four streams, or batch them into one launch.";
     finding.risks =
         "The launches that were recorded touch different memory, but others may not, and streams would then make a "
         "race.";
+  }
   kernels.locate(finding);
   finding.summary = strf("{} that each use at most half of the {} SMs follow each other, for {}",
                          format_plural(kernels.count, "launch"), sms, format_duration(kernels.ns));

@@ -1,0 +1,40 @@
+#include "diagnose/kernel/rules.hpp"
+
+namespace hotwarp::diagnose {
+namespace {
+
+// Constant memory serves one address in a turn. The turns are counted on the pipe of barriers and branches.
+std::optional<Suspect> check_constant_memory(const Counters& counters, const KernelModel& model) {
+  constexpr double kIssuesPerTurn = 8, kBusy = 0.5, kClearlyReplayed = 4;
+  const double loads = counters.executed({"LDC"}) - counters.executed({"LDCU"});
+  const double turns =
+      model.work().instructions * ratio(model.load(Unit::kControl), model.load(Unit::kIssue)) / kIssuesPerTurn;
+  const double needed = loads + counters.executed({"BAR", "BRA", "BRX", "S2R", "CALL", "RET"});
+  if (loads == 0 || model.load(Unit::kControl) < kBusy || turns < kClearlyReplayed * needed) return std::nullopt;
+
+  Relief relief;
+  relief.keep(Unit::kControl, needed / turns)
+      .keep_latency(1 - counters.stall_share({"mio_throttle", "short_scoreboard"}));
+  return Suspect{{.fix = {"table_in_shared"},
+                  .title = "reads constant memory at another address in each thread",
+                  .summary = strf("a load of a constant takes about {} turns; {}",
+                                  format_number((turns - needed) / loads + 1), busiest_units(model)),
+                  .evidence = counters.cite({metric::kInstructions, metric::kSm}),
+                  .action = "Copy the table to shared memory at the start of each block, or keep it in global memory.",
+                  .why = "`__constant__` memory and kernel arguments serve a warp one address at a time.",
+                  .risks = "The copy needs a barrier; results do not change.",
+                  .expect = "The barrier and branch pipe is nearly idle.",
+                  .source = line_of(
+                      counters, worst_instruction(
+                                    counters, [](auto& one) { return one.sass.opcode() == "LDC" ? one.samples : 0; }))},
+                 relief};
+}
+
+const Listed<KernelRule> kConstantMemoryRule({.cause = Cause("uncoalesced"),
+                                              .precedence = 55,
+                                              .check = check_constant_memory,
+                                              .needs = {},
+                                              .reads = {metric::kOpcodes, metric::kInstructions, metric::kStalls}});
+
+}  // namespace
+}  // namespace hotwarp::diagnose

@@ -1,0 +1,78 @@
+// Stands in for the Compute Sanitizer API, so that the probe runs without a GPU. In each patched launch, one warp of
+// every counted block loads floats 4096 bytes apart.
+#include <sanitizer.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "../../probe/recording.hpp"
+
+namespace {
+
+using namespace hotwarp::probe;
+
+constexpr uint64_t kArray = uint64_t{5} << kPageShift, kArrayBytes = 1U << kPageShift, kStride = 4096, kPc = 0x1000;
+Sanitizer_CallbackFunc subscriber;
+Recording* recording;
+
+void run_patched() {
+  if (std::getenv("FAKE_KERNEL_HANGS") != nullptr) pause();
+  recording->header.lost_footprint = std::getenv("FAKE_KERNEL_IS_LONG") != nullptr ? 1 : 0;
+  Site& site = recording->sites[0];
+  site = {.pc = kPc + 16, .space = kGlobal, .flags = kReads, .bytes = 4, .requests = kCountedBlocks};
+  site.samples[0].lanes = ~0U;
+  recording->page_keys[0] = (kArray >> kPageShift) + 1;
+  for (uint32_t lane = 0; lane < kLanes; ++lane) {
+    site.samples[0].addresses[lane] = kArray + lane * kStride;
+    recording->pages[0].read[lane * kStride / kSectorBytes / 32] = 1;
+  }
+}
+
+}  // namespace
+
+extern "C" void fake_launch(const char* name, uint32_t grid, uint32_t block) {
+  Sanitizer_ResourceMemoryData memory{.address = kArray, .size = kArrayBytes};
+  subscriber(nullptr, SANITIZER_CB_DOMAIN_RESOURCE, SANITIZER_CBID_RESOURCE_DEVICE_MEMORY_ALLOC, &memory);
+  Sanitizer_LaunchData launch{.context = reinterpret_cast<CUcontext>(&recording), .functionName = name};
+  launch.gridDim_x = grid, launch.blockDim_x = block;
+  launch.gridDim_y = launch.gridDim_z = launch.blockDim_y = launch.blockDim_z = 1;
+  recording = nullptr;
+  subscriber(nullptr, SANITIZER_CB_DOMAIN_LAUNCH, SANITIZER_CBID_LAUNCH_BEGIN, &launch);
+  if (recording != nullptr) run_patched();
+  subscriber(nullptr, SANITIZER_CB_DOMAIN_LAUNCH, SANITIZER_CBID_LAUNCH_END, &launch);
+}
+
+SanitizerResult sanitizerSubscribe(Sanitizer_SubscriberHandle*, Sanitizer_CallbackFunc callback, void*) {
+  return subscriber = callback, SANITIZER_SUCCESS;
+}
+SanitizerResult sanitizerAllocHost(CUcontext, void** memory, size_t bytes) {
+  return *memory = std::malloc(bytes), SANITIZER_SUCCESS;
+}
+SanitizerResult sanitizerAlloc(CUcontext context, void** memory, size_t bytes) {
+  return sanitizerAllocHost(context, memory, bytes);
+}
+SanitizerResult sanitizerMemset(void* memory, int value, size_t bytes, Sanitizer_StreamHandle) {
+  return std::memset(memory, value, bytes), SANITIZER_SUCCESS;
+}
+SanitizerResult sanitizerMemcpyDeviceToHost(void* to, void* from, size_t bytes, Sanitizer_StreamHandle) {
+  return std::memcpy(to, from, bytes), SANITIZER_SUCCESS;
+}
+SanitizerResult sanitizerSetLaunchCallbackData(Sanitizer_LaunchHandle, CUfunction, Sanitizer_StreamHandle,
+                                               const void* data) {
+  return recording = static_cast<Recording*>(const_cast<void*>(data)), SANITIZER_SUCCESS;
+}
+SanitizerResult sanitizerGetFunctionPcAndSize(CUmodule, const char*, uint64_t* pc, uint64_t*) {
+  return *pc = kPc, SANITIZER_SUCCESS;
+}
+SanitizerResult sanitizerPatchModule(CUmodule) {
+  return std::getenv("FAKE_PATCHING_FAILS") != nullptr ? SANITIZER_ERROR_NOT_SUPPORTED : SANITIZER_SUCCESS;
+}
+SanitizerResult sanitizerGetResultString(SanitizerResult, const char** text) {
+  return *text = "SANITIZER_ERROR_NOT_SUPPORTED", SANITIZER_SUCCESS;
+}
+SanitizerResult sanitizerEnableDomain(uint32_t, Sanitizer_SubscriberHandle, Sanitizer_CallbackDomain) { return {}; }
+SanitizerResult sanitizerAddPatchesFromFile(const char*, CUcontext) { return {}; }
+SanitizerResult sanitizerPatchInstructions(Sanitizer_InstructionId, CUmodule, const char*) { return {}; }
+SanitizerResult sanitizerUnpatchModule(CUmodule) { return {}; }
+SanitizerResult sanitizerStreamSynchronize(Sanitizer_StreamHandle) { return {}; }
