@@ -119,10 +119,11 @@ HOTWARP_PATCH on_local(void* data, uint64_t pc, uint64_t address, uint32_t bytes
   return note(data, __activemask(), pc, kLocal, address, bytes, flags);
 }
 
-// Eight lanes give the rows of each matrix.
+// Eight lanes give the rows of each matrix. Ending only those would leave the others waiting in the next multiply.
 HOTWARP_PATCH on_matrix(void* data, uint64_t pc, uint32_t address, uint32_t bytes, uint32_t flags, uint32_t matrices) {
   const uint32_t lanes = __ballot_sync(__activemask(), lane() < 8 * matrices);
-  return lane() < 8 * matrices ? note(data, lanes, pc, kShared, address, bytes, flags) : kGoOn;
+  if (lane() < 8 * matrices) note(data, lanes, pc, kShared, address, bytes, flags);
+  return kGoOn;
 }
 
 // A lane without a source fills with zeros.

@@ -36,7 +36,7 @@ class Hotwarp:
             timeout=120,
         )
         done.stdout, done.stderr = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
-        assert done.returncode == status, done.stderr
+        assert status in (None, done.returncode), done.stderr
         return done
 
     def json(self, command, *args, **options):

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Times and captures the pairs. Needs a GPU, ncu and nsys (or $NSYS).
-# Usage: record.sh BUILD_DIR OUTPUT_DIR [STEP...]   Steps: times slow traces basic fixed (default: all)
+# Times and captures the pairs. Needs a GPU, hotwarp, ncu and nsys (or $NSYS).
+# Usage: record.sh BUILD_DIR OUTPUT_DIR [STEP...]   Steps: times profile slow traces basic fixed (default: all)
 # $PROGRAMS limits the traces to some programs.
 set -euo pipefail
 
@@ -21,6 +21,11 @@ record_times() {
       done
     done
   done
+}
+
+record_profile() {
+  hotwarp profile --min-share 0 --count 70 --overwrite --output kernels-slow.result -- \
+    "$build/faults_kernels_slow" --profiled >>profilers.log
 }
 
 record_slow() {
@@ -47,7 +52,7 @@ record_traces() {
   done
 }
 
-(($#)) || set -- times slow traces basic fixed
+(($#)) || set -- times profile slow traces basic fixed
 for step; do
   "record_$step"
   echo "$step done after $SECONDS s"

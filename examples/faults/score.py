@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Print hotwarp's diagnosis of each pair beside its measured saving, as the tables of docs/accuracy.md.
+"""Print hotwarp's diagnosis of each pair beside its measured saving, as docs/data/planted.tsv has them.
 
-Usage: score.py HOTWARP CAPTURES..., the folders that record.sh wrote. Traces may be .nsys-rep or .sqlite.
+Usage: score.py HOTWARP CAPTURES..., the folders that record.sh wrote. Traces may be .nsys-rep or .sqlite, and a pair
+without a capture is left out.
 """
 
 import csv
@@ -19,7 +20,6 @@ NOTEWORTHY_PCT = 10  # A smaller promise counts as "none", as a smaller measured
 
 class Score(NamedTuple):
     name: str
-    group: str
     cause: str
     said: str
     measured: float
@@ -35,6 +35,8 @@ def analyze(*command: str) -> Any:
 
 def captures(folders: list[Path], stem: str) -> list[str]:
     by_suffix = {path.suffix: str(path) for folder in folders for path in folder.glob(f"{stem}-slow.*")}
+    if ".result" in by_suffix:
+        return [by_suffix[".result"]]
     traces = [by_suffix[suffix] for suffix in (".sqlite", ".nsys-rep") if suffix in by_suffix]
     return traces[:1] + [path for suffix, path in by_suffix.items() if suffix.startswith(".ncu-rep")]
 
@@ -42,7 +44,7 @@ def captures(folders: list[Path], stem: str) -> list[str]:
 def score(hotwarp: str, folders: list[Path], row: dict[str, str]) -> Score:
     name = row["name"]
     if row["kind"] == "kernel":
-        report = analyze(hotwarp, "analyze", *captures(folders, "kernels"), "--min-share", "0")
+        report = analyze(hotwarp, "analyze", *captures(folders, "kernels"), "--min-share", "0", "--whole-run")
         findings = [finding for finding in report["findings"] if finding["kernel"] == name]
         whole_ns = next(kernel["total_duration_ns"] for kernel in report["kernels"] if kernel["name"] == name)
     else:
@@ -52,26 +54,20 @@ def score(hotwarp: str, folders: list[Path], row: dict[str, str]) -> Score:
     value, low, high = (100 * (first.get(f"saving{part}_ns") or 0) / whole_ns for part in ("", "_low", "_high"))
     said = first["cause"] if value >= NOTEWORTHY_PCT else "none"
     measured = 100 * (1 - int(row["fixed_ns"]) / int(row["slow_ns"]))
-    return Score(name, row["set"], row["cause"], said, measured, value, low, high)
+    return Score(name, row["cause"], said, measured, value, low, high)
 
 
 def main(hotwarp: str, folders: list[Path]) -> None:
-    scores = [score(hotwarp, folders, row) for row in csv.DictReader(TRUTH.read_text().splitlines(), delimiter="\t")]
-    print("| Set | Causes right | Mean error | Median error | Faults whose saving lies in the range |")
-    print("|---|--:|--:|--:|--:|")
-    for group in ("tuning", "holdout"):
-        own = [one for one in scores if one.group == group]
-        errors = [abs(one.predicted - one.measured) for one in own]
-        faults = [one for one in own if one.cause != "none"]
-        right = sum(one.said == one.cause for one in own)
-        covered = sum(round(one.low) <= round(one.measured) <= round(one.high) for one in faults)
-        figures = f"{statistics.mean(errors):.1f} | {statistics.median(errors):.1f} | {covered} of {len(faults)}"
-        print(f"| {group} | {right} of {len(own)} | {figures} |")
-    print("\n| Pair | Set | Cause | Measured | Predicted | Range |\n|---|---|---|--:|--:|--:|")
+    rows = csv.DictReader(TRUTH.read_text().splitlines(), delimiter="\t")
+    scores = [score(hotwarp, folders, row) for row in rows if row["kind"] == "kernel" or captures(folders, row["name"])]
+    print("pair\tcause\tsaid\tmeasured_pct\tpredicted_pct\tlow_pct\thigh_pct")
     for one in sorted(scores, key=lambda one: (one.cause, one.measured)):
-        cause = one.cause if one.said == one.cause else f"{one.cause}, **said {one.said}**"
-        figures = f"{round(one.measured)}% | {one.predicted:.0f}% | {one.low:.0f}-{one.high:.0f}%"
-        print(f"| `{one.name}` | {one.group} | {cause} | {figures} |")
+        print(*one[:3], *map(round, one[3:]), sep="\t")
+    faults = [one for one in scores if one.cause != "none"]
+    error = statistics.mean(abs(one.predicted - one.measured) for one in faults)
+    covered = sum(round(one.low) <= round(one.measured) <= round(one.high) for one in faults)
+    right = sum(one.said == one.cause for one in scores)
+    print(f"{right} of {len(scores)} right; off by {error:.1f} on {len(faults)}, {covered} in range", file=sys.stderr)
 
 
 if __name__ == "__main__":

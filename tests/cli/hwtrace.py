@@ -1,6 +1,7 @@
 """Made-up traces in the tracer's format. Times are in nanoseconds."""
 
 TEXT, PROCESS, CUPTI, DEVICE, KERNEL, LAUNCH, CALL, PUSH, POP, END = 1, 2, 3, 4, 7, 8, 13, 16, 17, 24
+PROFILER_START, PROFILER_STOP = 20, 21
 COPY, ATTACH, DETACH, PULSE, PYTHON_SITE, NATIVE_SITE, SAMPLE, SYMBOL, SOURCE = 9, 26, 27, 28, 29, 30, 34, 39, 40
 
 
@@ -104,6 +105,13 @@ class Trace:
 
     def pop(self):
         self.record(POP, self.since("time", self.now), 77, 0)
+
+    def start_profiler(self):
+        self.correlation += 1
+        self.record(PROFILER_START, self.since("time", self.now), self.since("correlation", self.correlation), 77)
+
+    def stop_profiler(self):
+        self.record(PROFILER_STOP, self.since("time", self.now))
 
     def attach(self):
         self.is_attached = True

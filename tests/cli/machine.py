@@ -44,7 +44,7 @@ class Machine:
 
     def run(self, source, *flags, env=None, **options):
         return self.hotwarp(
-            "profile", *flags, *self.flags, "--", *self.program(source), env=self.env | (env or {}), **options
+            "profile", *self.flags, *flags, "--", *self.program(source), env=self.env | (env or {}), **options
         )
 
     def profile(self, source, *flags, **options):

@@ -68,7 +68,7 @@ def test_a_kernel_past_the_limits_has_no_footprint(machine):
 )
 def test_a_kernel_that_cannot_be_patched_keeps_its_counters(machine, fault, why):
     analysis = machine.profile(HEAT, env={fault: "1"})
-    assert warned(analysis, f"nothing on add_sources: {why}")
+    assert warned(analysis, f": {why}.")
     assert not accesses(analysis) and analysis["findings"][0]["cause"] == "uncoalesced"
 
 

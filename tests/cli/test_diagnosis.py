@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from hwtrace import Trace
 from exports import MIGRATE_UP, MS, PINNED, US
 
 ROOT = Path(__file__).parents[2]
@@ -61,16 +62,12 @@ def test_time_comes_from_the_timeline_and_causes_from_the_counters(hotwarp, data
     assert report["next_command"] is None
 
 
-@pytest.mark.parametrize("counters", [[], ["heat-basic.ncu-rep"]])
-def test_without_enough_counters_it_prints_the_capture_to_make(hotwarp, data, counters):
+@pytest.mark.parametrize(("counters", "cause"), [([], "unknown"), (["heat-basic.ncu-rep"], "uncoalesced")])
+def test_without_enough_counters_it_prints_the_capture_to_make(hotwarp, data, counters, cause):
     report = hotwarp.json("analyze", data / "heat-slow.sqlite", *(data / name for name in counters), "--range", "run")
     first = report["findings"][0]
-    assert (first["kernel"], first["cause"], first["basis"], first["saving_ns"]) == (
-        "diffuse",
-        "unknown",
-        "hypothesis",
-        None,
-    )
+    assert (first["kernel"], first["cause"], first["basis"]) == ("diffuse", cause, "hypothesis")
+    assert not first["saving_low_ns"]
     assert "::regex:^(diffuse|add_sources)$:2" in shlex.split(report["next_command"])
 
 
@@ -178,3 +175,14 @@ def test_a_growing_pool_is_not_allocation_in_a_loop(hotwarp, export, tmp_path):
         export.call("cudaMalloc", start + 40 * US, start + 10 * MS)
     (finding,) = hotwarp.json("analyze", export.save(tmp_path / "trace.sqlite"))["findings"]
     assert finding["cause"] == "unknown" and "the host is in CUDA calls for 149 ms" in finding["summary"]
+
+
+def test_a_kernel_counts_although_the_host_stops_the_profiler_without_waiting_for_it(hotwarp):
+    trace = Trace()
+    for _ in range(3):
+        trace.start_profiler()
+        trace.launch("serial", 10 * US, 5000 * US)
+        trace.stop_profiler()
+        trace.now += 20_000 * US
+    finding = hotwarp.json("analyze", trace.save(hotwarp.folder / "run.hwtrace"), "--whole-run")["findings"][0]
+    assert finding["cause"] == "small_grid" and finding["saving_pct"] > 95

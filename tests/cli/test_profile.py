@@ -354,7 +354,7 @@ def test_ncu_is_found_by_flag_then_variable(machine):
         ("start(); wait()", {}, "ran no kernel"),
         (HEAT, {"FAKE_CUPTI_IS_TAKEN": "1"}, "Another profiler"),
         ("sys.exit(1)", {"CUDA_VISIBLE_DEVICES": ""}, "CUDA_VISIBLE_DEVICES is empty"),
-        ("pass", {"CUDA_VISIBLE_DEVICES": "3"}, "profile --tracer cupti -- "),
+        ("pass", {"CUDA_VISIBLE_DEVICES": "3"}, "--tracer cupti -- "),
     ],
 )
 def test_a_program_that_gives_nothing_is_explained(machine, source, env, why):

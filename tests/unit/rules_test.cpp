@@ -31,11 +31,24 @@ ProfiledLaunch keeping(ProfiledLaunch launch, Keep keep) {
   });
   launch.metrics = kept;
   if (!keep(metric::kOpcodes.name)) launch.opcodes.clear();
+  if (!keep(metric::kMemoryType.name)) launch.code = {};
   return launch;
 }
 
 CounterStudy study(const ProfiledLaunch& launch) {
   return study_launch(Counters(launch, planted().environment.devices.front()));
+}
+
+TEST(Sass, DecodesTheOpcodesThatNcuCounted) {
+  for (const ProfiledLaunch& launch : planted().launches) {
+    const Counters counters(launch, planted().environment.devices.front());
+    for (const char* opcode : {"LDG", "STG", "LDS", "LDL", "FFMA", "DFMA", "MUFU.RCP", "BAR", "SHFL", "IMAD.HI"}) {
+      double decoded = 0;
+      for (const Instruction& one : launch.code.instructions)
+        decoded += one.sass.opcode().starts_with(opcode) ? one.executed : 0;
+      EXPECT_NEAR(decoded, counters.executed({opcode}), 1e-3 * decoded) << launch.kernel.full_name << opcode;
+    }
+  }
 }
 
 TEST(KernelRules, FindTheSameInTheCountersThatTheyListAsInTheFullSet) {
@@ -60,6 +73,7 @@ TEST(KernelRules, FindTheSameInTheCountersThatTheyListAsInTheFullSet) {
 
 TEST(KernelRules, SayWhatTheyLackInsteadOfTakingItForZero) {
   for (const KernelRule& rule : Listed<KernelRule>::all()) {
+    if (rule.needs.empty()) continue;
     const std::vector<Counter>& choices = rule.needs.front();
     if (choices.front().name == metric::kGridSize.name) continue;  // The launch's shape tells it too.
     const auto is_other = [&](std::string_view name) {
@@ -70,7 +84,8 @@ TEST(KernelRules, SayWhatTheyLackInsteadOfTakingItForZero) {
     for (const ProfiledLaunch& launch : planted().launches) {
       const CounterStudy blind = study(keeping(launch, is_other));
       const auto is_own = [&](const auto& one) { return one.cause == rule.cause; };
-      EXPECT_EQ(std::count_if(blind.flaws.begin(), blind.flaws.end(), is_own), 0) << rule.cause.name();
+      for (const Flaw& flaw : blind.flaws)
+        EXPECT_TRUE(!is_own(flaw) || (flaw.basis == Basis::kHypothesis && flaw.saving.low == 0)) << flaw.title;
       const auto said = std::find_if(blind.unchecked.begin(), blind.unchecked.end(), is_own);
       ASSERT_NE(said, blind.unchecked.end()) << rule.cause.name();
       EXPECT_EQ(said->missing.front(), choices.front().name);

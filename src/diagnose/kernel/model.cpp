@@ -259,8 +259,10 @@ Estimate KernelModel::saving(const Relief& relief) const {
   if (value < calibration::kLaunchNoise) return {value, value, value};
   // Errors are alike on the scale of the speed-up's logarithm.
   const auto with_power = [&](double power) { return 1 - std::pow(1 - value, power); };
-  return {value, with_power(calibration::kLowSpeedUpPower),
-          std::max(value, std::min(with_power(calibration::kHighSpeedUpPower), 1 - launch_floor_))};
+  const double least_traffic = traffic_share_ * (work_.has_footprint ? 1 : 1 - relief.removed_[index_of(Unit::kDram)]);
+  return {
+      value, with_power(calibration::kLowSpeedUpPower),
+      std::max(value, std::min({with_power(calibration::kHighSpeedUpPower), 1 - launch_floor_, 1 - least_traffic}))};
 }
 
 std::optional<Ceiling> KernelModel::ceiling() const {

@@ -39,7 +39,7 @@ Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const 
   if (!has_stride && worst.memory.reads && worst.memory.writes) return kGather;
   if (is_long && walks && has_rows && values_per_line < 2) return kThreadPerRow;
   if (!has_stride) return kGather;
-  if (is_dense) return kStructs;
+  if (is_dense && (site == nullptr || site->samples.front().lane_stride() != worst.memory.bytes)) return kStructs;
   if (values_per_line >= 2) return kShortRuns;
   const Flow &own = worst.memory.writes ? work.stores : work.loads,
              &other = worst.memory.writes ? work.loads : work.stores;

@@ -70,17 +70,22 @@ void add_data(const Counters& counters, const Traffic& traffic, Work& work) {
   }
 }
 
+// Each lane takes values of its own from one large array, and at most shares the weights. In a product, the lanes share
+// one of two operands.
 bool looks_like_stencil(const Counters& counters, const Work& work) {
-  constexpr double kFewestPoints = 4, kMostPoints = 128;
-  constexpr double kOwnValues = 0.45;  // Its lanes share the weights at most. Those of a small product share more.
-  double distinct_bytes = work.loads.ideal_bytes();
-  if (const AccessedLaunch* accesses = counters.accesses()) {
-    distinct_bytes = 0;
-    for (const ArrayUse& array : accesses->arrays) distinct_bytes += accesses->loaded_bytes(array);
+  constexpr double kFewestPoints = 4, kMostPoints = 1024, kMostly = 0.8, kBesideWeights = 0.45;
+  if (work.reuse() < kFewestPoints || work.reuse() > kMostPoints || work.stores.bytes <= *work.data_bytes / 4 ||
+      work.per_warp(work.loads.requests) < kFewestPoints || work.shuffles + work.barriers + work.matrix_multiplies > 0)
+    return false;
+  const AccessedLaunch* accesses = counters.accesses();
+  if (!work.has_footprint) return work.loads.ideal_bytes() >= kMostly * work.loads.bytes;
+  double distinct_bytes = 0;
+  for (const ArrayUse& array : accesses->arrays) {
+    const double loaded = accesses->loaded_bytes(array);
+    if (array.read_bytes >= kMostly * *work.data_bytes && loaded >= kBesideWeights * work.loads.bytes) return true;
+    distinct_bytes += loaded;
   }
-  return work.reuse() >= kFewestPoints && work.reuse() <= kMostPoints && work.stores.bytes > *work.data_bytes / 4 &&
-         work.per_warp(work.loads.requests) >= kFewestPoints && work.shuffles + work.barriers == 0 &&
-         distinct_bytes >= kOwnValues * work.loads.bytes;
+  return distinct_bytes >= kMostly * work.loads.bytes;
 }
 
 bool looks_like_product(const Counters& counters, const Work& work) {
@@ -107,8 +112,8 @@ Work::Work(const Counters& counters)
   add_flows(counters, traffic, *this);
   add_arithmetic(counters, *this);
   add_data(counters, traffic, *this);
-  is_product = looks_like_product(counters, *this);
-  is_stencil = !is_product && looks_like_stencil(counters, *this);
+  is_stencil = looks_like_stencil(counters, *this);
+  is_product = !is_stencil && looks_like_product(counters, *this);
   // However many levels a tree has, it loads two values for each thread. A tile is loaded by all after every barrier.
   constexpr double kFewestLevels = 3, kLoadsPerBarrier = 0.6, kNearlyAllLanes = 28;
   is_tree = per_warp(barriers) >= kFewestLevels && shared_loads.threads > 0 &&

@@ -25,6 +25,8 @@ std::optional<Suspect> check_coalescing(const Counters& counters, const KernelMo
   // A tensor core's fragment has half-used sectors by its shape. What it lacks is a tile.
   if (model.work().matrix_multiplies > 0 && needed > 0.45) return std::nullopt;
   const Instruction* worst = worst_instruction(counters, [](auto& one) { return one.sectors - one.ideal_sectors; });
+  // So do the two half rows of a block that is 16 wide: six for four. A stride takes twice at least.
+  if (worst != nullptr && worst->sectors < 1.75 * worst->ideal_sectors) return std::nullopt;
   const Scatter scatter = explain_scatter(counters, model.work(), worst);
 
   const double global = *traffic.global, ideal = *traffic.ideal_global, local = traffic.local.value_or(0);

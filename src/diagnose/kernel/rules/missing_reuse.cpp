@@ -56,6 +56,24 @@ std::optional<Suspect> untiled_product(const Counters& counters, const KernelMod
       false, Effort::kRewrite};
 }
 
+// A texture fetch holds L1 four times as long as a load from shared memory.
+std::optional<Suspect> refetched_texture(const Counters& counters, const KernelModel& model) {
+  constexpr double kManyFetches = 16, kCached = 0.1, kLeftInShared = 0.25;
+  const double fetches = model.work().per_warp(counters.executed({"TEX", "TLD"}));
+  if (fetches < kManyFetches || model.traffic_share() > kCached) return std::nullopt;
+  Advice advice = about_reuse(counters, Space::kGlobal);
+  advice.fix = {"tile_texture"};
+  advice.basis = Basis::kHypothesis;
+  advice.title = "fetches the same texels again and again";
+  advice.summary =
+      strf("a thread makes {} fetches, and few reach DRAM; {}", format_number(fetches), busiest_units(model));
+  advice.action = "If it does not need the texture's filtering, stage each block's window in shared memory.";
+  Relief relief;
+  relief.keep(Unit::kL1, kLeftInShared)
+      .keep_latency(1 - (1 - kLeftInShared) * counters.stall_share({"tex_throttle", "long_scoreboard"}));
+  return Suspect{advice, relief, true, Effort::kRewrite};
+}
+
 std::optional<Suspect> check_missing_reuse(const Counters& counters, const KernelModel& model) {
   constexpr double kRereads = 3;       // A second pass, or the halo of a tile, accounts for up to twice.
   constexpr double kLoadsPerWarp = 5;  // With fewer, a warm cache explains the ratio better than reuse does.
@@ -64,6 +82,7 @@ std::optional<Suspect> check_missing_reuse(const Counters& counters, const Kerne
   const Work& work = model.work();
   if (work.is_product && (work.matrix_multiplies > 0 || model.arithmetic_share() > 0))
     return untiled_product(counters, model);
+  if (std::optional<Suspect> texture = refetched_texture(counters, model)) return texture;
   const Traffic traffic(counters);
   if (work.reuse() < kRereads || work.per_warp(work.loads.requests) < kLoadsPerWarp ||
       work.shared_loads.requests > work.loads.requests || (model.traffic_share() > kStreams && !work.is_stencil))
