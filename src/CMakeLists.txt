@@ -67,7 +67,7 @@ endfunction()
 
 # Only what handles every event of a trace or cell of a table is worth -O2, which takes half as long again to
 # compile. A unit holds no two folders of one namespace.
-add_unit(capture -Og tools pipeline capture bench cli)
+add_unit(capture -Og tools pipeline capture bench trial cli)
 add_unit(report  -Og result compare store report diagnose/choosing)
 add_unit(cells   -O2 import/text/ncu_launch import/text/numbers import/text/table)
 add_unit(pages   -Og report/pages import/text)
@@ -97,8 +97,8 @@ target_sources(hotwarp_core INTERFACE ${optimised} ${others})
 
 add_subdirectory(report/html)
 
-# The probe is embedded as source, for the user's own nvcc.
-set(probe "${PROJECT_SOURCE_DIR}/probe")
-set_source_files_properties(capture/probe_sources.cpp PROPERTIES
-                            COMPILE_DEFINITIONS "HOTWARP_PROBE_SOURCES=\"${probe}\""
-                            OBJECT_DEPENDS "${probe}/probe.cpp;${probe}/patch.cu;${probe}/recording.hpp")
+# The probe is embedded as source, for the user's own nvcc, and the hook for their Python.
+file(GLOB embedded "${PROJECT_SOURCE_DIR}/probe/*.*" "${PROJECT_SOURCE_DIR}/hook/*.py")
+set_source_files_properties(capture/probe_sources.cpp trial/hook.cpp PROPERTIES
+                            COMPILE_DEFINITIONS "HOTWARP_PROJECT_FOLDER=\"${PROJECT_SOURCE_DIR}\""
+                            OBJECT_DEPENDS "${embedded}")

@@ -10,6 +10,7 @@ from ._reports import Analysis, Comparison, analyze, compare
 from ._stats import Stats
 from ._table import Table
 from ._timer import Frame, Timer, count
+from ._trials import Trials, try_switches
 from .profile import nsight
 
 __version__ = "0.1.0"
@@ -24,6 +25,7 @@ __all__ = [
     "Stats",
     "Table",
     "Timer",
+    "Trials",
     "analyze",
     "compare",
     "count",
@@ -31,4 +33,5 @@ __all__ = [
     "get_include",
     "nsight",
     "profile",
+    "try_switches",
 ]

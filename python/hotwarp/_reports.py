@@ -24,7 +24,7 @@ _CHANGE = "baseline_ns candidate_ns delta_ns delta_pct"
 _CHART_LINK = re.compile(r"^!\[.*\]\(([\w-]+)\.svg\)$", re.MULTILINE)
 
 
-class _Rows:
+class Rows:
     """Gives the document's list of the same name as a Table."""
 
     def __init__(self, main_columns: str) -> None:
@@ -78,15 +78,15 @@ class Analysis(Report):
     _STEM = "report"
     _SCHEMA = "hotwarp.analysis/1"
 
-    findings = _Rows("cause kernel stage saving_ns saving_pct basis")
-    plan = _Rows("cause kernel saving_ns remaining_ns bound")
-    set_aside = _Rows("kernel cause reason")
-    kernels = _Rows("short_name launches total_duration_ns bound avg_sm_pct avg_occupancy_pct")
-    graphs = _Rows("name count total_ns median_ns")
-    stages = _Rows("path calls host_ns gpu_ns median_ns")
-    transfers = _Rows("direction memory count total_ns bytes bytes_per_s")
-    api_calls = _Rows("name count total_ns median_ns max_ns")
-    ranks = _Rows("rank host pid bound")
+    findings = Rows("cause kernel stage saving_ns saving_pct basis")
+    plan = Rows("cause kernel saving_ns remaining_ns bound")
+    set_aside = Rows("kernel cause reason")
+    kernels = Rows("short_name launches total_duration_ns bound avg_sm_pct avg_occupancy_pct")
+    graphs = Rows("name count total_ns median_ns")
+    stages = Rows("path calls host_ns gpu_ns median_ns")
+    transfers = Rows("direction memory count total_ns bytes bytes_per_s")
+    api_calls = Rows("name count total_ns median_ns max_ns")
+    ranks = Rows("rank host pid bound")
 
     @property
     def bound(self) -> str:
@@ -108,16 +108,16 @@ class Comparison(Report):
     _STEM = "comparison"
     _SCHEMA = "hotwarp.comparison/1"
 
-    candidates = _Rows("candidate verdict cause summary")
-    parity = _Rows("name baseline candidate status effect")
-    gates = _Rows("subject name baseline candidate delta_pct verdict")
-    predictions = _Rows("cause kernel predicted_ns gained_ns resolved")
-    kernels = _Rows(f"name {_CHANGE} cause")
-    stages = _Rows(f"path {_CHANGE}")
-    totals = _Rows(f"name {_CHANGE}")
-    transfers = _Rows(f"name {_CHANGE}")
-    api_calls = _Rows(f"name {_CHANGE}")
-    metrics = _Rows("name unit baseline candidate delta_pct")
+    candidates = Rows("candidate verdict cause summary")
+    parity = Rows("name baseline candidate status effect")
+    gates = Rows("subject name baseline candidate delta_pct verdict")
+    predictions = Rows("cause kernel predicted_ns gained_ns resolved")
+    kernels = Rows(f"name {_CHANGE} cause")
+    stages = Rows(f"path {_CHANGE}")
+    totals = Rows(f"name {_CHANGE}")
+    transfers = Rows(f"name {_CHANGE}")
+    api_calls = Rows(f"name {_CHANGE}")
+    metrics = Rows("name unit baseline candidate delta_pct")
 
     @property
     def verdict(self) -> Verdict:
@@ -196,11 +196,11 @@ R = TypeVar("R", bound=Report)
 
 
 def make_report(
-    kind: type[R], words: list[str], paths: list[str], output_dir: StrPath | None, cwd: str | None = None
+    kind: type[R], words: list[str], paths: list[str], output_dir: StrPath | None, cwd: str | None = None, echo: bool = False
 ) -> R:
     if output_dir is not None:
         os.makedirs(output_dir, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch if output_dir is None else output_dir).absolute()
-        text, markdown = run_command([*words, *flags(output=folder), "--", *paths], cwd=cwd)
+        text, markdown = run_command([*words, *flags(output=folder), "--", *paths], cwd=cwd, echo=echo)
         return kind(folder, text, markdown)

@@ -50,7 +50,7 @@ Session::Session(CaptureOptions options, const std::string& folder)
   manifest_.environment.provenance.extent_flags = trim(options_.extent.as_flags());
   if (!options_.job.empty()) manifest_.environment.provenance.was_attached = true;
   save();
-  if (options_.job.empty()) keep_standard_input();
+  if (options_.job.empty() && !options_.is_repeat) keep_standard_input();
 }
 
 void Session::keep_standard_input() {

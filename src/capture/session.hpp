@@ -20,6 +20,9 @@ struct Extent {
   std::optional<std::size_t> steps;
   std::optional<double> duration_s;
   bool keep_running = false;
+  double least_s = 0;  // That the steps must last too.
+  // When to time untraced steps after them, which takes 3 s.
+  enum class Detaching { kAlways, kIfGpuIdles, kNever } detaching = Detaching::kAlways;
 
   bool ends_early() const { return steps || duration_s; }
   std::string as_flags() const;  // " --steps 20"
@@ -29,8 +32,9 @@ struct CaptureOptions {
   ProcessSpec program;  // Its time-out holds for each run.
   pipeline::AnalyzeOptions analysis;
   Extent extent;
-  std::string job;     // The folder of a dormant job to trace, in place of running the program.
-  std::string tracer;  // "cupti" or "nsys"; if empty, the first of them that works.
+  std::string job;         // The folder of a dormant job to trace, in place of running the program.
+  std::string tracer;      // "cupti" or "nsys"; if empty, the first of them that works.
+  bool is_repeat = false;  // Of a program whose input an earlier session keeps. Its output is not shown.
   bool timeline_only = false;
   bool without_shapes = false;
   bool without_accesses = false;

@@ -87,9 +87,12 @@ TracedRun trace_with_cupti(Session& session) {
   Watch watch(window, options);
   ProcessSpec spec = session.program_under({});
   inject(folder.path(), spec);
-  spec.echo = true;
+  spec.echo = !options.is_repeat;
   spec.is_enough = [&] { return watch.is_enough(); };
-  spec.before_ending = [&] { window.close(trace::Mode::kFinish); };
+  spec.before_ending = [&] {
+    if (options.program.before_ending) options.program.before_ending();
+    window.close(trace::Mode::kFinish);
+  };
   if (options.extent.keep_running) {
     spec.lasting_log = session.path(kLastingLog);
     session.add_file(kLastingLog, store::ManifestFile::Role::kLog);

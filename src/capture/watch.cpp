@@ -107,11 +107,15 @@ void Watch::go_on_tracing() {
     if (is_worth_a_pause()) ++pauses_, enter(Phase::kTiming);
     return;
   }
-  const bool has_steps = extent.steps && seen_.steps && seen_.steps->traced >= *extent.steps;
+  const bool has_steps = extent.steps && seen_.steps && seen_.steps->traced >= *extent.steps &&
+                         seconds_of(*seen_.steps, seen_.steps->traced) >= extent.least_s;
   const bool is_late = extent.duration_s && now_s() - *traced_since_s_ >= *extent.duration_s;
   const bool is_hopeless = !extent.duration_s && trace_bytes_ > kMostWatchedBytes;
   if (!has_steps && !is_late && !is_hopeless) return;
-  enter(seen_.can_pause && seen_.steps && trace_bytes_ <= kMostWatchedBytes ? Phase::kTiming : Phase::kDone);
+  const bool is_wanted =
+      seen_.steps && (extent.detaching == Extent::Detaching::kAlways ||
+                      (extent.detaching == Extent::Detaching::kIfGpuIdles && seen_.steps->leave_gpu_idle));
+  enter(is_wanted && seen_.can_pause && trace_bytes_ <= kMostWatchedBytes ? Phase::kTiming : Phase::kDone);
 }
 
 void Watch::go_on_timing() {
@@ -131,7 +135,7 @@ void Watch::go_on_timing() {
 void Watch::show_steps() {
   constexpr double kLongRunS = 10;
   const double traced_s = now_s() - *traced_since_s_, shown_s = shown_at_s_ - *traced_since_s_;
-  if (traced_s < std::max(kLongRunS, 2 * shown_s)) return;
+  if (traced_s < std::max(kLongRunS, 2 * shown_s) || options_.is_repeat) return;
   shown_at_s_ = now_s();
   const auto& steps = seen_.steps;
   const std::string so_far =

@@ -19,23 +19,23 @@ Analysis analyze_capture(const capture::Session& session) {
   return pipeline::analyze({session.folder()}, {.range = choice.range}, choice);
 }
 
-void report(capture::Session& session, const ReportOptions& options) {
+void report(capture::Session& session, const Answer& answer) {
   const Analysis analysis = analyze_capture(session);
   for (const std::string& name : write_analysis_folder(analysis, {.folder = session.folder(), .may_leave_out = true}))
     session.add_file(name, store::ManifestFile::Role::kReport);
-  print_analysis(analysis, options);
+  answer(session, analysis);
 }
 
 // `earlier` is the folder of a result to replace, if there is one. Only a capture that is whole and readable does so.
 void capture_and_report(capture::Session& session, const Capture& capture, const std::string& earlier,
-                        const ReportOptions& options) {
+                        const Answer& answer) {
   const std::optional<Error> failure = capture(session);
   try {
     if (!earlier.empty() && !failure) {
       analyze_capture(session);
       session.replace_result_in(earlier);
     }
-    report(session, options);
+    report(session, answer);
   } catch (const Error& error) {
     if (failure) throw Error(*failure);  // It is the likelier cause.
     throw Error(error.what(),
@@ -60,7 +60,10 @@ void add_capture_options(Command& command, CaptureArguments& arguments) {
   add_report_options(command, arguments.report);
 }
 
-ExitStatus capture_into_folder(const CaptureArguments& arguments, const std::string& name, const Capture& capture) {
+ExitStatus capture_into_folder(const CaptureArguments& arguments, const std::string& name, const Capture& capture,
+                               Answer answer) {
+  if (!answer)
+    answer = [&](capture::Session&, const Analysis& analysis) { print_analysis(analysis, arguments.report); };
   store::check_result_folder(arguments.output, arguments.overwrite);
   const std::string folder = store::make_result_folder(arguments.output, name);
   const std::string earlier = fs::is_empty(folder) ? "" : folder;
@@ -68,7 +71,7 @@ ExitStatus capture_into_folder(const CaptureArguments& arguments, const std::str
   std::optional<capture::Session> session;
   try {
     session.emplace(arguments.capture, draft);
-    capture_and_report(*session, capture, earlier, arguments.report);
+    capture_and_report(*session, capture, earlier, answer);
   } catch (const Error&) {
     if (earlier.empty() || (session && session->folder() != draft)) throw;
     if (!session || !session->has_capture()) fs::remove_all(draft);

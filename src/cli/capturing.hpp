@@ -21,7 +21,11 @@ void add_capture_options(Command& command, CaptureArguments& arguments);
 // Returns a failure that still leaves a report worth reading.
 using Capture = std::function<std::optional<Error>(capture::Session&)>;
 
+// Gives the answer, in place of printing the analysis.
+using Answer = std::function<void(capture::Session&, const Analysis&)>;
+
 // `name` is for the result folder, unless the user chose one.
-ExitStatus capture_into_folder(const CaptureArguments& arguments, const std::string& name, const Capture& capture);
+ExitStatus capture_into_folder(const CaptureArguments& arguments, const std::string& name, const Capture& capture,
+                               Answer answer = {});
 
 }  // namespace hotwarp::cli

@@ -9,6 +9,7 @@ void add_metrics_command(Command& root);
 void add_profile_command(Command& root);
 void add_launch_command(Command& root);
 void add_attach_command(Command& root);
+void add_try_command(Command& root);
 void add_compare_command(Command& root);
 void add_list_command(Command& root);
 void add_run_command(Command& root);

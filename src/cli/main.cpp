@@ -11,6 +11,7 @@ namespace {
 void add_commands(Command& root) {
   add_profile_command(root);
   add_analyze_command(root);
+  add_try_command(root);
   add_compare_command(root);
   add_launch_command(root);
   add_attach_command(root);

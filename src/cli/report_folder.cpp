@@ -12,6 +12,7 @@
 #include "report/charts/charts.hpp"
 #include "report/comparison.hpp"
 #include "report/pages/pages.hpp"
+#include "report/trials_report.hpp"
 
 namespace hotwarp::cli {
 
@@ -47,6 +48,11 @@ std::vector<std::string> write_analysis_folder(const Analysis& analysis, const s
                               {"kernels.csv", report::render_csv(report::kernel_data_table(analysis))},
                               {"report.html", report::render_html(analysis)}},
                              report::analysis_document(analysis, report::Detail::kFull), charts);
+}
+
+std::vector<std::string> write_trials_folder(const Trials& trials, const store::ReportPlace& place) {
+  return write_with_markdown(place, "trials", {{"trials.html", report::render_html(trials)}},
+                             report::trials_document(trials), report::all_charts(trials));
 }
 
 void write_comparison_folder(const Comparison& comparison, const store::ReportPlace& place) {

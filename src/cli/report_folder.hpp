@@ -14,6 +14,7 @@ namespace hotwarp::cli {
 std::vector<std::string> write_analysis_folder(const Analysis& analysis, const store::ReportPlace& place);
 
 // comparison.md, comparison.json, comparison.html and the charts.
+std::vector<std::string> write_trials_folder(const Trials& trials, const store::ReportPlace& place);
 void write_comparison_folder(const Comparison& comparison, const store::ReportPlace& place);
 
 // Before the work, so that a bad path costs no time. Which charts there will be is not known yet.

@@ -10,6 +10,7 @@
 #include "pipeline/locate_kernels.hpp"
 #include "pipeline/selection.hpp"
 #include "pipeline/trace_reducer.hpp"
+#include "pipeline/trying.hpp"
 
 namespace hotwarp::pipeline {
 
@@ -82,7 +83,9 @@ Analysis assemble(TraceReducer reducer, const AnalyzeOptions& options) {
 
 Analysis analyze(const std::vector<std::string>& paths, const import::ImportOptions& reading,
                  const AnalyzeOptions& options) {
-  return assemble(TraceReducer(paths, reading, options), options);
+  Analysis analysis = assemble(TraceReducer(paths, reading, options), options);
+  add_trials(paths, analysis);
+  return analysis;
 }
 
 Analysis analyze(Profile profile, const AnalyzeOptions& options) {

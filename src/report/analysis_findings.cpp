@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "model/kernel_name.hpp"
 #include "report/analysis_sections.hpp"
+#include "report/trials_report.hpp"
 #include "result/saving.hpp"
 
 namespace hotwarp::report {
@@ -56,6 +57,8 @@ Facts finding_block(const Analysis& analysis, std::size_t index, Detail detail) 
     block.add("Seen", finding.summary);
   }
   block.add("Change", finding.action);
+  if (finding.trial) block.add("Tried", strf("{}: {}", finding.trial->title, outcome_phrase(*finding.trial)));
+  block.add("Try it", finding.try_command, kVerbatim);
   if (is_full || index == 0) {
     block.add("Sketch", finding.sketch, Fact::Tag::kCode);
     block.add("Ceiling", finding.ceiling);
@@ -138,6 +141,7 @@ void add_findings(const Analysis& analysis, Detail detail, Document& document) {
     document.add(analysis.next_command.empty() ? Paragraph{"Nothing worth fixing was found.", Tone::kGood}
                                                : Paragraph{"This capture shows nothing worth fixing."});
   }
+  if (analysis.trials && !analysis.trials->trials.empty()) document.add(trials_table(*analysis.trials));
   add_plan(analysis, detail, document);
   add_set_aside(analysis.diagnosis.set_aside, detail, document);
   if (!analysis.next_command.empty())

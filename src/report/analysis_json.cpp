@@ -269,6 +269,14 @@ static void write_fields(JsonWriter& json, const StageStats& stage) {
   json.field("median_gpu_ns", stage.spread ? stage.spread->median_gpu_ns : std::nullopt).field("spread", stage.spread);
 }
 
+static void write_fields(JsonWriter& json, const Trial& trial) {
+  const auto saving = [](std::optional<double> change) { return change ? std::optional(-*change) : std::nullopt; };
+  json.field("name", trial.name)
+      .field("outcome", to_string(trial.outcome))
+      .field("saving_pct", saving(trial.change_pct));
+  json.field("saving_low_pct", saving(trial.high_pct)).field("saving_high_pct", saving(trial.low_pct));
+}
+
 static void write_fields(JsonWriter& json, const Finding& finding) {
   const auto saving = [&](double Estimate::*part) {
     return finding.saving_ns ? std::optional(to_nanos(*finding.saving_ns.*part)) : std::nullopt;
@@ -286,6 +294,7 @@ static void write_fields(JsonWriter& json, const Finding& finding) {
   json.field("why", finding.why).field("risks", finding.risks).field("validation", finding.validation);
   json.text_or_null("expect", finding.expect).field("sites", finding.sites).field("key", finding.key());
   json.text_or_null("sketch", finding.sketch).text_or_null("ceiling", finding.ceiling);
+  json.text_or_null("try_command", finding.try_command).field("trial", finding.trial);
 }
 
 static void write_fields(JsonWriter& json, const PlanStep& step) {

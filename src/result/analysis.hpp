@@ -69,6 +69,7 @@ struct Analysis : ProcessReport {
   WallTimes wall;
   std::map<std::string, PrintedMetric> printed;
   std::optional<StageTimers> timers;
+  std::optional<Trials> trials;
 
   // hotwarp chose which part to trace, so the totals say nothing of the whole run.
   bool is_partial() const { return provenance().capture_range == CaptureRange::kWindow || time.paused_ns; }

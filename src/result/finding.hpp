@@ -10,6 +10,7 @@
 #include "model/counters.hpp"
 #include "model/stage_name.hpp"
 #include "result/cause.hpp"
+#include "result/trials.hpp"
 
 namespace hotwarp::inline result {
 
@@ -83,6 +84,8 @@ struct Finding : Advice {
   std::vector<SiteShare> sites = {};  // Largest first.
   std::string sketch = {};            // A few lines of code that show the change.
   std::string ceiling = {};           // How fast the kernel could be, and the larger change that comes nearer to it.
+  std::string try_command = {};       // The command that would measure the saving with no edit.
+  std::optional<Trial> trial = {};    // What that measured.
 
   // Names the same finding in another run, though lines have moved.
   std::string key() const;

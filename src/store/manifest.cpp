@@ -9,8 +9,8 @@
 namespace hotwarp::store {
 
 static std::string_view to_string(ManifestFile::Role role) {
-  return std::array{"timeline", "counters", "accesses", "sanitizer", "timers", "benchmark", "log", "report"}.at(
-      static_cast<std::size_t>(role));
+  return std::array{"timeline", "counters", "accesses", "sanitizer", "timers", "benchmark", "trials", "log", "report"}
+      .at(static_cast<std::size_t>(role));
 }
 
 // A role that a later version adds is for a reader that we lack, so it reads as a report and the file is left alone.

@@ -14,7 +14,7 @@ constexpr std::string_view kManifestName = "hotwarp.json";
 
 struct ManifestFile {
   // Logs and reports are for people, and are not read back.
-  enum class Role { kTimeline, kCounters, kAccesses, kSanitizer, kTimers, kBenchmark, kLog, kReport };
+  enum class Role { kTimeline, kCounters, kAccesses, kSanitizer, kTimers, kBenchmark, kTrials, kLog, kReport };
 
   std::string path;  // Relative to the folder, and inside it.
   Role role = Role::kLog;
@@ -25,7 +25,7 @@ struct ManifestFile {
 };
 
 struct Manifest {
-  std::string command;  // The one that made the folder: "profile" or "run".
+  std::string command;  // The one that made the folder: "profile", "run" or "try".
   std::vector<ManifestFile> files = {};
   Environment environment = {};
   WallTimes wall = {};

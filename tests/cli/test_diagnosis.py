@@ -5,8 +5,8 @@ import shlex
 from pathlib import Path
 
 import pytest
-from hwtrace import Trace
 from exports import MIGRATE_UP, MS, PINNED, US
+from hwtrace import Trace
 
 ROOT = Path(__file__).parents[2]
 with (ROOT / "examples/faults/truth.tsv").open() as file:

@@ -12,7 +12,8 @@ from jsonschema import Draft202012Validator
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests" / "data"
 SCHEMAS = {
-    kind: json.loads((ROOT / f"schemas/{kind}-1.schema.json").read_text()) for kind in ("analysis", "comparison")
+    kind: json.loads((ROOT / f"schemas/{kind}-1.schema.json").read_text())
+    for kind in ("analysis", "comparison", "trials")
 }
 CAPTURES = sorted(
     str(file.relative_to(DATA))
@@ -34,7 +35,7 @@ def closed(schema):
             definition["required"] += base["required"]
         if "properties" in definition:
             definition["additionalProperties"] = False
-    definitions["cause"]["enum"] = CAUSES
+    definitions.get("cause", {})["enum"] = CAUSES
     return schema
 
 

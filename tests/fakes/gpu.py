@@ -1,5 +1,4 @@
-"""A made-up GPU for the programs that the tests profile. Its calls go to tracer/testing/fake_cupti.cpp, and in the access
-pass to sanitizer.cpp."""
+"""A made-up GPU for the programs that the tests profile, over tracer/testing/fake_cupti.cpp and sanitizer.cpp."""
 
 import ctypes
 import os

@@ -30,6 +30,7 @@ struct RunCharts {
 // The charts that go into files of their own.
 std::vector<Chart> all_charts(const Analysis& analysis);
 std::vector<Chart> all_charts(const Comparison& comparison);
+std::vector<Chart> all_charts(const Trials& trials);
 
 std::string figures_html(const std::vector<Chart>& charts);
 

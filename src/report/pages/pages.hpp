@@ -11,5 +11,6 @@ namespace hotwarp::report {
 // One page that needs no other file and no network, under 5 MB whatever the input.
 std::string render_html(const Analysis& analysis);
 std::string render_html(const Comparison& comparison);
+std::string render_html(const Trials& trials);
 
 }  // namespace hotwarp::report

@@ -1,0 +1,104 @@
+#include <filesystem>
+#include <memory>
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "bench/benchmark.hpp"
+#include "cli/capturing.hpp"
+#include "cli/commands.hpp"
+#include "cli/report_folder.hpp"
+#include "report/pages/pages.hpp"
+#include "report/trials_report.hpp"
+#include "store/trials_file.hpp"
+#include "trial/series.hpp"
+
+namespace hotwarp::cli {
+namespace {
+
+struct TryArguments : CaptureArguments {
+  trial::TryOptions trying;
+  std::vector<std::string> fixes, knobs;
+  std::string check;
+  bool to_end = false;
+};
+
+void answer_with_trials(capture::Session& session, const Analysis& analysis, const std::string& format) {
+  if (!analysis.trials) return;  // The profile was cut short.
+  const Trials& trials = *analysis.trials;
+  for (const std::string& name : write_trials_folder(trials, {.folder = session.folder(), .may_leave_out = true}))
+    session.add_file(name, store::ManifestFile::Role::kReport);
+  print_result(format == "json"   ? store::to_trials_file(trials)
+               : format == "html" ? report::render_html(trials)
+               : format == "md"   ? report::render_markdown(report::trials_document(trials))
+                                  : report::render_text(report::trials_document(trials), stdout_style()));
+}
+
+ExitStatus run_try(TryArguments& arguments) {
+  constexpr std::size_t kUsualSteps = 20;
+  constexpr double kLeastTimedS = 1.5;  // A short program ends by itself meanwhile, and prints its results.
+  trial::TryOptions& trying = arguments.trying;
+  trying.fixes = trial::parse_fixes(arguments.fixes, !trying.build.empty());
+  trying.knobs = trial::parse_knobs(arguments.knobs, !trying.build.empty());
+  if (!arguments.check.empty()) trying.check = bench::split_command(arguments.check);
+  if (!std::filesystem::is_directory(trying.build_folder))
+    throw Error(strf("{} is not a folder", shell_word(trying.build_folder)), "Give --build-folder one that exists.");
+
+  capture::CaptureOptions& options = arguments.capture;
+  trial::baseline_variant(trying).apply_to_program(trying, options.program);
+  options.tracer = "cupti";
+  options.extent.detaching = capture::Extent::Detaching::kIfGpuIdles;
+  if (!options.extent.steps && !arguments.to_end && !options.analysis.whole_run && trying.check.empty())
+    options.extent.steps = kUsualSteps, options.extent.least_s = kLeastTimedS;
+  return capture_into_folder(
+      arguments, std::filesystem::path(options.program.command.front()).filename(),
+      [&](capture::Session& session) {
+        return trial::try_variants(session, trying, arguments.output.empty() ? session.folder() : arguments.output);
+      },
+      [&](capture::Session& session, const Analysis& analysis) {
+        answer_with_trials(session, analysis, arguments.report.format);
+      });
+}
+
+}  // namespace
+
+void add_try_command(Command& root) {
+  Command command =
+      root.add_command("try", "Measure what switches such as TF32 or fast math save, without editing the program",
+                       "hotwarp try -- python train.py\n"
+                       "hotwarp try --build 'make -B' -- ./solver\n"
+                       "hotwarp try --set BLOCK=128,256,512 -- ./solver --block {BLOCK}");
+  const auto arguments = std::make_shared<TryArguments>();
+  trial::TryOptions& trying = arguments->trying;
+  capture::CaptureOptions& capturing = arguments->capture;
+  std::vector<std::string> names;
+  for (const diagnose::Switch& one : diagnose::switches()) names.emplace_back(one.name);
+  command.option("program", "WORD", trying.program, "The program and its arguments, after --").required();
+  command.option("--fix", "NAME", arguments->fixes, "Try these, rather than all that apply: " + join(names, ", "))
+      .repeatable();
+  command
+      .option("--set", "NAME=A,B", arguments->knobs,
+              "Try values of {NAME} in a command, or else of a macro and a variable")
+      .repeatable();
+  command.option("--build", "COMMAND", trying.build, "Rebuilds all of the program's CUDA code, such as 'make -B'");
+  command.option("--build-folder", "DIR", trying.build_folder,
+                 "Where that writes, which is put back afterwards (default: .)");
+  command.option("--budget", "SECONDS", trying.budget_s, "About how long all may take (default: 300)").between(0, 1e9);
+  command.option("--check", "COMMAND", arguments->check,
+                 "Reads each whole run's output, and must succeed if it is right");
+  command.option("--tolerance", "PCT", trying.tolerance_pct, "How far a printed result may move (default: by switch)")
+      .between(0, 1e9);
+  command.option("--steps", "N", capturing.extent.steps, "Stop each run after N steady steps (default: 20, and 1.5 s)")
+      .between(2, 1e9);
+  command.flag("--to-end", arguments->to_end, "Let each run finish");
+  command.option("--timeout", "SECONDS", capturing.program.timeout_s, "End any run that takes longer")
+      .between(0.001, 1e9);
+  command.flag("--timeline-only", capturing.timeline_only, "Collect no counters and no accesses in the first profile");
+  add_scope_options(command, capturing.analysis);
+  command.option("--output", "DIR", arguments->output, "The result folder (default: a new one in hotwarp-results)");
+  command.flag("--overwrite", arguments->overwrite, "Replace an earlier result in that folder");
+  command.option("--format", "FORMAT", arguments->report.format, "What to print (default: text)")
+      .one_of({"text", "md", "json", "html"});
+  command.on_run([arguments] { return run_try(*arguments); });
+}
+
+}  // namespace hotwarp::cli

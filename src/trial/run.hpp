@@ -1,0 +1,30 @@
+// One fresh process of one variant.
+#pragma once
+
+#include <optional>
+
+#include "capture/session.hpp"
+#include "trial/hook.hpp"
+#include "trial/variant.hpp"
+
+namespace hotwarp::trial {
+
+struct Run {
+  ProcessResult result;
+  std::string printed = {};  // Until it was stopped.
+  HookNotes notes = {};
+  std::optional<Analysis> analysis = {};    // Unless it failed, or gave the GPU nothing.
+  std::optional<ProcessResult> check = {};  // Of --check.
+};
+
+// `profiled` is the session of the program as it is, which `baseline` analyses.
+Run run_variant(const Variant& variant, std::size_t seed, double timeout_s, const TryOptions& options,
+                const capture::Session& profiled, const Analysis& baseline);
+
+// Without the tracer's cost: of the step that corresponds to the baseline's or, if that has none, of the whole run.
+std::optional<double> comparable_ns(const Analysis& baseline, const Analysis& run);
+
+// What the run spent before its steady steps, apart from steps.
+double warm_up_cost_ns(const Analysis& run);
+
+}  // namespace hotwarp::trial

@@ -1,0 +1,41 @@
+// For `hotwarp try --build` on a GPU. `switches tones` gains from fast math, `switches cascade` loses by a register cap,
+// and `switches angles` is made wrong by fast math.
+#include <cstdio>
+#include <numeric>
+#include <string>
+#include <vector>
+
+constexpr int kBlocks = 4096, kBlock = 256;
+
+__device__ int thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+// `__sinf` is good near zero, and useless for large angles.
+__global__ void tones(float* out, float start) {
+  float sum = 0;
+  for (int i = 0; i < 256; ++i) sum += sinf(start * (1 + thread_index() % 7) + 1e-3F * i);
+  out[thread_index()] = sum;
+}
+
+__global__ void cascade(float* out, int samples) {
+  float state[48];
+  for (int i = 0; i < 48; ++i) state[i] = i + threadIdx.x;
+  for (int sample = 0; sample < samples; ++sample) {
+    for (int i = 0; i < 48; ++i) state[i] = 0.5F * (state[i] + state[(i + 1) % 48]);
+  }
+  out[thread_index()] = state[0];
+}
+
+int main(int count, char** words) {
+  const std::string name = count > 1 ? words[1] : "tones";
+  std::vector<float> results(kBlocks * kBlock);
+  float* out = nullptr;
+  cudaMalloc(&out, results.size() * sizeof(float));
+  for (int step = 0; step < 30; ++step) {
+    if (name == "cascade") cascade<<<kBlocks, kBlock>>>(out, 128);
+    if (name != "cascade") tones<<<kBlocks, kBlock>>>(out, name == "tones" ? 0.25F : 3e7F);
+    cudaDeviceSynchronize();
+  }
+  cudaMemcpy(results.data(), out, results.size() * sizeof(float), cudaMemcpyDeviceToHost);
+  std::printf("checksum %.6e\n", std::accumulate(results.begin(), results.end(), 0.0));
+  return cudaGetLastError() == cudaSuccess ? 0 : 1;
+}
