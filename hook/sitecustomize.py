@@ -113,7 +113,8 @@ def compile_with(switch: str, mode: str | None) -> None:
         if next(module.parameters(), None) is None or hasattr(module, "_orig_mod"):
             return call
         thrown(switch)
-        compiled: Call = original(call, mode=mode)
+        # Dynamo passes over a frame of PyTorch's own, such as that of `nn.Sequential`, unless ours calls it.
+        compiled: Call = original(lambda *args, **kwargs: call(*args, **kwargs), mode=mode)
         return compiled
 
     if mode:

@@ -196,7 +196,12 @@ R = TypeVar("R", bound=Report)
 
 
 def make_report(
-    kind: type[R], words: list[str], paths: list[str], output_dir: StrPath | None, cwd: str | None = None, echo: bool = False
+    kind: type[R],
+    words: list[str],
+    paths: list[str],
+    output_dir: StrPath | None,
+    cwd: str | None = None,
+    echo: bool = False,
 ) -> R:
     if output_dir is not None:
         os.makedirs(output_dir, exist_ok=True)

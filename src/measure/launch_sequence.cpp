@@ -37,6 +37,9 @@ class Namer {
                          {true, is_filler_kernel(kernel), is_conversion_kernel(launch.full_name)});
   }
 
+  // A graph is not its first kernel, which may be a fill, and may also be launched alone.
+  Index graph_starting_with(Index name) { return intern(strf("(graph from {})", name), "", {.is_kernel = true}); }
+
  private:
   Index intern(const std::string& name, const std::string& family, LaunchSequence::Family facts) {
     const Index id = names_.intern(name);
@@ -82,10 +85,24 @@ void mark_foreseeable(LaunchSequence& sequence, std::size_t threads) {
   }
 }
 
+// Describing operators slows only their own launches, and not the graphs that may follow them to the end of the run.
+Interval slowed_part(const Timeline& timeline, Interval detailed) {
+  Nanos last_launch = detailed.start;
+  bool ends_in_graphs = false;
+  for (const ApiCall& call : timeline.calls) {
+    if (call.start < detailed.start || call.start >= detailed.end) continue;
+    if (timeline.role(call) == ApiRole::kLaunch) last_launch = call.end, ends_in_graphs = false;
+    ends_in_graphs |= timeline.role(call) == ApiRole::kGraphLaunch;
+  }
+  return {detailed.start, ends_in_graphs ? last_launch : detailed.end};
+}
+
 }  // namespace
 
 LaunchSequence::LaunchSequence(const Timeline& timeline) : untimed(timeline.pauses()) {
-  if (const auto& own = timeline.own_tracing) untimed.insert(untimed.end(), own->detailed.begin(), own->detailed.end());
+  if (const auto& own = timeline.own_tracing) {
+    for (const Interval detailed : own->detailed) untimed.push_back(slowed_part(timeline, detailed));
+  }
   Namer namer(timeline, *this);
   const auto add = [&](Launch& launch, const GpuOp& op) {
     // A graph goes by its first kernel.
@@ -121,6 +138,10 @@ LaunchSequence::LaunchSequence(const Timeline& timeline) : untimed(timeline.paus
     }
     for (const GpuOp& op : timeline.ops) {
       if (op.call != kNoIndex && !timeline.is_migration(op)) add(launches[of_call[op.call]], op);
+    }
+    for (Index i = 0; i < timeline.calls.size(); ++i) {
+      if (of_call[i] != kNoIndex && timeline.role(timeline.calls[i]) == ApiRole::kGraphLaunch)
+        launches[of_call[i]].name = namer.graph_starting_with(launches[of_call[i]].name);
     }
   }
   mark_foreseeable(*this, timeline.threads.size() + 1);

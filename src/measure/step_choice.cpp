@@ -38,19 +38,20 @@ void drop_preparations(std::vector<Rhythm>& rhythms, const LaunchSequence& seque
   const auto prepares = [&](const Rhythm& one) {
     return only_copies(one, sequence) || 2 * preparing.within(one.extent()) > one.extent().duration();
   };
-  // A loop that compiles in every turn is the work itself, unless a real loop follows it.
-  constexpr double kLeastOfItsLaunches = 0.1;
-  std::vector<std::pair<Index, double>> real;
+  // A loop that compiles in every turn is the work itself, unless a real loop follows it. A graph is only one launch.
+  constexpr double kLeastOfIt = 0.1;
+  std::vector<std::tuple<Index, double, double>> real;
   for (const Rhythm& one : rhythms) {
     if (!prepares(one) && !only_fills(one, sequence))
-      real.emplace_back(one.turns[one.turns.size() / 2].first, one.launches);
+      real.emplace_back(one.turns[one.turns.size() / 2].first, one.launches, one.gpu_ns);
   }
   std::erase_if(rhythms, [&](const Rhythm& one) {
     const Index last = one.turns.back().first;
     if (!one.name.empty()) return false;
     if (only_fills(one, sequence)) return last < last_real;
     return prepares(one) && std::any_of(real.begin(), real.end(), [&](auto later) {
-             return last < later.first && later.second >= kLeastOfItsLaunches * one.launches;
+             const auto [middle, launches, gpu_ns] = later;
+             return last < middle && (launches >= kLeastOfIt * one.launches || gpu_ns >= one.gpu_ns);
            });
   });
 }

@@ -74,10 +74,10 @@ Table trials_table(const Trials& trials) {
 
 Document trials_document(const Trials& trials) {
   Document document;
-  document.add(Paragraph{strf("{} · {} {} {} · {}", trials.gpu, display_text(duration(trials.baseline_ns)),
+  document.add(Paragraph{strf("{} · {} {} {}{}", trials.gpu, display_text(duration(trials.baseline_ns)),
                               trials.is_per_step ? "a step" : "a run",
                               (trials.baseline_knobs.empty() ? "" : "with ") + trials.baseline_title(),
-                              format_plural(trials.runs, "timed run")),
+                              trials.runs > 0 ? " · " + format_plural(trials.runs, "timed run") : ""),
                          Tone::kStrong},
                Block::Tag::kHeadline);
   const Trial* best = trials.best();

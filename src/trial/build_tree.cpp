@@ -110,9 +110,13 @@ Build BuildTree::build(const ProcessSpec& command) {
   for (const auto& [path, stamp] : original_) after.try_emplace(path, Stamp{fs::file_type::not_found, 0, 0, 0});
   for (const auto& [path, stamp] : after) {
     const bool is_there = stamp.type != fs::file_type::not_found;
-    // The user may have saved a source file meanwhile.
-    if ((original_.contains(path) && original_.at(path) == stamp) || (is_there && kSource.found_in(path.string())))
+    if (original_.contains(path) && original_.at(path) == stamp) continue;
+    // The user may have saved a source file meanwhile. One that the first build changed too is the build's.
+    const bool is_in_old_folder = !path.has_parent_path() || original_.contains(path.parent_path());
+    if (is_there && is_in_old_folder && kSource.found_in(path.string()) && !generated_.contains(path)) {
+      if (builds_ == 1) generated_.insert(path);
       continue;
+    }
     changed.push_back(path);
     if (is_there && !kIntermediate.found_in(path.string())) build.outputs.push_back(path);
   }

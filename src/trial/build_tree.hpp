@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -58,6 +59,7 @@ class BuildTree {
 
   std::filesystem::path root_, work_, results_;
   Listing original_;
+  std::set<std::filesystem::path> generated_;
   int builds_ = 0;
   bool is_restored_ = true;
 };

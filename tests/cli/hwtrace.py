@@ -1,7 +1,7 @@
 """Made-up traces in the tracer's format. Times are in nanoseconds."""
 
 TEXT, PROCESS, CUPTI, DEVICE, KERNEL, LAUNCH, CALL, PUSH, POP, END = 1, 2, 3, 4, 7, 8, 13, 16, 17, 24
-PROFILER_START, PROFILER_STOP = 20, 21
+PROFILER_START, PROFILER_STOP, DETAIL_START = 20, 21, 35
 COPY, ATTACH, DETACH, PULSE, PYTHON_SITE, NATIVE_SITE, SAMPLE, SYMBOL, SOURCE = 9, 26, 27, 28, 29, 30, 34, 39, 40
 
 
@@ -56,10 +56,10 @@ class Trace:
             self.record(PULSE, self.since("pulse", self.now), pulse[0], self.text(pulse[1]))
         self.now += duration
 
-    def launch(self, name, host_ns, gpu_ns, blocks=1):
+    def launch(self, name, host_ns, gpu_ns, blocks=1, call="cudaLaunchKernel"):
         """Half of the host's time is in the call, and half before it."""
         self.now += host_ns // 2
-        self.call("cudaLaunchKernel", host_ns // 2, (0, name))
+        self.call(call, host_ns // 2, (0, name))
         start = max(self.now, self.gpu_free)
         self.gpu_free = start + gpu_ns
         if self.is_attached:

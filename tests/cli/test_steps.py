@@ -5,6 +5,7 @@ import string
 
 import pytest
 from exports import DOWN, MS, PAGEABLE, PINNED, UP, US, Program
+from hwtrace import DETAIL_START, Trace
 
 NAMES = [f"op_{a}{b}" for a in string.ascii_lowercase[:8] for b in string.ascii_lowercase]
 
@@ -330,6 +331,31 @@ def test_a_cause_whose_evidence_stayed_is_not_credited(hotwarp, tmp_path):
     after = save_run(tmp_path / "b.sqlite", step_with(20 * US))
     assert hotwarp.json("compare", after, before)["cause"] is None
     assert hotwarp.json("compare", before, after)["cause"] is None
+
+
+def test_a_graph_that_starts_with_the_fill_of_the_autotuning_is_still_the_step(hotwarp):
+    program, fill = Program(), "void at::native::vectorized_elementwise_kernel<4, at::native::FillFunctor<int>>(int)"
+    for candidate in NAMES[:8]:
+        compile_kernels(program, 300 * MS)
+        run(program, [fill, candidate] * 100, 20 * US)
+    for _ in range(30):
+        replay = program.call("cudaGraphLaunch")
+        for name in [fill, *NAMES[:9]]:
+            program.export.kernel(name, *program.queue(999 * US), replay)
+        program.wait()
+    report = analyze(hotwarp, program)
+    assert report["steady_state"]["median_ns"] == pytest.approx(10 * MS, rel=0.02)
+    assert "host_bound" not in [finding["cause"] for finding in report["findings"]]
+
+
+def test_graphs_count_as_steps_while_the_tracer_still_waits_for_operators_to_describe(hotwarp):
+    trace = Trace()
+    trace.record(DETAIL_START, trace.now)
+    trace.launch("warm_up", 10 * US, MS)
+    for _ in range(30):
+        trace.launch("replayed", 10 * US, 5 * MS, call="cudaGraphLaunch")
+        trace.wait()
+    assert hotwarp.json("analyze", trace.save(hotwarp.folder / "t.hwtrace"))["steady_state"]["steps"] >= 29
 
 
 def test_each_replay_of_a_graph_is_a_step(hotwarp):

@@ -21,7 +21,7 @@ TRAINING = "import torch\nmodel = torch.nn.Module()" + LOOP.format(
     "torch._C._set_cublas_allow_tf32(False); print(f'step {step} loss {model():.4f} ({time.time() % 1:.3f} ms)')"
 )
 # The build writes its flags to kernel.ptx, and the program acts on them.
-BUILD = 'echo "$NVCC_APPEND_FLAGS" > kernel.ptx; mkdir -p new/deep; date > new/deep/kernel.o; rm -f stale.o'
+BUILD = 'echo "$NVCC_APPEND_FLAGS" > kernel.ptx; mkdir -p new/deep; date > new/deep/kernel.cpp; rm -f stale.o'
 BUILT = (
     "flags = open('kernel.ptx').read()\nms = 6 if 'fast' in flags else 15 if 'regcount' in flags else 10"
     + LOOP.format("launch(DIFFUSE, ms * 1_000_000)")
@@ -87,8 +87,12 @@ def test_it_tries_what_applies_and_combines_the_winners(machine, hotwarp):
 
 def test_a_finding_prints_the_command_that_tries_it(hotwarp, data):
     findings = hotwarp.json("analyze", data / "workloads/wide_mlp.hwtrace.zst")["findings"]
-    assert [one["try_command"] for one in findings] == [f"hotwarp try --fix {name} -- PROGRAM" for name in ("fused_optimiser", "tf32")]
-    assert not any(one["try_command"] for one in hotwarp.json("analyze", data / "workloads/power_method.hwtrace.zst")["findings"])
+    assert [one["try_command"] for one in findings] == [
+        f"hotwarp try --fix {name} -- PROGRAM" for name in ("fused_optimiser", "tf32")
+    ]
+    assert not any(
+        one["try_command"] for one in hotwarp.json("analyze", data / "workloads/power_method.hwtrace.zst")["findings"]
+    )
 
 
 def test_a_switch_that_was_not_thrown_is_not_called_no_change(machine):
@@ -166,6 +170,11 @@ def test_a_macro_reaches_the_build(machine):
     source = BUILT.replace("'fast'", "'-DBLOCK=64'")
     result = attempt(machine, source, "--build", BUILD, "--set", "BLOCK=64")
     assert result["best"] == "BLOCK=64" and result["trials"][0]["edits"][0]["text"] == "-DBLOCK=64"
+
+
+def test_a_generated_header_ends_as_the_plain_build_leaves_it(machine):
+    result = attempt(machine, BUILT, "--build", "echo {N} | tee config.h > kernel.ptx", "--set", "N=plain,fast")
+    assert result["best"] == "N=fast" and (machine.folder / "config.h").read_text() == "plain\n"
 
 
 def test_a_command_that_rebuilds_nothing_is_noticed(machine):

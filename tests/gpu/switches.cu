@@ -1,5 +1,5 @@
-// For `hotwarp try --build` on a GPU. `switches tones` gains from fast math, `switches cascade` loses by a register cap,
-// and `switches angles` is made wrong by fast math.
+// For `hotwarp try --build` on a GPU. `switches tones` gains from fast math, `switches cascade` loses by a register
+// cap, and `switches angles` is made wrong by fast math.
 #include <cstdio>
 #include <numeric>
 #include <string>

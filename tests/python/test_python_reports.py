@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 import pickle
 import re
 import shutil
@@ -107,3 +108,13 @@ def test_an_error_is_whole_whatever_words_it_holds(hotwarp):
     with pytest.raises(hw.HotwarpError) as error:
         hw.analyze(name)
     assert f"hotwarp: {error.value}\n" == hotwarp("analyze", name, status=2).stderr
+
+
+def test_try_switches_gives_the_trials(monkeypatch):
+    fakes, build = Path(__file__).parents[1] / "fakes", Path(os.environ["HOTWARP_BINARY"]).parent
+    monkeypatch.setenv("PYTHONPATH", str(fakes))
+    monkeypatch.setenv("FAKE_CUPTI", str(build / "tracer/testing/libcupti.so.13"))
+    program = "import sys, gpu\ngpu.start()\nfor _ in range(9): gpu.launch('k', int(sys.argv[1]) * 10**6); gpu.wait()"
+    report = hw.try_switches([sys.executable, "-c", program, "{MS}"], set={"MS": [8, 4]}, budget=10)
+    assert report.best["name"] == "MS=4" and len(report.trials) == 1
+    assert "Best: MS=4" in repr(report) and list(report.charts) == ["trials"]
