@@ -214,9 +214,15 @@ class AwaitTorch:
             return None
         finders = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
         spec: Any = next(filter(None, finders), None)
-        if spec and spec.loader:
-            load = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: (load(module), throw_switches(module))
+        if not spec or not spec.loader:
+            return spec
+        load = spec.loader.exec_module
+
+        def load_and_throw(module: Any) -> None:
+            load(module)
+            throw_switches(module)
+
+        spec.loader.exec_module = load_and_throw
         return spec
 
 

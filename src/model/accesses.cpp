@@ -15,7 +15,7 @@ std::vector<std::int64_t> units_touched(Lanes lanes, int unit_bytes) {
     if (address) units.push_back(*address / unit_bytes);
   }
   std::ranges::sort(units);
-  units.erase(std::ranges::unique(units).begin(), units.end());
+  units.erase(std::unique(units.begin(), units.end()), units.end());
   return units;
 }
 

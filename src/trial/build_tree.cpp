@@ -90,11 +90,12 @@ void BuildTree::back_up() {
 }
 
 // Backwards, so that a folder comes after what it holds. One that holds something else stays.
-void BuildTree::restore(const std::vector<fs::path>& paths) {
-  for (auto path = paths.rbegin(); path != paths.rend(); ++path) {
+void BuildTree::restore(std::vector<fs::path> paths) {
+  std::ranges::reverse(paths);
+  for (const fs::path& path : paths) {
     std::error_code not_empty;
-    original_.contains(*path) ? copy_with_time(work_ / "original" / *path, root_ / *path)
-                              : void(fs::remove(root_ / *path, not_empty));
+    original_.contains(path) ? copy_with_time(work_ / "original" / path, root_ / path)
+                             : void(fs::remove(root_ / path, not_empty));
   }
   is_restored_ = true;
 }

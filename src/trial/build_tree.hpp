@@ -55,7 +55,7 @@ class BuildTree {
 
   Listing list() const;
   void back_up();
-  void restore(const std::vector<std::filesystem::path>& paths);
+  void restore(std::vector<std::filesystem::path> paths);
 
   std::filesystem::path root_, work_, results_;
   Listing original_;

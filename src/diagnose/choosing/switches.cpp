@@ -89,26 +89,11 @@ bool is_capped(const Analysis& /*before*/, const Analysis& after) {
 // another order. The intrinsics lose a few bits, and other code for the same source next to none.
 constexpr double kBf16Pct = 2, kTf32Pct = 1, kReorderedPct = 0.5, kIntrinsicsPct = 0.1, kExactPct = 0.01;
 
-}  // namespace
+using Traced = const Analysis&;
 
-bool have_other_kernels(const Analysis& before, const Analysis& after) {
-  const auto launches = [](const Analysis& run) {
-    std::set<std::string> all;
-    for (const KernelStats& kernel : run.judged().kernels) {
-      for (const ShapeStats& shape : kernel.shapes) {
-        all.insert(strf("{} {} {}", kernel.name, to_string(shape.launch.shape.value_or(LaunchShape())),
-                        shape.launch.registers_per_thread.value_or(0)));
-      }
-    }
-    return all;
-  };
-  return launches(before) != launches(after);
-}
-
-std::span<const Switch> switches() {
+std::vector<Switch> pytorch_switches() {
   using enum MathType;
-  using Traced = const Analysis&;
-  static const std::vector<Switch> kAll{
+  return {
       {"tf32",
        "TF32",
        "precision",
@@ -196,7 +181,11 @@ std::span<const Switch> switches() {
        kTf32Pct,
        is_eager,
        [](Traced before, Traced after) { return launches_graphs(after) && !launches_graphs(before); }},
+  };
+}
 
+std::vector<Switch> nvcc_switches() {
+  return {
       // No flag takes -G back, but this one has it optimise.
       {"no_debug",
        "no -G",
@@ -253,6 +242,30 @@ std::span<const Switch> switches() {
        may_fit<32>,
        is_capped<32>},
   };
+}
+
+}  // namespace
+
+bool have_other_kernels(const Analysis& before, const Analysis& after) {
+  const auto launches = [](const Analysis& run) {
+    std::set<std::string> all;
+    for (const KernelStats& kernel : run.judged().kernels) {
+      for (const ShapeStats& shape : kernel.shapes) {
+        all.insert(strf("{} {} {}", kernel.name, to_string(shape.launch.shape.value_or(LaunchShape())),
+                        shape.launch.registers_per_thread.value_or(0)));
+      }
+    }
+    return all;
+  };
+  return launches(before) != launches(after);
+}
+
+std::span<const Switch> switches() {
+  static const std::vector<Switch> kAll = [] {
+    std::vector<Switch> all = pytorch_switches();
+    for (const Switch& one : nvcc_switches()) all.push_back(one);
+    return all;
+  }();
   return kAll;
 }
 

@@ -113,9 +113,12 @@ double Counters::warps() const { return blocks().value_or(0) * std::ceil(threads
 
 const AccessSite* Counters::site_of(const Instruction& instruction) const {
   if (accesses_ == nullptr) return nullptr;
-  const auto sites = std::ranges::equal_range(accesses_->sites, instruction.offset, {}, &AccessSite::offset);
-  const auto found = std::ranges::find(sites, instruction.memory.space, [](auto& site) { return site.memory.space; });
-  return found == sites.end() || found->samples.empty() ? nullptr : &*found;
+  const std::vector<AccessSite>& sites = accesses_->sites;
+  for (auto site = std::ranges::lower_bound(sites, instruction.offset, {}, &AccessSite::offset);
+       site != sites.end() && site->offset == instruction.offset; ++site) {
+    if (site->memory.space == instruction.memory.space && !site->samples.empty()) return &*site;
+  }
+  return nullptr;
 }
 
 std::optional<double> Counters::threads_per_block() const {
