@@ -31,7 +31,6 @@ void visit_fields(Is<Manifest> auto& it, auto field) {
 
 namespace {
 
-constexpr std::string_view kSchemaFamily = "hotwarp.result/";
 constexpr std::string_view kSchema = "hotwarp.result/1";
 constexpr const char* kRemedy = "Restore the manifest, or name the folder's files one by one.";
 
@@ -45,19 +44,7 @@ bool stays_inside(const std::filesystem::path& path) {
 std::optional<Manifest> read_manifest(const std::string& folder) {
   const std::string path = std::filesystem::path(folder) / kManifestName;
   if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return std::nullopt;
-  const std::string text = read_file(path);
-  std::string schema;
-  Manifest manifest;
-  try {
-    const JsonTree json(text);
-    FieldReader::read(json["schema"], "schema", schema);
-    if (schema == kSchema) FieldReader::read(json, "manifest", manifest);
-  } catch (const Error& error) {
-    throw Error(strf("{} is damaged: {}", path, error.what()), kRemedy);
-  }
-  if (!schema.starts_with(kSchemaFamily)) throw Error(strf("{} is not a result folder's manifest", path), kRemedy);
-  if (schema != kSchema)
-    throw Error(strf("{} is {}, and this version reads {}", path, schema, kSchema), "Use a newer hotwarp.");
+  auto manifest = read_versioned<Manifest>(path, kSchema, "a result folder's manifest", kRemedy);
   for (const ManifestFile& file : manifest.files) {
     if (!stays_inside(file.path)) throw Error(strf("{} lists '{}', outside its folder", path, file.path), kRemedy);
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/json_tree.hpp"
 #include "base/json_writer.hpp"
@@ -161,6 +162,25 @@ struct FieldReader {
     }
   }
 };
+
+// A file that is one record. `schema` ends in its version, and `noun` says what it is. Throws Error with `remedy`.
+template <class Value>
+Value read_versioned(const std::string& path, std::string_view schema, const char* noun, const char* remedy) {
+  const std::string text = read_file(path);
+  std::string found;
+  Value value;
+  try {
+    const JsonTree json(text);
+    FieldReader::read(json["schema"], "schema", found);
+    if (found == schema) FieldReader::read(json, "content", value);
+  } catch (const Error& error) {
+    throw Error(strf("{} is damaged: {}", path, error.what()), remedy);
+  }
+  if (!found.starts_with(schema.substr(0, schema.find('/') + 1))) throw Error(strf("{} is not {}", path, noun), remedy);
+  if (found != schema)
+    throw Error(strf("{} is {}, and this version reads {}", path, found, schema), "Use a newer hotwarp.");
+  return value;
+}
 
 // The records that more than one kind of file holds.
 

@@ -1,6 +1,5 @@
 #include "store/trials_file.hpp"
 
-#include "base/files.hpp"
 #include "store/records.hpp"
 
 namespace hotwarp::store {
@@ -51,21 +50,12 @@ std::string to_trials_file(const Trials& trials) {
 }
 
 Trials read_trials_file(const std::string& path) {
-  const std::string text = read_file(path);
-  std::string schema;
-  Trials trials;
-  try {
-    const JsonTree json(text);
-    FieldReader::read(json["schema"], "schema", schema);
-    if (schema == kTrialsSchema) FieldReader::read(json, "trials", trials);
-    for (const Trial& trial : trials.trials)
-      require(trial.outcome != Trial::Outcome::kFaster || (trial.change_pct && trial.time_ns), "change_pct");
-  } catch (const Error& error) {
-    throw Error(strf("{} is damaged: {}", path, error.what()),
-                "Restore it, or name the folder's other files one by one.");
+  constexpr const char* kRestore = "Restore it, or name the folder's other files one by one.";
+  auto trials = read_versioned<Trials>(path, kTrialsSchema, "a file of trials", kRestore);
+  for (const Trial& trial : trials.trials) {
+    if (trial.outcome == Trial::Outcome::kFaster && !(trial.change_pct && trial.time_ns))
+      throw Error(strf("{} is damaged: a faster trial has no time", path), kRestore);
   }
-  if (schema != kTrialsSchema)
-    throw Error(strf("{} is {}, and this version reads {}", path, schema, kTrialsSchema), "Use a newer hotwarp.");
   return trials;
 }
 

@@ -41,7 +41,8 @@ struct Chart {
 // Gives a name the same colour wherever it appears. The colours suit both light and dark pages.
 class Palette {
  public:
-  static constexpr std::string_view kNeutral = "#9aa3b2";
+  static constexpr std::string_view kNeutral = "#9aa3b2", kFaster = "#3cb179", kSlower = "#e5646a",
+                                    kDoubtful = "#e8a23c";
 
   std::string_view colour(std::string_view name);
 

@@ -16,9 +16,9 @@ std::vector<Chart> all_charts(const Trials& trials) {
   Chart chart{"trials", trials.is_per_step ? "Time of a step" : "Time of a run",
               "Green is faster, red is slower, and orange changes the results."};
   const auto add_row = [&](std::string_view label, std::optional<double> ns, Trial::Outcome outcome) {
-    const std::string_view colour = outcome == Trial::Outcome::kFaster             ? "#3cb179"
-                                    : outcome == Trial::Outcome::kSlower           ? "#e5646a"
-                                    : outcome == Trial::Outcome::kDifferentResults ? "#e8a23c"
+    const std::string_view colour = outcome == Trial::Outcome::kFaster             ? Palette::kFaster
+                                    : outcome == Trial::Outcome::kSlower           ? Palette::kSlower
+                                    : outcome == Trial::Outcome::kDifferentResults ? Palette::kDoubtful
                                                                                    : Palette::kNeutral;
     const double y = chart.height + (kRowHeight - kBar) / 2;
     const std::string figure = ns ? format_duration(*ns) : replace_all(to_string(outcome), "_", " ");

@@ -10,7 +10,6 @@ namespace hotwarp::report {
 namespace {
 
 constexpr double kStepsLeft = 168, kStepsRight = kChartWidth - 70, kStepHeight = 25, kBarHeight = 17;
-constexpr std::string_view kFaster = "#3cb179", kSlower = "#e5646a";
 
 Scale scale_of(const Waterfall& waterfall) {
   Scale x{0, waterfall.baseline_ns, kStepsLeft, kStepsRight};
@@ -41,7 +40,7 @@ Chart waterfall_chart(const Waterfall& waterfall, std::string name, std::string 
   add_row("Baseline", 0, level, Palette::kNeutral, format_duration(level));
   for (const auto& [label, delta_ns] : waterfall.steps) {
     link_rows(level);
-    add_row(label, level, level + delta_ns, delta_ns < 0 ? kFaster : kSlower,
+    add_row(label, level, level + delta_ns, delta_ns < 0 ? Palette::kFaster : Palette::kSlower,
             (delta_ns < 0 ? "−" : "+") + format_duration(std::abs(delta_ns)));
     level += delta_ns;
   }
