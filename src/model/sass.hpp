@@ -17,6 +17,8 @@ struct Sass {
   std::string_view opcode() const;
   // Of a branch: from the next instruction to its target. `architecture` is 90 for sm_90.
   std::optional<std::int64_t> jump_bytes(int architecture) const;
+  // A load of a constant whose address comes from a register, as a table's does and a kernel argument's does not.
+  bool indexes_constants() const { return opcode() == "LDC" && (low >> 24U & 0xFFU) != 0xFFU; }
 
   // A result that takes a varying time is announced on one of six scoreboards. These are masks of them.
   unsigned scoreboard_set() const;

@@ -51,6 +51,28 @@ TEST(Sass, DecodesTheOpcodesThatNcuCounted) {
   }
 }
 
+TEST(KernelRules, BlameTheLineThatIndexesAConstantTable) {
+  constexpr std::uint64_t kIndexedLoad = 0x02'000B82, kArgumentLoad = 0xFF'000B82;
+  ProfiledLaunch launch{.opcodes = {{"LDC", 2e6}, {"IADD3", 8e6}}};
+  launch.code = {.architecture = 90,
+                 .instructions = {{.sass = {kArgumentLoad}, .line = 0, .executed = 1e6},
+                                  {.sass = {kIndexedLoad}, .offset = 16, .line = 1, .executed = 1e6}},
+                 .lines = {{"k.cu", 1}, {"k.cu", 7}}};
+  for (const Counter& idle : {metric::kDram, metric::kL2, metric::kL1}) launch.metrics.set(idle, 5);
+  launch.metrics.set(metric::kDuration, 1e6);
+  launch.metrics.set(metric::kInstructions, 1e7);
+  launch.metrics.set(metric::kSm, 95);
+  launch.metrics.set("sm__inst_executed_pipe_adu.avg.pct_of_peak_sustained_elapsed", 95);
+  launch.metrics.set("sm__issue_active.avg.pct_of_peak_sustained_elapsed", 4);
+  const std::vector<Flaw> flaws = study(launch).flaws;
+  ASSERT_FALSE(flaws.empty());
+  EXPECT_EQ(flaws.front().fix.name, "table_in_shared");
+  EXPECT_EQ(flaws.front().source.value().line, 7U);
+
+  launch.metrics.set("sm__issue_active.avg.pct_of_peak_sustained_elapsed", 60);  // Each load then takes one turn.
+  for (const Flaw& flaw : study(launch).flaws) EXPECT_NE(flaw.fix.name, "table_in_shared");
+}
+
 TEST(KernelRules, FindTheSameInTheCountersThatTheyListAsInTheFullSet) {
   const std::vector<Counter> listed = counters_to_collect();
   const auto is_listed = [&](std::string_view name) {

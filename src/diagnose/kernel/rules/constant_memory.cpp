@@ -15,19 +15,20 @@ std::optional<Suspect> check_constant_memory(const Counters& counters, const Ker
   Relief relief;
   relief.keep(Unit::kControl, needed / turns)
       .keep_latency(1 - counters.stall_share({"mio_throttle", "short_scoreboard"}));
-  return Suspect{{.fix = {"table_in_shared"},
-                  .title = "reads constant memory at another address in each thread",
-                  .summary = strf("a load of a constant takes about {} turns; {}",
-                                  format_number((turns - needed) / loads + 1), busiest_units(model)),
-                  .evidence = counters.cite({metric::kInstructions, metric::kSm}),
-                  .action = "Copy the table to shared memory at the start of each block, or keep it in global memory.",
-                  .why = "`__constant__` memory and kernel arguments serve a warp one address at a time.",
-                  .risks = "The copy needs a barrier; results do not change.",
-                  .expect = "The barrier and branch pipe is nearly idle.",
-                  .source = line_of(
-                      counters, worst_instruction(
-                                    counters, [](auto& one) { return one.sass.opcode() == "LDC" ? one.samples : 0; }))},
-                 relief};
+  return Suspect{
+      {.fix = {"table_in_shared"},
+       .title = "reads constant memory at another address in each thread",
+       .summary = strf("a load of a constant takes about {} turns; {}", format_number((turns - needed) / loads + 1),
+                       busiest_units(model)),
+       .evidence = counters.cite({metric::kInstructions, metric::kSm}),
+       .action = "Copy the table to shared memory at the start of each block, or keep it in global memory.",
+       .why = "`__constant__` memory and kernel arguments serve a warp one address at a time.",
+       .risks = "The copy needs a barrier; results do not change.",
+       .expect = "The barrier and branch pipe is nearly idle.",
+       .source = line_of(
+           counters,
+           worst_instruction(counters, [](auto& one) { return one.sass.indexes_constants() ? one.executed : 0; }))},
+      relief};
 }
 
 const Listed<KernelRule> kConstantMemoryRule({.cause = Cause("uncoalesced"),

@@ -105,6 +105,7 @@ std::optional<Suspect> check_missing_reuse(const Counters& counters, const Kerne
 
   const bool is_stencil = work.is_stencil;
   Advice advice = about_reuse(counters, Space::kGlobal);
+  if (is_stencil) advice.risks = "It takes more registers, and the last rows need their own bounds check.";
   advice.fix = {is_stencil ? "coarsen_stencil" : "tile"};
   advice.title =
       is_stencil ? "loads every neighbour anew for each point of its stencil" : "loads the same data again and again";
