@@ -1,11 +1,15 @@
 // For `hotwarp try --build` on a GPU. `switches tones` gains from fast math, `switches cascade` loses by a register
-// cap, and `switches angles` is made wrong by fast math.
+// cap, and `switches angles` is made wrong by fast math. BLOCK is a knob for `--set`.
 #include <cstdio>
 #include <numeric>
 #include <string>
 #include <vector>
 
-constexpr int kBlocks = 4096, kBlock = 256;
+#ifndef BLOCK
+#define BLOCK 256
+#endif
+
+constexpr int kBlock = BLOCK, kBlocks = (1 << 20) / kBlock;
 
 __device__ int thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
