@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(hotwarp VERSION 0.1.0 LANGUAGES CXX)
+project(hotwarp VERSION 0.1.0 LANGUAGES NONE)
+include(cmake/compiler.cmake)
 
 option(HOTWARP_TESTS "Build the unit tests" OFF)
 option(HOTWARP_EXAMPLES "Build the examples, which need a CUDA toolkit" OFF)
