@@ -4,6 +4,7 @@
 #include "base/parallel.hpp"
 #include "report/analysis_json.hpp"
 #include "report/analysis_report.hpp"
+#include "report/brief.hpp"
 #include "report/pages/pages.hpp"
 
 namespace hotwarp::cli {
@@ -27,10 +28,10 @@ void add_input_options(Command& command, InputOptions& options) {
 
 void add_scope_options(Command& command, pipeline::AnalyzeOptions& options) {
   command.flag("--whole-run", options.whole_run, "Judge the whole run, warm-up included, and not its steady steps");
-  command.option("--range", "NAME", options.range, "Keep what any thread does while this NVTX range is open");
+  command.option("--range", "NAME", options.range, "Analyse only what happens while this NVTX range is open");
   command
       .option("--min-share", "PCT", options.min_share_pct,
-              "Set aside what saves less of the run than this (default: 5)")
+              "Set aside findings that save less than this share of the run (default: 5)")
       .between(0, 100);
 }
 
@@ -41,13 +42,15 @@ void add_analyze_options(Command& command, pipeline::AnalyzeOptions& options) {
 }
 
 void add_report_options(Command& command, ReportOptions& options) {
-  command.option("--format", "FORMAT", options.format, "What to print (default: text)")
-      .one_of({"text", "md", "json", "csv", "html"});
+  command
+      .option("--format", "FORMAT", options.format, "What to print (default: text); brief is 2 kB, for coding agents")
+      .one_of({"text", "brief", "md", "json", "csv", "html"});
   command.flag("--detail", options.detail, "Print the whole text report rather than one screen");
 }
 
 void print_analysis(const Analysis& analysis, const ReportOptions& options) {
   if (options.format == "json") return print_result(report::analysis_json(analysis));
+  if (options.format == "brief") return print_result(report::render_brief(analysis));
   if (options.format == "html") return print_result(report::render_html(analysis));
   if (options.format == "md")
     return print_result(report::render_markdown(report::analysis_document(analysis, report::Detail::kFull)));

@@ -3,13 +3,16 @@
 #include <algorithm>
 
 #include "base/console.hpp"
+#include "report/brief.hpp"
 #include "report/comparison.hpp"
 #include "report/pages/pages.hpp"
 
 namespace hotwarp::cli {
 
 void add_gate_options(Command& command, compare::CompareOptions& options) {
-  command.option("--gate", "PCT", options.gate_pct, "Exit 1 on a regression past this, and 3 if that cannot be told")
+  command
+      .option("--gate", "PCT", options.gate_pct,
+              "Exit 1 on a regression past this, and 3 if the result is inconclusive")
       .between(0, 1e6);
   command.option("--gate-kernel", "REGEX", options.gate_kernels, "Gate these kernels' time, not the whole run's")
       .repeatable();
@@ -22,6 +25,7 @@ void add_gate_options(Command& command, compare::CompareOptions& options) {
 
 std::string render_comparison(const Comparison& comparison, const ReportOptions& options) {
   if (options.format == "json") return report::comparison_json(comparison);
+  if (options.format == "brief") return report::render_brief(comparison);
   if (options.format == "html") return report::render_html(comparison);
   if (options.format == "csv") {
     for (const RunComparison& run : comparison.candidates) {  // A table of figures has no place for these.

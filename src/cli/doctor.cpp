@@ -19,7 +19,7 @@ report::Paragraph verdict(const capture::Checkup& checkup) {
 }
 
 report::Document to_document(const capture::Checkup& checkup) {
-  report::Facts found, remedies{"To mend"};
+  report::Facts found, remedies{"To fix"};
   for (const capture::Check& check : checkup.checks) {
     found.facts.push_back({check.name, strf("{}: {}", to_string(check.status), check.detail)});
     if (!check.remedy.empty()) remedies.facts.push_back({check.name, check.remedy});
@@ -34,7 +34,7 @@ report::Document to_document(const capture::Checkup& checkup) {
 
 void add_doctor_command(Command& root) {
   const auto format = std::make_shared<std::string>("text");
-  Command command = root.add_command("doctor", "Say what this machine can capture, and how to mend what it cannot",
+  Command command = root.add_command("doctor", "Say what this machine can capture, and how to fix what it cannot",
                                      "hotwarp doctor\nhotwarp doctor --format json");
   command.option("--format", "FORMAT", *format, "How to print the checks").one_of({"text", "md", "json"});
   command.on_run([format] {

@@ -84,7 +84,7 @@ void add_export_command(Command& root) {
   const auto arguments = std::make_shared<ExportArguments>();
   command.option("input", "PATH", arguments->paths, "Files or result folders; - is standard input").required();
   command.option("--output", "FILE", arguments->output, "Write there, not to standard output; .gz compresses");
-  command.option("--range", "NAME", arguments->range, "Keep what any thread does while this NVTX range is open");
+  command.option("--range", "NAME", arguments->range, "Analyse only what happens while this NVTX range is open");
   command.option("--format", "FORMAT", arguments->format, "perfetto (the default), or libuipc's systems.json as SVG")
       .one_of({"perfetto", "systems"});
   add_input_options(command, arguments->input);

@@ -34,7 +34,7 @@ ExitStatus run(int argc, char** argv) {
   } catch (const std::bad_alloc&) {
     return end_with(Error("out of memory", "Capture a shorter part of the program, or use a larger machine."));
   } catch (const std::exception& error) {
-    return end_with(Error(error.what(), "If the input is sound, please report this as a bug."));
+    return end_with(Error(error.what(), "If the input is valid, please report this as a bug."));
   }
 }
 

@@ -62,7 +62,7 @@ void add_counter_options(Command& command, capture::CaptureOptions& options) {
       .option("--set", "SET", options.metric_set,
               "One of ncu's sets, instead of what the diagnosis needs; default means basic")
       .one_of({"default", "basic", "detailed", "full", "roofline"});
-  command.option("--skip", "N", options.skip, "Launches of each kernel and shape to pass over as warm-up (default: 1)")
+  command.option("--skip", "N", options.skip, "Launches of each kernel and shape to skip as warm-up (default: 1)")
       .between(0, 1e15);
   command.option("--count", "N", options.count, "The most launches to collect counters for (default: 16)")
       .between(1, 1000);

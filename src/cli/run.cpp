@@ -193,7 +193,7 @@ void add_run_command(Command& root) {
   const auto arguments = std::make_shared<RunArguments>();
   bench::SamplingPlan& plan = arguments->plan;
   add_selection_options(command, arguments->selection);
-  command.option("--repeat", "N", plan.repeat, "Timed processes a side (default: until decided)").between(1, 1e6);
+  command.option("--repeat", "N", plan.repeat, "Timed processes per side (default: until decided)").between(1, 1e6);
   command.option("--warmup", "N", plan.warm_up_runs, "Untimed processes first (default: 1)").between(0, 1e6);
   command.option("--budget", "SECONDS", plan.budget_s, "When to stop undecided (default: 60)").between(0, 1e9);
   command.flag("--allow-debug", plan.allow_debug, "Measure a debug build");
@@ -202,7 +202,7 @@ void add_run_command(Command& root) {
   command.option("--output", "DIR", arguments->output, "The result folder (default: hotwarp-results/NAME-N)");
   command.flag("--overwrite", arguments->overwrite, "Replace an earlier result there");
   command.option("--format", "FORMAT", arguments->report.format, "What to print (default: text)")
-      .one_of({"text", "md", "json"});
+      .one_of({"text", "brief", "md", "json"});
   command.flag("--detail", arguments->report.detail, "Print the whole report rather than one screen");
   command.on_run([arguments] { return run_benchmarks_command(*arguments); });
 }

@@ -81,8 +81,9 @@ void add_try_command(Command& root) {
       .repeatable();
   command.option("--build", "COMMAND", trying.build, "Rebuilds all of the program's CUDA code, such as 'make -B'");
   command.option("--build-folder", "DIR", trying.build_folder,
-                 "Where that writes, which is put back afterwards (default: .)");
-  command.option("--budget", "SECONDS", trying.budget_s, "About how long all may take (default: 300)").between(0, 1e9);
+                 "The folder that the build writes to; it is restored afterwards (default: .)");
+  command.option("--budget", "SECONDS", trying.budget_s, "Roughly the total time to spend (default: 300)")
+      .between(0, 1e9);
   command.option("--check", "COMMAND", arguments->check,
                  "Reads each whole run's output, and must succeed if it is right");
   command.option("--tolerance", "PCT", trying.tolerance_pct, "How far a printed result may move (default: by switch)")
@@ -97,7 +98,7 @@ void add_try_command(Command& root) {
   command.option("--output", "DIR", arguments->output, "The result folder (default: a new one in hotwarp-results)");
   command.flag("--overwrite", arguments->overwrite, "Replace an earlier result in that folder");
   command.option("--format", "FORMAT", arguments->report.format, "What to print (default: text)")
-      .one_of({"text", "md", "json", "html"});
+      .one_of({"text", "brief", "md", "json", "html"});
   command.on_run([arguments] { return run_try(*arguments); });
 }
 

@@ -22,7 +22,7 @@ Reasons differences(const std::vector<ParityFact>& parity, Effect effect) {
   for (const ParityFact& fact : parity) {
     if (fact.state != ParityFact::State::kDiffers || fact.effect != effect) continue;
     reasons.push_back(
-        strf("`{}` differs: {} against {}.", fact.name, elide(fact.baseline, 60), elide(fact.candidate, 60)));
+        strf("The {} differs: {} against {}.", fact.label(), elide(fact.baseline, 60), elide(fact.candidate, 60)));
   }
   return reasons;
 }
@@ -98,7 +98,7 @@ Verdict judge_figures(const Pairing& runs, RunComparison& comparison, const Judg
   if (worst != Verdict::kImproved || is_whole || run.verdict == Verdict::kImproved) return worst;
   if (std::any_of(comparison.gates.begin(), comparison.gates.end(),
                   [](auto& gate) { return gate.verdict == Verdict::kImproved; }))
-    comparison.reasons.emplace_back("What the gate names improved, but the whole run did not, so this is no win.");
+    comparison.reasons.emplace_back("The gated part improved, but the whole run did not, so this is no win.");
   return Verdict::kUnchanged;
 }
 
@@ -136,10 +136,11 @@ void add_notices(const Pairing& runs, RunComparison& comparison) {
   if (!runs.steady && !runs.options.kernels_only && runs.baseline.judged_steps() != nullptr &&
       runs.candidate.judged_steps() != nullptr) {
     const SteadyState &a = *runs.baseline.steady_state, &b = *runs.candidate.steady_state;
-    notices.push_back({NoticeKind::kUnlikeWork, strf("The whole runs are compared, since {} of {} and {} of {} may not "
-                                                     "be the same steps. An NVTX range around each step would tell.",
-                                                     format_count(a.steps), format_duration(a.median_ns),
-                                                     format_count(b.steps), format_duration(b.median_ns))});
+    notices.push_back(
+        {NoticeKind::kUnlikeWork, strf("Whole runs are compared, since {} steps of {} and {} steps of {} may not be "
+                                       "the same unit of work. Mark each step with an NVTX range to compare steps.",
+                                       format_count(a.steps), format_duration(a.median_ns), format_count(b.steps),
+                                       format_duration(b.median_ns))});
   }
   const auto &before = runs.baseline.notices, &after = runs.candidate.notices;
   for (const Notice& notice : before) {

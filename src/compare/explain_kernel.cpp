@@ -101,9 +101,8 @@ std::string rate_hint(const Pairing& runs, const KernelStats& baseline, const Ke
   const bool runs_once = runs.kernels.size() == 1 && baseline.launches == 1 && candidate.launches == 1;
   if (!lacks_shape || !runs_once || before == 0 || after <= before || before > kSlowestBusBytesPerNs) return {};
   return strf(
-      " It got through the data sent to it at {}/s and now at {}/s. A kernel that does little for each byte is that "
-      "slow "
-      "when few threads run, so more threads may be what helped.",
+      " It processed its input at {}/s, and now at {}/s. A simple kernel is that slow when few threads run, so more "
+      "threads may be what helped.",
       format_bytes(1e9 * before), format_bytes(1e9 * after));
 }
 
@@ -117,9 +116,8 @@ bool has_finding(const Analysis& run, Cause cause, const std::string& kernel) {
 
 std::string describe_cause(const Advice& advice, bool came, bool is_on_both_sides) {
   const char* how = is_on_both_sides ? (came ? "grew" : "shrank") : (came ? "is new" : "is gone");
-  return strf("`{}` {}{}. In the {}, {}.", to_string(advice.cause), how,
-              advice.basis == Basis::kHypothesis ? ", as a hypothesis" : "", came ? "candidate" : "baseline",
-              advice.summary);
+  return strf("The {}cause `{}` {}. In the {}, {}.", advice.basis == Basis::kHypothesis ? "suspected " : "",
+              to_string(advice.cause), how, came ? "candidate" : "baseline", advice.summary);
 }
 
 void explain_kernel(const Pairing& runs, const KernelStats& baseline, const KernelStats& candidate,
@@ -149,7 +147,7 @@ void explain_kernel(const Pairing& runs, const KernelStats& baseline, const Kern
     change.cause = advice->cause;
     change.explanation += " " + describe_cause(*advice, is_slower, has_finding(faster_run, advice->cause, faster.name));
   } else if (!has_evidence && (slower.profiled_launches == 0 || faster.profiled_launches == 0)) {
-    change.explanation += rate_hint(runs, baseline, candidate) + " Only counters from both sides would say why.";
+    change.explanation += rate_hint(runs, baseline, candidate) + " Hardware counters from both sides would show why.";
   }
 }
 

@@ -7,6 +7,7 @@
 #include "compare/explain.hpp"
 #include "compare/signs.hpp"
 #include "model/api_role.hpp"
+#include "result/saving.hpp"
 
 namespace hotwarp::compare {
 namespace {
@@ -66,8 +67,8 @@ void explain_kernels(RunComparison& comparison, double least_ns) {
     const KernelChange& kernel = comparison.kernels[index];
     if (kernel.time_ns.size() < least_ns) break;
     if (kernel.match == Match::kAppeared || kernel.match == Match::kVanished) {
-      comparison.explanations.push_back(strf("`{}` {}, with {}.", kernel.short_name, to_string(kernel.match),
-                                             format_duration(kernel.time_ns.size())));
+      comparison.explanations.push_back(
+          strf("`{}` {} ({}).", kernel.short_name, to_string(kernel.match), format_duration(kernel.time_ns.size())));
     } else if (!kernel.explanation.empty()) {
       const std::string what = kernel.launches.size() == 0 ? "is " + describe_speed(kernel.time_ns)
                                                            : "went from " + from_to(kernel.time_ns, "ns");
@@ -89,7 +90,7 @@ void explain_transfers(RunComparison& comparison, double least_ns) {
     const bool was_regrouped = std::max(before, after) >= 2 * std::min(before, after) &&
                                std::max(transfer.time_ns.baseline, transfer.time_ns.candidate) >= least_ns;
     if (!was_regrouped && transfer.time_ns.size() < least_ns) continue;
-    comparison.explanations.push_back(strf("Transfers, {}: {} in number, {} in time.", transfer.name,
+    comparison.explanations.push_back(strf("Transfers, {}: count {}, time {}.", transfer.name,
                                            from_to(transfer.count, ""), from_to(transfer.time_ns, "ns")));
   }
 }
@@ -136,7 +137,11 @@ std::vector<std::string> other_costs(const RunComparison& comparison, double lea
   std::vector<std::string> costs;
   costs.reserve(rows.size());
   for (const TotalChange& row : rows)
-    costs.push_back(strf("`{}` {}", row.name, format_value(row.time_ns.candidate, "ns")));
+    costs.push_back(strf("{} {}",
+                         by_calls                               ? "`" + row.name + "`"
+                         : row.part == TotalChange::Part::kIdle ? "GPU idle time"
+                                                                : row.name,
+                         format_value(row.time_ns.candidate, "ns")));
   return costs;
 }
 
@@ -182,8 +187,11 @@ void add_predictions(const Pairing& runs, RunComparison& comparison, const Chang
                                ? kernel->cause == finding.cause ||
                                      (!remains && kernel->time_ns.delta_pct() < -runs.options.threshold_pct())
                                : !is_of_run || has_moved_in_run(runs, finding.cause, false);
-    comparison.predictions.push_back({finding.cause, finding.kernel, finding.title,
-                                      *finding.saving_ns * (runs.steps ? 1 / runs.steps->baseline : 1),
+    // The run's gain is without the tracer's cost where both sides know that, so the prediction must be too.
+    const bool is_untraced = kernel == nullptr && runs.candidate.time.untraced_span_ns;
+    const double scale =
+        (is_untraced ? untraced_ns(runs.baseline.time, 1) : 1) / (runs.steps ? runs.steps->baseline : 1);
+    comparison.predictions.push_back({finding.cause, finding.kernel, finding.title, *finding.saving_ns * scale,
                                       delta_ns ? std::optional(-*delta_ns) : std::nullopt, kernel != nullptr,
                                       !remains && has_moved && delta_ns < 0, remains && has_moved && delta_ns < 0});
   }

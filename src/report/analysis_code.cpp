@@ -32,11 +32,6 @@ Row cost_row(std::string name, const Cost& cost, const PerStep& each) {
           Reading{each(cost.launches)}};
 }
 
-template <class Row>
-std::span<const Row> first_of(const std::vector<Row>& rows, std::size_t count) {
-  return std::span(rows).first(std::min(rows.size(), count));
-}
-
 Table line_table(const Code& code, std::size_t rows, const PerStep& each) {
   Table table = cost_table(each.heading("Line"));
   table.columns.push_back({"", kLeft});
@@ -95,7 +90,7 @@ void add_code_facts(const Analysis& analysis, Facts& block) {
                          format_percent(code.model_flops->covered_pct)));
   }
   if (!code.math_types.empty())
-    parts.push_back("products in " + replace_all(gpu_shares_phrase(code.math_types), " ·", ","));
+    parts.push_back("matrix math in " + replace_all(gpu_shares_phrase(code.math_types), " ·", ","));
   if (code.memory) parts.push_back("peak memory " + format_bytes(static_cast<double>(code.memory->peak_bytes)));
   block.add("Model", join(parts, " · "));
 }
@@ -121,8 +116,7 @@ void add_code(const Analysis& analysis, Detail detail, Document& document) {
     document.begin({"Operators"});
     add(operator_table(code, each));
     if (std::ranges::all_of(code.operators, [](const OperatorStats& row) { return row.operands.empty(); }))
-      document.add(Paragraph{"No shapes were recorded, so there are no FLOPs. docs/lines.md says what they need.",
-                             Tone::kFaint});
+      document.add(Paragraph{"No tensor shapes were recorded, so the FLOPs are unknown.", Tone::kFaint});
     Table kinds{{{each.heading("Kind"), kLeft}, {"GPU"}, {"Share", Table::Align::kRight, true}}};
     for (const NamedCost& kind : code.kinds)
       kinds.rows.push_back({kind.name, each.time(kind.gpu_ns), share_of(kind.gpu_ns, code.total.gpu_ns)});

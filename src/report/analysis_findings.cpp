@@ -40,16 +40,18 @@ void add_sites(const Finding& finding, std::size_t most, Facts& block) {
   const bool leads = finding.source && source_phrase(*finding.source) == source_phrase(finding.sites.front().location);
   if (leads && finding.sites.size() == 1) return;
   std::vector<std::string> parts;
-  for (const SiteShare& site : std::span(finding.sites).first(std::min(most, finding.sites.size())))
+  for (const SiteShare& site : first_of(finding.sites, most))
     parts.push_back(strf("{} {}{}", source_phrase(site.location), format_percent(site.pct),
                          site.what.empty() ? "" : " (" + site.what + ")"));
-  block.add(leads ? "Sites" : "From", join(parts, " · "));
+  block.add(leads ? "Sites" : "Launched", join(parts, " · "));
 }
 
 Facts finding_block(const Analysis& analysis, std::size_t index, Detail detail) {
   const Finding& finding = analysis.diagnosis.findings[index];
   Facts block{strf("{}. {}: {}", index + 1, finding.title, saving_phrase(analysis, finding))};
   const bool is_full = detail == Detail::kFull;
+  if (is_full && finding.cause.is_known())
+    block.add("Cause", strf("`{}`", finding.cause.name()), Fact::Tag::kReasoning);
   if (is_full || index == 0 || !finding.sites.empty()) block.add("Where", place_phrase(finding));
   if (is_full || index == 0) {
     if (finding.source) block.add("Line", is_full ? finding.source->text : elide(finding.source->text, 105), kVerbatim);
@@ -77,20 +79,35 @@ Facts finding_block(const Analysis& analysis, std::size_t index, Detail detail) 
   return block;
 }
 
+// Savings overlap, so a change can add nothing to those before it.
+std::string plan_sentence(const Analysis& analysis) {
+  constexpr double kLeastShare = 0.005;  // Less would not move the percentage that is shown.
+  const std::vector<PlanStep>& plan = analysis.diagnosis.plan;
+  std::vector<std::string> adding, covered;
+  for (std::size_t i = 0; i < plan.size(); ++i) {
+    const bool adds = i == 0 || ratio(plan[i].saving_ns, analysis.time.span_ns.value_or(0)) >= kLeastShare;
+    (adds ? adding : covered).push_back(std::to_string(i + 1));
+  }
+  const auto listed = [](std::vector<std::string> numbers) {
+    const std::string last = numbers.back();
+    numbers.pop_back();
+    return numbers.empty() ? " " + last : strf("s {} and {}", join(numbers, ", "), last);
+  };
+  return strf("After change{}, about {} of {} remains{}.{}", listed(adding),
+              display_text(share_of(plan.back().remaining_ns, analysis.time.span_ns)),
+              analysis.judged_steps() != nullptr ? "the step" : "the run",
+              plan.back().bound == RunBound::kUnknown ? "" : ", bound by " + bound_phrase(plan.back().bound),
+              covered.empty() ? "" : strf(" Nothing more is then gained by change{}.", listed(covered)));
+}
+
 void add_plan(const Analysis& analysis, Detail detail, Document& document) {
   const std::vector<PlanStep>& plan = analysis.diagnosis.plan;
   if (plan.size() < 2) return;
+  if (detail == Detail::kOneScreen) return document.add(Paragraph{plan_sentence(analysis)});
   const SteadyState* steps = analysis.judged_steps();
   const auto shown_ns = [&](Nanos ns) {
     return untraced_ns(analysis.time, ratio(ns, steps != nullptr ? steps->steps : 1));
   };
-  if (detail == Detail::kOneScreen) {
-    const std::string then =
-        plan.back().bound == RunBound::kUnknown ? "" : ", bound by " + bound_phrase(plan.back().bound);
-    return document.add(Paragraph{strf("Together, the {} changes leave about {} of {}{}.", plan.size(),
-                                       display_text(share_of(plan.back().remaining_ns, analysis.time.span_ns)),
-                                       steps != nullptr ? "a step" : "the run", then)});
-  }
   Table table{{{"Change, in order", kLeft}, {"Saves"}, {"Leaves"}, {"Then bound by", kLeft}}};
   for (const PlanStep& step : plan) {
     table.rows.push_back({replace_all(step.title, "`", ""), duration(shown_ns(step.saving_ns)),
@@ -123,8 +140,17 @@ void add_set_aside(const std::vector<SetAside>& items, Detail detail, Document& 
 
 std::string saving_phrase(const Analysis& analysis, const Finding& finding) {
   const std::optional<PlainSaving> saving = plain_saving(analysis, finding);
-  const bool is_shown = finding.basis == Basis::kMeasured;
-  return strf("{}, {}", saving ? amount_phrase(*saving) : "saving unknown", is_shown ? "predicted" : "hypothesis");
+  if (!saving) return "saving unknown";
+  return strf("{}, {}", amount_phrase(*saving), finding.basis == Basis::kMeasured ? "predicted" : "hypothesis");
+}
+
+void add_no_findings(const Analysis& analysis, Document& document) {
+  if (has_lost_data(analysis.notices)) {
+    document.add(Paragraph{"Too little of the capture is left to make a finding."});
+  } else if (analysis.time.kernel_ns > 0) {
+    document.add(analysis.next_command.empty() ? Paragraph{"Nothing worth fixing was found.", Tone::kGood}
+                                               : Paragraph{"This capture shows nothing worth fixing."});
+  }
 }
 
 void add_findings(const Analysis& analysis, Detail detail, Document& document) {
@@ -135,12 +161,7 @@ void add_findings(const Analysis& analysis, Detail detail, Document& document) {
   if (shown < findings.size())
     document.add(
         Paragraph{strf("{} not shown.", format_plural(findings.size() - shown, "smaller finding")), Tone::kFaint});
-  if (findings.empty() && has_lost_data(analysis.notices)) {
-    document.add(Paragraph{"What is left of the capture supports no finding."});
-  } else if (findings.empty() && analysis.time.kernel_ns > 0) {
-    document.add(analysis.next_command.empty() ? Paragraph{"Nothing worth fixing was found.", Tone::kGood}
-                                               : Paragraph{"This capture shows nothing worth fixing."});
-  }
+  if (findings.empty()) add_no_findings(analysis, document);
   if (analysis.trials && !analysis.trials->trials.empty()) document.add(trials_table(*analysis.trials));
   add_plan(analysis, detail, document);
   add_set_aside(analysis.diagnosis.set_aside, detail, document);

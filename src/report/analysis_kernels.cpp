@@ -10,11 +10,6 @@
 namespace hotwarp::report {
 namespace {
 
-template <class Item>
-std::span<const Item> first(const std::vector<Item>& items, std::size_t count) {
-  return {items.data(), std::min(count, items.size())};
-}
-
 std::string share_list(std::span<const Share> shares) {
   std::vector<std::string> parts;
   for (const Share& share : shares) parts.push_back(strf("{} {}", share.name, format_percent(share.pct)));
@@ -44,7 +39,7 @@ KernelEntry kernel_entry(KernelColumn column, const KernelStats& kernel, Nanos a
     case KernelColumn::kTotal:
       return {{"Total"}, duration(kernel.total_ns())};
     case KernelColumn::kShare:
-      return {{.heading = "Of kernels", .is_share = true}, share_of(kernel.total_ns(), all_ns)};
+      return {{.heading = "Share", .is_share = true}, share_of(kernel.total_ns(), all_ns)};
     case KernelColumn::kMedian:
       return {{"Median"}, duration(kernel.time.median_ns)};
     case KernelColumn::kBound:
@@ -58,7 +53,7 @@ KernelEntry kernel_entry(KernelColumn column, const KernelStats& kernel, Nanos a
     case KernelColumn::kOccupancy:
       return {{"Occupancy"}, percentage(kernel.figures.occupancy_pct), is_profiled};
     case KernelColumn::kLibrary:
-      return {{"From", kLeft}, kernel.library, !kernel.library.empty()};
+      return {{"Library", kLeft}, kernel.library, !kernel.library.empty()};
     case KernelColumn::kTopStall:
       return {{"Top stall", kLeft}, top_stall(kernel).value_or("-"), !kernel.stalls.empty()};
   }
@@ -70,19 +65,19 @@ std::string access_phrase(const AccessRow& row) {
   const std::string stride = !row.lane_stride_bytes       ? "no stride"
                              : row.lane_stride_bytes == 0 ? "shared by lanes"
                                                           : strf("lanes {} B apart", *row.lane_stride_bytes);
-  return strf("{}{} {} of {} B, {}: {} {} a request where {} would do",
+  return strf("{}{} {} of {} B, {}: {} {} per request where {} would do",
               row.location ? source_phrase(*row.location) + ", " : "", to_string(space),
               reads && writes ? "atomics"
               : reads         ? "loads"
                               : "stores",
-              bytes, stride, format_number(row.units), space == Space::kGlobal ? "sectors" : "passes",
+              bytes, stride, format_number(row.units), space == Space::kGlobal ? "sectors" : "wavefronts",
               format_number(row.ideal_units));
 }
 
 void add_accesses(const AccessStudy& study, Facts& block) {
   constexpr std::size_t kMostRows = 4;
-  for (const AccessRow& row : first(study.rows, kMostRows)) block.add("Access", access_phrase(row));
-  for (const ArrayRow& array : first(study.arrays, kMostRows)) {
+  for (const AccessRow& row : first_of(study.rows, kMostRows)) block.add("Access", access_phrase(row));
+  for (const ArrayRow& array : first_of(study.arrays, kMostRows)) {
     block.add("Array",
               strf("{}, of {}: {}{} read, {} written, {} loaded in all", array.number, format_bytes(array.bytes),
                    study.is_whole ? "" : "at least ", format_bytes(array.read_bytes), format_bytes(array.written_bytes),
@@ -102,7 +97,7 @@ Facts kernel_block(const KernelStats& kernel) {
   block.add("Launched by", kernel.launched_by);
   block.add("Stage", path_text(kernel.stage) + (kernel.stage_is_guessed ? " (a guess from its name)" : ""));
   if (kernel.source_hint) block.add("Source", strf("{}:{}", kernel.source_hint->file, kernel.source_hint->line));
-  for (const ShapeStats& shape : first(kernel.shapes, kListed)) {
+  for (const ShapeStats& shape : first_of(kernel.shapes, kListed)) {
     if (!shape.launch.shape) continue;
     block.add("Shape", strf("{}: {}{}", to_string(*shape.launch.shape), format_plural(shape.launches, "launch"),
                             shape.time.count > 0 ? ", " + format_duration(shape.time.total_ns) : ""));
@@ -122,7 +117,7 @@ Facts kernel_block(const KernelStats& kernel) {
   }
   const KeyFigures& figures = kernel.figures;
   block.add("Bound", strf("{}: {}", to_string(kernel.bound), kernel.bound_reason));
-  block.add("Busy", share_list(first(kernel.units, kListed)), Fact::Tag::kBreakdown);
+  block.add("Busy", share_list(first_of(kernel.units, kListed)), Fact::Tag::kBreakdown);
   if (figures.occupancy_pct || figures.theoretical_occupancy_pct) {
     block.add("Occupancy", strf("{} achieved, {} possible{}", percent_phrase(figures.occupancy_pct),
                                 percent_phrase(figures.theoretical_occupancy_pct),
@@ -132,9 +127,9 @@ Facts kernel_block(const KernelStats& kernel) {
   if (figures.l1_hit_pct || figures.l2_hit_pct)
     block.add("Hit rates",
               strf("L1 {}, L2 {}", percent_phrase(figures.l1_hit_pct), percent_phrase(figures.l2_hit_pct)));
-  block.add("Stalls", share_list(first(kernel.stalls, kListed)), Fact::Tag::kBreakdown);
+  block.add("Stalls", share_list(first_of(kernel.stalls, kListed)), Fact::Tag::kBreakdown);
   if (kernel.roofline) block.add("Roofline", roofline_phrase(*kernel.roofline));
-  for (const HotLine& line : first(kernel.hot_lines, 2)) {
+  for (const HotLine& line : first_of(kernel.hot_lines, 2)) {
     block.add("Hot line",
               strf("{}, {} of samples, mostly {}", source_phrase(line.location), format_percent(line.samples_pct),
                    line.stall),
@@ -165,9 +160,9 @@ Table kernel_table(const Analysis& analysis, std::span<const KernelStats> kernel
 void add_kernels(const Analysis& analysis, Detail detail, Document& document) {
   if (analysis.kernels.empty()) return;
   constexpr std::size_t kOnOneScreen = 4, kAloneOnScreen = 10, kInFull = 30;
-  const auto shown = first(analysis.kernels, detail == Detail::kFull      ? kInFull
-                                             : analysis.stages.size() > 1 ? kOnOneScreen
-                                                                          : kAloneOnScreen);
+  const auto shown = first_of(analysis.kernels, detail == Detail::kFull      ? kInFull
+                                                : analysis.stages.size() > 1 ? kOnOneScreen
+                                                                             : kAloneOnScreen);
   using enum KernelColumn;
   Table table = kernel_table(analysis, shown,
                              {kLaunches, kTotal, kShare, kMedian, kBound, kSm, kDram, kOccupancy, kLibrary, kTopStall});
@@ -179,7 +174,7 @@ void add_kernels(const Analysis& analysis, Detail detail, Document& document) {
 
 void add_kernel_details(const Analysis& analysis, Document& document) {
   constexpr std::size_t kDetailed = 12;
-  for (const KernelStats& kernel : first(analysis.kernels, kDetailed))
+  for (const KernelStats& kernel : first_of(analysis.kernels, kDetailed))
     document.add(kernel_block(kernel), Block::Tag::kKernels);
 }
 

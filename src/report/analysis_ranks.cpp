@@ -26,10 +26,10 @@ std::string straggler_phrase(const Analysis& analysis) {
   const bool is_on_gpu = straggler.extra_gpu_ns >= straggler.extra_idle_ns;
   text += is_on_gpu ? strf(", with {} more GPU work", format_duration(straggler.extra_gpu_ns))
                     : strf(", with its GPU idle for {} more", format_duration(straggler.extra_idle_ns));
-  if (!straggler.matters) return "none that matters: " + text;
+  if (!straggler.matters) return "none significant: " + text;
   if (2 * straggler.saving_ns < straggler.lag_ns) {
     text +=
-        strf("; others are nearly as slow, so mending it alone saves at most {}", format_duration(straggler.saving_ns));
+        strf("; others are nearly as slow, so fixing it alone saves at most {}", format_duration(straggler.saving_ns));
   }
   return text;
 }

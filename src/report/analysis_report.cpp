@@ -83,10 +83,10 @@ void add_time(const Analysis& analysis, Detail detail, Document& document) {
   Facts block;
   block.add("GPU", time_list({{"kernels", time.kernel_ns},
                               {"graphs", time.graph_ns},
-                              {"copies and fills", time.transfer_ns},
+                              {"copies and memsets", time.transfer_ns},
                               {"idle", time.idle_ns}}));
   block.add("Host", time_list({{"in CUDA calls", time.api_ns},
-                               {"of that, in explicit waits", time.sync_ns},
+                               {"of that, synchronising", time.sync_ns},
                                {"one-time start-up (left out)", time.startup_ns},
                                {"untraced (left out)", time.paused_ns}}));
   if (time.basis == TimeBasis::kApiTotal) {
@@ -94,7 +94,7 @@ void add_time(const Analysis& analysis, Detail detail, Document& document) {
     for (const ApiTotal& call : analysis.api_calls) {
       if (calls.size() < 3)
         calls.push_back(
-            strf("{} {} ({} x)", call.name, format_duration(call.time.total_ns), format_count(call.time.count)));
+            strf("{} {} ({})", call.name, format_duration(call.time.total_ns), format_plural(call.time.count, "call")));
     }
     block.add("Calls", join(calls, " · "));
   }
@@ -146,9 +146,7 @@ std::string source_phrase(const SourceLocation& source) {
   return strf("{}:{}", source.file.substr(source.file.find_last_of("/\\") + 1), source.line);
 }
 
-Document analysis_document(const Analysis& whole, Detail detail) {
-  const Analysis analysis = as_judged(whole);
-  Document document;
+void add_opening(const Analysis& analysis, Document& document) {
   add_sanitizer(analysis.sanitizer, document);
   add_headline(analysis, document);
   for (const Notice& notice : analysis.notices) {
@@ -162,6 +160,12 @@ Document analysis_document(const Analysis& whole, Detail detail) {
                        format_percent(steps->covered_pct)),
                   Tone::kWarning});
   }
+}
+
+Document analysis_document(const Analysis& whole, Detail detail) {
+  const Analysis analysis = as_judged(whole);
+  Document document;
+  add_opening(analysis, document);
   add_findings(analysis, detail, document);
   if (detail == Detail::kFull && analysis.time.basis != TimeBasis::kKernelSum)
     document.begin({"Time", Section::Tag::kTime});

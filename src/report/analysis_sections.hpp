@@ -1,6 +1,7 @@
 // The parts of the analysis report. Each adds nothing if the analysis has nothing for it.
 #pragma once
 
+#include <algorithm>
 #include <initializer_list>
 #include <optional>
 #include <span>
@@ -11,6 +12,14 @@
 
 namespace hotwarp::report {
 
+template <class Item>
+std::span<const Item> first_of(const std::vector<Item>& items, std::size_t count) {
+  return std::span(items).first(std::min(count, items.size()));
+}
+
+// The sanitizer's verdict, the headline, and what makes the findings less than whole.
+void add_opening(const Analysis& analysis, Document& document);
+void add_no_findings(const Analysis& analysis, Document& document);
 void add_findings(const Analysis& analysis, Detail detail, Document& document);
 // "30 ms a step (27 steps, after 4.1 s of warm-up)"
 std::string steps_phrase(const Analysis& analysis);
@@ -43,7 +52,7 @@ enum class KernelColumn {
 Table kernel_table(const Analysis& analysis, std::span<const KernelStats> kernels,
                    std::initializer_list<KernelColumn> columns);
 
-// "saves about 5 ms of 20 ms (20-30%), measured"
+// "saves about 5 ms of 20 ms (20-30%), predicted"
 std::string saving_phrase(const Analysis& analysis, const Finding& finding);
 // "kernels", "the host": what a run is bound by.
 std::string bound_phrase(RunBound bound);

@@ -13,16 +13,16 @@ namespace hotwarp::report {
 namespace {
 
 std::string_view cost_phrase(CostKind kind) {
-  return std::array{"imports and exit", "making the context", "loading kernels", "compiling",
-                    "autotuning",       "other GPU work",     "a pause",         "other host work"}
+  return std::array{"imports and exit", "creating the CUDA context",
+                    "loading kernels",  "compiling",
+                    "autotuning",       "other GPU work",
+                    "a pause",          "other host work"}
       .at(static_cast<std::size_t>(kind));
 }
 
 std::string period_phrase(const Period& period) {
-  return strf(
-      "{} of {}",
-      period.name.empty() ? format_count(period.steps) : strf("{} `{}`", format_count(period.steps), period.name),
-      format_duration(period.median_ns));
+  return strf("{} x {}{}", format_count(period.steps), format_duration(period.median_ns),
+              period.name.empty() ? "" : strf(" (`{}`)", period.name));
 }
 
 std::string others_phrase(const SteadyState& steps) {
@@ -33,8 +33,8 @@ std::string others_phrase(const SteadyState& steps) {
   for (const Period& period : steps.other_kinds) between.push_back(period_phrase(period));
   std::vector<std::string> parts;
   for (const auto& [place, list] :
-       {std::pair{"around the steps", &around}, {"within them", &within}, {"between them and left out", &between}}) {
-    if (!list->empty()) parts.push_back(strf("{}, {}", place, join(*list, " and ")));
+       {std::pair{"outer", &around}, {"inner", &within}, {"between the steps (left out)", &between}}) {
+    if (!list->empty()) parts.push_back(strf("{} {}", place, join(*list, " and ")));
   }
   return join(parts, " · ");
 }
@@ -75,18 +75,18 @@ std::string steps_phrase(const Analysis& analysis) {
 void add_steps(const Analysis& analysis, Detail detail, Facts& block) {
   const SteadyState& steps = *analysis.steady_state;
   if (!steps.is_judged && steps.source != StepSource::kTimers) return;
-  std::string text =
-      strf("{}; {} to {} (10% to 90%)", steps.name.empty() ? "found from the launches" : strf("`{}`", steps.name),
-           format_duration(steps.p10_ns), format_duration(steps.p90_ns));
+  std::string text = strf("{}; {} to {} (10th to 90th percentile)",
+                          steps.name.empty() ? "inferred from the launches" : strf("`{}`", steps.name),
+                          format_duration(steps.p10_ns), format_duration(steps.p90_ns));
   if (const auto& counts = steps.counts) {
-    text += strf("; each with {}, {}", format_plural(static_cast<std::uint64_t>(counts->launches), "launch"),
+    text += strf("; per step {}, {}", format_plural(static_cast<std::uint64_t>(counts->launches), "launch"),
                  format_plural(static_cast<std::uint64_t>(counts->waits), "wait"));
     if (counts->copied_bytes > 0) text += strf(", {} copied", format_bytes(counts->copied_bytes));
   }
-  if (steps.is_judged) text += "; the times here sum these steps";
+  if (steps.is_judged) text += "; totals are over these steps";
   block.add("Steps", text);
   block.add("Untraced", untraced_phrase(analysis));
-  block.add("Periods", others_phrase(steps));
+  block.add("Loops", others_phrase(steps));
 
   // On one screen, only what a user would have noticed.
   const Nanos least_ns = detail == Detail::kFull ? 0 : std::max(steps.median_ns, steps.warm_up_ns / 50);
@@ -94,7 +94,7 @@ void add_steps(const Analysis& analysis, Detail detail, Facts& block) {
   for (const auto& [kind, ns, advice] : steps.one_time) {
     if (ns > least_ns) costs.push_back(strf("{} {}", cost_phrase(kind), format_duration(ns)));
   }
-  block.add("Once", join(costs, " · "));
+  block.add("Warm-up", join(costs, " · "));
   for (const OneTimeCost& cost : steps.one_time) block.add("", cost.advice);
   events.reserve(steps.one_offs.size());
   for (const auto& [kind, after_step, extra_ns] : steps.one_offs)

@@ -62,9 +62,11 @@ void add_stages(const Analysis& analysis, Detail detail, Document& document) {
     }
   }
   if (is_full) document.begin({"Stages", Section::Tag::kStages});
-  if (has_inferred) table.columns.push_back({"~ inferred: mostly launched by a thread with no ranges", kLeft});
-  for (auto& row : table.rows) row.resize(table.columns.size());
   document.add(table);
+  if (has_inferred) {
+    document.add(Paragraph{"~ marks GPU time that is inferred, since a thread with no NVTX ranges launched most of it.",
+                           Tone::kFaint});
+  }
   if (is_full && chosen.size() < analysis.stages.size()) {
     document.add(Paragraph{strf("The JSON lists all {} stages.", format_count(analysis.stages.size())), Tone::kFaint});
   }

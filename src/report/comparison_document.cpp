@@ -51,9 +51,9 @@ std::string method_text(const RunComparison& run, const Judgement& figure, doubl
   if (figure.subject == Judgement::Subject::kCount) {
     text = "Counts have no noise, so any rise fails.";
   } else if (!figure.interval_pct) {
-    text += "A side was measured only once, so the noise is unknown.";
+    text += "Each side was measured once, so the noise is unknown.";
   } else if (figure.interval_is_of_steps) {
-    text += "The interval is from the steps' own spread: one process a side cannot show the noise between processes.";
+    text += "The interval covers the variation between steps, but not between processes.";
   } else if (run.is_interleaved) {
     text += strf("{} of fresh processes, interleaved.", format_plural(figure.baseline_samples, "pair"));
   } else {
@@ -61,59 +61,35 @@ std::string method_text(const RunComparison& run, const Judgement& figure, doubl
                  figure.baseline_samples, figure.candidate_samples);
   }
   if (figure.interval_pct && !figure.interval_is_of_steps && !run.stages.empty())
-    text += " The table of stages is from one process a side.";
-  if (run.is_controlled == true) text += " Controlled: no file changed meanwhile.";
+    text += " The table of stages is from one process per side.";
+  if (run.is_controlled == true) text += " No file changed during the measurement.";
   if (run.basis == TimeBasis::kKernelSum) text += " Only kernel time is compared, not the whole program's.";
   if (run.per_step) {
-    text += strf(" Figures are per {}{}: the baseline has {} and the candidate {}.",
+    text += strf(" Figures are per {}{} ({} in the baseline, {} in the candidate).",
                  run.per_step->are_steady ? "steady " : "", run.per_step->name, format_number(run.per_step->baseline),
                  format_number(run.per_step->candidate));
   }
   return text;
 }
 
+// On one screen, an unknown fact is named only if a difference in it would have changed the verdict.
 void add_parity(const RunComparison& run, Detail detail, Document& document) {
-  Table table{{{"Parity", kLeft}, {"Baseline", kLeft}, {"Candidate", kLeft}}};
-  std::size_t matching = 0;
+  Table table{{{"Setup", kLeft}, {"Baseline", kLeft}, {"Candidate", kLeft}}};
   std::vector<std::string> unknown;
   for (const ParityFact& fact : run.parity) {
-    if (fact.state == State::kMatches) ++matching;
-    if (fact.state == State::kUnknown) unknown.push_back(fact.name);
-    if (fact.state != State::kDiffers && (detail != Detail::kFull || (fact.baseline + fact.candidate).empty()))
-      continue;
+    const bool is_full = detail == Detail::kFull;
+    if (fact.state == State::kUnknown && (is_full || fact.effect != ParityFact::Effect::kReported))
+      unknown.push_back(fact.label());
+    if (fact.state != State::kDiffers && (!is_full || (fact.baseline + fact.candidate).empty())) continue;
 
     const auto cell = [&](const std::string& text) {
       return text.empty() ? "unknown" : elide(text, fact.is_hash ? 13 : 200);
     };
-    table.rows.push_back({fact.name, cell(fact.baseline), cell(fact.candidate)});
+    table.rows.push_back({fact.label(), cell(fact.baseline), cell(fact.candidate)});
   }
   add_table(std::move(table), Detail::kFull, document);
-  const std::string alike = strf("Parity: {} alike, {} different.", format_plural(matching, "fact"),
-                                 run.parity.size() - matching - unknown.size());
-  document.add(Paragraph{unknown.empty() ? alike : strf("{} Unknown: {}.", alike, join(unknown, ", ")), Tone::kFaint});
-}
-
-// A gain is set beside a prediction only if that finding is gone, since otherwise it came from something else.
-void add_predictions(const RunComparison& run, Detail detail, Facts& facts) {
-  std::vector<std::string> open;
-  for (std::size_t index = 0; index < std::min(run.predictions.size(), most_rows(detail)); ++index) {
-    const Prediction& prediction = run.predictions[index];
-    const Estimate& saving = prediction.predicted_ns;
-    const std::string promise =
-        strf("{} ({} to {}) for `{}`{}", format_duration(saving.value), format_duration(saving.low),
-             format_duration(saving.high), to_string(prediction.cause),
-             prediction.kernel.empty() ? "" : strf(" in `{}`", short_name(prediction.kernel)));
-    if (prediction.is_resolved) {
-      facts.facts.push_back(
-          {"Predicted", strf("{}; the {} gained {}.", promise, prediction.is_by_kernel ? "kernel" : "run",
-                             format_value(prediction.gained_ns, "ns"))});
-    } else if (prediction.has_shrunk) {
-      facts.facts.push_back({"Predicted", strf("Partly fixed: {}.", promise)});
-    } else if (run.verdict != Verdict::kRegressed) {
-      open.push_back(promise);
-    }
-  }
-  if (!open.empty()) facts.facts.push_back({"Predicted", strf("Not yet fixed: {}.", join(open, "; "))});
+  if (!unknown.empty())
+    document.add(Paragraph{strf("Not recorded, so assumed to be the same: {}.", join(unknown, ", ")), Tone::kFaint});
 }
 
 // On one screen, only a change that is worth a step and beyond how set-up varies between processes.
@@ -124,11 +100,11 @@ void add_one_time(const RunComparison& run, Detail detail, Facts& facts) {
   const bool is_noticeable =
       time.size() > run.end_to_end->value.baseline && std::abs(time.delta_pct().value_or(100)) > kUsualSpreadPct;
   if (!is_noticeable && detail != Detail::kFull) return;
-  facts.add("Once", strf("Warm-up and one-off events went from {} to {}{}.", format_value(time.baseline, "ns"),
-                         format_value(time.candidate, "ns"),
-                         repaid_after ? ", which is repaid after " +
-                                            format_plural(static_cast<std::uint64_t>(*repaid_after), "step")
-                                      : ""));
+  facts.add("Warm-up", strf("With one-off events, it went from {} to {}{}.", format_value(time.baseline, "ns"),
+                            format_value(time.candidate, "ns"),
+                            repaid_after ? ", which is repaid after " +
+                                               format_plural(static_cast<std::uint64_t>(*repaid_after), "step")
+                                         : ""));
 }
 
 void add_account(const RunComparison& run, Detail detail, const std::string& title, Document& document) {
@@ -138,7 +114,7 @@ void add_account(const RunComparison& run, Detail detail, const std::string& tit
   }
   add_one_time(run, detail, facts);
   for (const std::string& text : run.explanations) facts.facts.push_back({"Why", text});
-  add_predictions(run, detail, facts);
+  add_predictions(run, most_rows(detail), facts);
   if (!facts.facts.empty() || !title.empty()) document.add(std::move(facts));
 }
 
@@ -151,7 +127,7 @@ void add_kernels(const RunComparison& run, Detail detail, Document& document) {
   for (std::size_t index = 0; index < run.kernels.size() && index <= most_rows(detail); ++index) {
     const KernelChange& kernel = run.kernels[index];
     if (kernel.match != KernelChange::Match::kInferred) continue;
-    inferred.add("Inferred", strf("`{}` was `{}`, going by {}.", kernel.short_name, short_name(kernel.baseline_name),
+    inferred.add("Inferred", strf("`{}` was `{}`, judging by {}.", kernel.short_name, short_name(kernel.baseline_name),
                                   kernel.match_evidence));
   }
   if (!inferred.facts.empty()) document.add(std::move(inferred));
@@ -205,7 +181,7 @@ void add_verdict(const RunComparison& run, double threshold_pct, Document& docum
   document.add(Paragraph{verdict_line(run), tone_of(run.verdict)});
   if (!run.reasons.empty()) document.add(Paragraph{join(run.reasons, " "), Tone::kWarning});
   if (!run.end_to_end) {
-    document.add(Paragraph{"Measure both alike, or see the numbers anyway with `--force`."});
+    document.add(Paragraph{"Measure both in the same way, or see the numbers anyway with `--force`."});
   } else if (run.verdict == Verdict::kNotComparable) {
     document.add(Paragraph{"Warning: these numbers were forced, and say nothing about the code.", Tone::kWarning});
   } else {
@@ -259,6 +235,28 @@ std::string verdict_line(const RunComparison& run) {
   return strf("{}: {}, and {}", word, figure_text(*gate), figure_text(*run.end_to_end));
 }
 
+// A gain is set beside a prediction only if that finding is gone, since otherwise it came from something else.
+void add_predictions(const RunComparison& run, std::size_t most, Facts& facts) {
+  std::vector<std::string> open;
+  for (std::size_t index = 0; index < std::min(run.predictions.size(), most); ++index) {
+    const Prediction& prediction = run.predictions[index];
+    const Estimate& saving = prediction.predicted_ns;
+    const std::string promise =
+        strf("{} ({} to {}) from fixing `{}`{}", format_duration(saving.value), format_duration(saving.low),
+             format_duration(saving.high), to_string(prediction.cause),
+             prediction.kernel.empty() ? "" : strf(" in `{}`", short_name(prediction.kernel)));
+    if (prediction.is_resolved) {
+      facts.facts.push_back({"Predicted", strf("{}; measured {}{}.", promise, format_value(prediction.gained_ns, "ns"),
+                                               prediction.is_by_kernel ? " in that kernel" : "")});
+    } else if (prediction.has_shrunk) {
+      facts.facts.push_back({"Predicted", promise + "; partly fixed."});
+    } else if (run.verdict != Verdict::kRegressed) {
+      open.push_back(promise);
+    }
+  }
+  if (!open.empty()) facts.facts.push_back({"Still open", join(open, "; ") + "."});
+}
+
 Document comparison_document(const Comparison& comparison, Detail detail) {
   Document document;
   if (comparison.candidates.size() > 1) document.add(overview(comparison));
@@ -275,7 +273,7 @@ Document comparison_document(const Comparison& comparison, Detail detail) {
     document.add(Paragraph{method_text(last, *last.end_to_end, comparison.threshold_pct), Tone::kFaint});
   }
   if (detail != Detail::kFull && comparison.candidates.size() > 1) {
-    document.add(Paragraph{"`--detail` sets every run against the baseline.", Tone::kFaint});
+    document.add(Paragraph{"`--detail` compares every run with the baseline.", Tone::kFaint});
   }
   return document;
 }

@@ -48,7 +48,7 @@ struct Straggler {
   Nanos lag_ns = 0;      // Its own time less the median of the others'.
   double lag_pct = 0;    // Of its span.
   bool matters = false;  // Whether the lag reaches the share that makes a finding.
-  Nanos saving_ns = 0;   // Its lag behind the next slowest, which limits what mending it alone can save.
+  Nanos saving_ns = 0;   // Its lag behind the next slowest, which limits what fixing it alone can save.
   StagePath stage;       // The innermost one that holds at least half of the lag, if any does.
   // What it has more of than the others, in that stage or else in the whole span.
   Nanos extra_gpu_ns = 0, extra_idle_ns = 0;

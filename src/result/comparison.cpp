@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 
 #include "base/format.hpp"
+#include "base/text.hpp"
 
 namespace hotwarp::inline result {
 
@@ -21,6 +23,26 @@ std::optional<double> Change::delta_pct() const {
 }
 
 double Change::size() const { return std::abs(delta().value_or(0)); }
+
+std::string ParityFact::label() const {
+  static const std::map<std::string_view, std::string> kLabels{{"gpu", "GPU"},
+                                                               {"multiprocessors", "SM count"},
+                                                               {"gpu_count", "GPU count"},
+                                                               {"cpu", "CPU"},
+                                                               {"cuda", "CUDA version"},
+                                                               {"cuda_toolkit_version", "CUDA toolkit"},
+                                                               {"measurement", "kind of measurement"},
+                                                               {"inputs_sha256", "input data"},
+                                                               {"runtime_sha256", "executable"},
+                                                               {"warmup_frames", "warm-up"},
+                                                               {"warmup_runs", "number of warm-up runs"},
+                                                               {"processes", "number of processes"},
+                                                               {"timer_sync", "timer synchronisation"},
+                                                               {"dirty", "uncommitted changes"},
+                                                               {"other_gpu_processes", "other GPU processes"}};
+  const auto found = kLabels.find(name);
+  return found != kLabels.end() ? found->second : replace_all(name, "_", " ");
+}
 
 Change RunComparison::total_ns(TotalChange::Part part) const {
   const auto found =

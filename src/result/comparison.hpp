@@ -39,6 +39,8 @@ struct ParityFact {
   State state = State::kUnknown;
   Effect effect = Effect::kReported;
   bool is_hash = false;  // Its first few digits say enough.
+
+  std::string label() const;  // The name is for programs, and this for people.
 };
 
 struct MetricChange {

@@ -139,7 +139,7 @@ def test_other_inputs_make_it_inconclusive(hotwarp, tmp_path):
     make_tree(tmp_path / "old"), make_tree(tmp_path / "new")
     (tmp_path / "new/mesh.obj").write_text("smaller")
     done = hotwarp("run", "solve", *ONCE, "--tree", "new", "--against-tree", "old", "--gate", 5, status=3)
-    assert "inputs_sha256" in done.stdout
+    assert "The input data differs" in done.stdout
 
 
 def test_failures_name_the_run_and_keep_the_old_result(hotwarp, tmp_path):

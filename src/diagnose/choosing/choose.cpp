@@ -116,12 +116,10 @@ class Chooser {
 
   static SetAside set_aside(const Priced& priced) {
     const Finding& finding = priced.opportunity->finding;
-    const std::string share = format_percent(100 * priced.share);
-    if (!priced.opportunity->is_priced)
-      return {finding.kernel, std::nullopt, strf("even if it took no time, the run would gain only {}", share)};
-
-    return {finding.kernel, finding.cause,
-            strf("{}, but a fix saves {} of the run", finding.title, priced.share > 0 ? share : "none")};
+    const std::string gain =
+        priced.share > 0 ? "would save only " + format_percent(100 * priced.share) : "would not shorten the run";
+    if (!priced.opportunity->is_priced) return {finding.kernel, std::nullopt, "even removing it " + gain};
+    return {finding.kernel, finding.cause, strf("{}, but fixing that {}", finding.title, gain)};
   }
 
   Finding with_saving(const Priced& priced) const {

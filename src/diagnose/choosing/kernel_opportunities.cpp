@@ -37,9 +37,10 @@ std::string ceiling_phrase(const KernelStats& kernel, const Flaw& step) {
   std::vector<std::string> sentences;
   if (const auto& ceiling = kernel.ceiling; ceiling && ceiling->time_share < 1.1 * (1 - step.saving.value)) {
     const double share = std::min(ceiling->time_share, 1 - step.saving.value);
-    sentences.push_back(strf("At its least traffic ({}{}) and arithmetic, a launch would take {} in place of {}.",
-                             ceiling->is_exact ? "" : "at most ", format_bytes(ceiling->bytes),
-                             format_duration(share * mean_ns), format_duration(mean_ns)));
+    sentences.push_back(
+        strf("Limited only by its arithmetic and {}{} of DRAM traffic, a launch would take {} instead of {}.",
+             ceiling->is_exact ? "" : "at most ", format_bytes(ceiling->bytes), format_duration(share * mean_ns),
+             format_duration(mean_ns)));
   }
   const Flaw* further = nullptr;
   for (const Flaw& flaw : kernel.flaws) {
@@ -47,8 +48,8 @@ std::string ceiling_phrase(const KernelStats& kernel, const Flaw& step) {
     if (is_more && (further == nullptr || flaw.effort < further->effort)) further = &flaw;
   }
   if (further != nullptr) {
-    sentences.push_back(strf("It also {}; the larger change for that would save {} of the kernel.", further->title,
-                             format_percent(100 * further->saving.value)));
+    sentences.push_back(strf("It also {}; fixing that is a larger change, and would save {} of the kernel's time.",
+                             further->title, format_percent(100 * further->saving.value)));
   }
   return join(sentences, " ");
 }
@@ -81,7 +82,7 @@ std::string unchecked_phrase(const KernelStats& kernel) {
   causes.reserve(kernel.unchecked.size());
   for (const Unchecked& rule : kernel.unchecked) causes.push_back(strf("`{}`", rule.cause.name()));
   if (causes.empty()) return "";
-  return "; it lacks the counters to check for " +
+  return "; the counters are missing to check for " +
          (causes.size() > kMostNamed ? format_plural(causes.size(), "cause") : join(causes, ", "));
 }
 
@@ -107,8 +108,8 @@ std::optional<Flaw> tiny_grid(const KernelStats& kernel, const Environment& envi
        .evidence = {{"threads", threads}, {"kernel time", static_cast<double>(kernel.time.total_ns), "ns"}},
        .action = "Give each element a thread of its own, in blocks of 256, and size the grid from the data.",
        .why = "A block runs on one SM.",
-       .risks =
-           "The work must be divisible, which a trace cannot show; a loop whose turns depend on each other is not.",
+       .risks = "The work must be divisible, which a trace cannot show; a loop whose iterations depend on each other "
+                "is not.",
        .expect = "At least as many blocks as SMs."},
       {saving, 0, saving}};
 }
@@ -117,15 +118,15 @@ Opportunity unexplained(const KernelStats& kernel, const ProcessReport& report, 
   const auto ns = static_cast<double>(kernel.time.total_ns);
   Advice advice{
       .basis = Basis::kHypothesis,
-      .title = "is hot, and only counters can say why",
+      .title = "is hot, and finding the cause needs hardware counters",
       .summary = strf("{1} in {0}, {2} of the run", format_plural(kernel.launches, "launch"), format_duration(ns),
                       format_percent(std::min(100.0, 100 * ratio(ns, report.time.span_ns.value_or(0))))),
       .evidence = {{"kernel time", ns, "ns"}},
       .action = "Collect its counters before changing anything.",
-      .why = "Its time alone does not say whether it wastes any.",
-      .risks = "None: it may well be as fast as it can be."};
+      .why = "Its duration alone does not show whether it wastes time.",
+      .risks = "The kernel may already be as fast as it can be."};
   if (kernel.profiled_launches > 0) {
-    advice.title = "is hot, and its counters are too few to say why";
+    advice.title = "is hot, and too few counters were collected to find the cause";
     if (kernel.bound != KernelBound::kUnknown)
       advice.summary += strf("; {}-bound: {}", to_string(kernel.bound), kernel.bound_reason);
     advice.summary += unchecked_phrase(kernel);
@@ -158,21 +159,22 @@ bool is_at_ceiling(const KernelStats& kernel) {
 SetAside needs_nothing(const KernelStats& kernel) {
   if (is_communication(kernel.name))
     return {kernel.name, std::nullopt, "communication, whose time includes waiting for other ranks"};
-  if (!kernel.library.empty()) return {kernel.name, std::nullopt, strf("{}'s own kernel", kernel.library)};
+  if (!kernel.library.empty()) return {kernel.name, std::nullopt, strf("{} library kernel", kernel.library)};
   if (is_at_ceiling(kernel)) {
     return {kernel.name, std::nullopt,
-            strf("its {} and its arithmetic alone take {} of its time", format_bytes(kernel.ceiling->bytes),
-                 format_percent(100 * kernel.ceiling->time_share))};
+            strf("near its roofline: its {} of traffic and its arithmetic need {} of its time",
+                 format_bytes(kernel.ceiling->bytes), format_percent(100 * kernel.ceiling->time_share))};
   }
   constexpr double kAtRoofPct = 75;
   if (kernel.units.empty() || kernel.units.front().pct < kAtRoofPct)
-    return {kernel.name, std::nullopt, "no known flaw shows in its counters" + unchecked_phrase(kernel)};
+    return {kernel.name, std::nullopt, "its counters show no known problem" + unchecked_phrase(kernel)};
   // DRAM is the one to name when the L2 that feeds it is as busy.
-  const bool is_dram = kernel.figures.dram_pct >= kAtRoofPct;
+  const bool is_memory = kernel.bound == KernelBound::kMemory;
+  const bool is_dram = is_memory && kernel.figures.dram_pct >= kAtRoofPct;
   return {kernel.name, std::nullopt,
           strf("{} at {} of peak, so only {} will help", is_dram ? "DRAM" : kernel.units.front().name,
                format_percent(is_dram ? *kernel.figures.dram_pct : kernel.units.front().pct),
-               kernel.bound == KernelBound::kMemory ? "moving less data" : "less arithmetic")};
+               is_memory ? "moving less data" : "less arithmetic")};
 }
 
 }  // namespace

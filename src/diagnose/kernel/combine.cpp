@@ -47,7 +47,7 @@ std::vector<Flaw> mean_flaws(const std::vector<WeightedStudy>& parts) {
     for (const Flaw& flaw : study->flaws) {
       Sum& sum = sums[flaw.cause];
       const Estimate part = flaw.saving * (weight / weights);
-      sum.saving = {sum.saving.value + part.value, sum.saving.low + part.low, sum.saving.high + part.high};
+      sum.saving += part;
       if (part.value > sum.worst_saving) sum = {&flaw, part.value, sum.saving};
     }
   }

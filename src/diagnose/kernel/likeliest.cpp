@@ -68,7 +68,7 @@ void add_likeliest_flaw(const Counters& counters, const KernelModel& model, Coun
                              busiest_units(model)),
              .evidence = counters.cite({metric::kSm, metric::kL1, metric::kL2, metric::kDram, metric::kOccupancy}),
              .action = guess->action,
-             .why = "This is the commonest cause of such loads.",
+             .why = "This is the most common cause of this pattern.",
              .risks = "Other causes look the same here, so collect the full counters before a large change."},
             model.saving(relief)};
   if (guess == &kNarrow) flaw.fix.settings["values"] = 4;

@@ -37,7 +37,7 @@ void join_masking_pair(const KernelModel& model, std::vector<Priced>& found) {
         continue;
       first.flaw.saving = both;
       first.flaw.action +=
-          strf(" That pays only together with this, as it also {}: {}", second.flaw.title, second.flaw.action);
+          strf(" That helps only with a second change, since it also {}: {}", second.flaw.title, second.flaw.action);
       return;
     }
   }

@@ -80,14 +80,13 @@ Scatter explain_scatter(const Counters& counters, const Work& work, const Instru
                    worst->memory.writes ? "reads" : "writes", worst->memory.writes ? "writes" : "reads"),
               "Pass each 32 by 32 tile through shared memory, with rows of 33, so that both sides go along rows."};
     case kStructs:
-      return {
-          kind,
-          {"struct_of_arrays"},
-          strf("each thread takes {} bytes of a record of {}{}", worst->memory.bytes, stride > 0 ? "" : "about ",
-               stride > 0 ? static_cast<double>(stride)
-                          : std::round(kCacheLineBytes * worst->cache_lines / worst->threads)),
-          "Keep each field in an array of its own. If every field is used, loading the whole record in 16-byte pieces "
-          "does too."};
+      return {kind,
+              {"struct_of_arrays"},
+              strf("each thread takes {} bytes of a struct of {}{}", worst->memory.bytes, stride > 0 ? "" : "about ",
+                   stride > 0 ? static_cast<double>(stride)
+                              : std::round(kCacheLineBytes * worst->cache_lines / worst->threads)),
+              "Keep each field in an array of its own. Or, if every field is used, load the whole struct in 16-byte "
+              "pieces."};
     case kShortRuns:
       return {kind,
               {"widen_tile"},

@@ -162,8 +162,8 @@ void add_estimated_flaws(const AccessedLaunch& accesses, const Device& device, C
     flaw.evidence = {{"traced duration", static_cast<double>(accesses.duration_ns), "ns"},
                      {"sectors requested", *launch->metrics.get(metric::kSectors)},
                      {"sectors needed", *launch->metrics.get(metric::kIdealSectors)},
-                     {"passes over shared memory", *launch->metrics.get(metric::kWavefronts)},
-                     {"passes needed", *launch->metrics.get(metric::kIdealWavefronts)}};
+                     {"shared-memory wavefronts", *launch->metrics.get(metric::kWavefronts)},
+                     {"wavefronts needed", *launch->metrics.get(metric::kIdealWavefronts)}};
     if (!is_counted) flaw.basis = Basis::kHypothesis, flaw.saving.low = 0;
   }
   study.flaws = std::move(estimate.flaws);

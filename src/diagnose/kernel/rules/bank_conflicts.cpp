@@ -99,7 +99,7 @@ std::optional<Suspect> check_bank_conflicts(const Counters& counters, const Kern
       {.fix = remedy.fix,
        .basis = is_exact ? Basis::kMeasured : Basis::kHypothesis,
        .title = "has shared-memory bank conflicts",
-       .summary = strf("shared memory takes {} times the passes it needs; {}", format_number(1 / needed),
+       .summary = strf("shared memory takes {} times the wavefronts that it needs; {}", format_number(1 / needed),
                        busiest_units(model)),
        .evidence = counters.cite({metric::kWavefronts, metric::kIdealWavefronts, metric::kLoadConflicts,
                                   metric::kStoreConflicts, metric::kL1}),

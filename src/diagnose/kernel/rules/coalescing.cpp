@@ -72,8 +72,8 @@ std::optional<Suspect> check_coalescing(const Counters& counters, const KernelMo
                                   metric::kL1, metric::kDram}),
        .action = scatter.action,
        .why = "Memory moves in 32-byte sectors, so a warp whose addresses are scattered pays for bytes it never uses.",
-       .risks = "A new layout changes every other user of the data; results stay bit-identical unless a sum's order "
-                "changes.",
+       .risks = "If you change the layout, all code that uses the data must follow. Results stay bit-identical unless "
+                "a sum's order changes.",
        .expect = "Sectors fall to the ideal count.",
        .source = line_of(counters, worst)},
       relief,

@@ -18,8 +18,8 @@ std::optional<Suspect> check_constant_memory(const Counters& counters, const Ker
   return Suspect{
       {.fix = {"table_in_shared"},
        .title = "reads constant memory at another address in each thread",
-       .summary = strf("a load of a constant takes about {} turns; {}", format_number((turns - needed) / loads + 1),
-                       busiest_units(model)),
+       .summary = strf("a load of a constant is replayed about {} times; {}",
+                       format_number((turns - needed) / loads + 1), busiest_units(model)),
        .evidence = counters.cite({metric::kInstructions, metric::kSm}),
        .action = "Copy the table to shared memory at the start of each block, or keep it in global memory.",
        .why = "`__constant__` memory and kernel arguments serve a warp one address at a time.",

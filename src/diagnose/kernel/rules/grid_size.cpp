@@ -50,19 +50,20 @@ std::optional<Suspect> check_grid_size(const Counters& counters, const KernelMod
        .summary = strf("{} of {} for {} SMs; {}", format_plural(static_cast<std::uint64_t>(*blocks), "block"),
                        format_plural(static_cast<std::uint64_t>(*threads), "thread"), *sms, busiest_units(model)),
        .evidence = counters.cite({metric::kGridSize, metric::kBlockSize, metric::kWaves, metric::kOccupancy}),
-       .action = is_tile ? strf("Its {} tiles are too few: it takes {} times as many. Split the loop inside each over "
-                                "`gridDim.z` and add up the parts, or do several problems in one launch.",
-                                format_number(*blocks), format_number(needed))
-                         : strf("Split the work over at least {} blocks of 256 threads, and size the grid from the "
-                                "data or the SM count.",
-                                format_number(std::ceil(places / 8))),
+       .action = is_tile
+                     ? strf("Its {} tiles are too few: the GPU needs {} times as many. Split the loop inside each over "
+                            "`gridDim.z` and add up the parts, or do several problems in one launch.",
+                            format_number(*blocks), format_number(needed))
+                     : strf("Split the work over at least {} blocks of 256 threads, and size the grid from the "
+                            "data or the SM count.",
+                            format_number(std::ceil(places / 8))),
        .why = leaves_sms_idle ? "A block runs on one SM, so the other SMs have nothing to do."
                               : "Each SM has too few warps to cover one warp's wait with another's work.",
-       .risks = may_be_serial
-                    ? "Each thread has its own few values, so this pays only if the turns of its loop do not depend on "
-                      "each other."
-                    : "The work must be divisible; blocks cannot wait for each other, and a reduction's order, so its "
-                      "rounding, changes.",
+       .risks =
+           may_be_serial
+               ? "Each thread has its own few values, so this pays only if the iterations of its loop are independent."
+               : "The work must be divisible. Blocks cannot wait for each other, and a reduction changes its order and "
+                 "so its rounding.",
        .expect = "At least one full wave, and a unit near its peak."},
       relief,
       may_be_serial,

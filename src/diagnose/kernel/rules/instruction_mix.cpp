@@ -104,12 +104,13 @@ std::optional<Suspect> check_instruction_mix(const Counters& counters, const Ker
   return Suspect{
       {.fix = {worst.fix},
        .title = strf("spends its instructions on {}", worst.name),
-       .summary = strf("about {} of its instructions could go; {}", format_percent(100 * wasted), busiest_units(model)),
+       .summary =
+           strf("about {} of its instructions are avoidable; {}", format_percent(100 * wasted), busiest_units(model)),
        .evidence = counters.cite({metric::kInstructions, metric::kSpecialPipe, metric::kSm}),
        .action = worst.action,
        .why = "The GPU has no single instruction for these, so each is a long sequence.",
        .risks = is_integer
-                    ? "The code then serves fewer sizes; results do not change."
+                    ? "The code then handles fewer sizes; results do not change."
                     : "Intrinsics lose a few bits, and more for large arguments: compare results within a tolerance.",
        .expect = "Fewer instructions executed.",
        .source = worst.source},

@@ -11,7 +11,7 @@ Advice about_reuse(const Counters& counters, Space space) {
       .evidence = counters.cite({metric::kLoadRequests, metric::kLoadSectors, metric::kWavefronts, metric::kL2Reads,
                                  metric::kDramReadBytes, metric::kL1}),
       .why =
-          "Even a load that hits the cache takes an instruction and a turn of L1. A value in a register takes neither.",
+          "Even a load that hits the cache takes an instruction and an L1 cycle. A value in a register takes neither.",
       .risks = "Tiles need barriers, and a missing one is a race; they cost registers, and sums may change order.",
       .expect = "Several times fewer loads.",
       .source = line_of(counters, worst_instruction(counters, [&](auto& one) {
@@ -108,7 +108,7 @@ std::optional<Suspect> check_missing_reuse(const Counters& counters, const Kerne
   if (is_stencil) advice.risks = "It takes more registers, and the last rows need their own bounds check.";
   advice.fix = {is_stencil ? "coarsen_stencil" : "tile"};
   advice.title =
-      is_stencil ? "loads every neighbour anew for each point of its stencil" : "loads the same data again and again";
+      is_stencil ? "reloads every neighbour for each point of its stencil" : "loads the same data again and again";
   advice.summary = strf("each of its {} is loaded {} times; {}", format_bytes(*work.data_bytes),
                         format_number(work.reuse()), busiest_units(model));
   advice.action = is_stencil

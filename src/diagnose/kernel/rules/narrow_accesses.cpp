@@ -73,13 +73,13 @@ std::optional<Suspect> check_narrow_accesses(const Counters& counters, const Ker
       {.fix = {"widen_accesses", {{"values", values}, {"bytes", width}}},
        .basis = counters.is_estimated() ? Basis::kHypothesis : Basis::kMeasured,
        .title = strf("moves only {} bytes a thread in each access", format_number(width)),
-       .summary =
-           strf("its accesses are coalesced, but too few bytes are under way to fill DRAM; {}", busiest_units(model)),
+       .summary = strf("its accesses are coalesced, but too few bytes are in flight to saturate DRAM; {}",
+                       busiest_units(model)),
        .evidence = counters.cite({metric::kLoadRequests, metric::kStoreRequests, metric::kInstructions, metric::kDram}),
        .action = strf("Give each thread {} neighbouring values, moved in one 16-byte access, and shrink the grid or "
                       "the loop to match.",
                       values),
-       .why = "DRAM needs tens of kilobytes under way for each SM, and every access also costs its index and its "
+       .why = "DRAM needs tens of kilobytes in flight for each SM, and every access also costs its index and its "
               "bounds check.",
        .risks = "The arrays and their rows must be aligned to 16 bytes, and a remainder needs its own loop.",
        .expect = "Fewer requests, and DRAM near its peak.",

@@ -79,7 +79,7 @@ std::optional<Suspect> check_occupancy(const Counters& counters, const KernelMod
                  100,
                  strf("blocks of {}", format_plural(static_cast<std::uint64_t>(threads), "thread")),
                  "Launch blocks of 256 threads.",
-                 "Code that assumes the block's size, such as a warp-wide step or a shared array, must follow."}
+                 "Code that assumes the block size, such as a warp-wide step or a shared array, must change too."}
       : limiter == OccupancyLimit::kRegisters ? fewer_registers(counters, work, threads, sm_threads)
                                               : less_shared_memory(counters, threads, sm_threads);
   if (!lift) return std::nullopt;

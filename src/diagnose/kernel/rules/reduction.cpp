@@ -29,7 +29,7 @@ std::optional<Suspect> check_reduction(const Counters& counters, const KernelMod
   return Suspect{
       {.fix = {only_sums ? "sum_in_registers" : "reduce_by_shuffles"},
        .title = "reduces through a tree in shared memory",
-       .summary = strf("for {} that a thread loads, it passes {} barriers and runs {} instructions; {}",
+       .summary = strf("a thread loads {}, passes {} barriers and runs {} instructions; {}",
                        format_plural(static_cast<std::uint64_t>(std::max(1.0, values + 0.5)), "value"),
                        format_number(barriers), format_number(work.per_warp(work.instructions)), busiest_units(model)),
        .evidence =

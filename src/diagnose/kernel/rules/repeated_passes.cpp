@@ -80,7 +80,7 @@ std::optional<Suspect> check_repeated_passes(const Counters& counters, const Ker
                   format_bytes(for_block))
            : "Gather all the statistics in one pass, as online softmax and Welford's variance do.";
   suspect.advice.risks =
-      fits ? "It then serves rows only up to some length, and fewer blocks fit an SM." : "Rounding changes.";
+      fits ? "It then handles rows only up to some length, and fewer blocks fit an SM." : "Rounding changes.";
   suspect.advice.source = line_of(counters, passes.last);
   suspect.effort = Effort::kEdit;
   return suspect;

@@ -12,7 +12,7 @@ constexpr Remedy kFuseAttention{
     "Call a fused attention kernel, such as cuDNN's or FlashAttention.",
     "Call `F.scaled_dot_product_attention`, or pass `attn_implementation=\"sdpa\"` to a Hugging Face model.",
     "The scores grow with the square of the length. A fused kernel keeps them on the chip.",
-    "The weights are no longer there to look at, and rounding and dropout's random numbers change.",
+    "The attention weights can no longer be inspected, and rounding and dropout's random numbers change.",
     "A `flash`, `fmha` or `sdpa` kernel in place of the softmax and its products."};
 
 class Attention {
@@ -81,7 +81,7 @@ void find_eager_attention(const Program& program, Opportunities& found) {
   Finding finding = program.advise(kFuseAttention);
   if (!attention.is_certain) finding.basis = Basis::kHypothesis;
   finding.summary =
-      strf("{} between two matrix products; with what goes with them, they take {}",
+      strf("{} between two matrix products; that attention takes {}",
            program.count_phrase(attention.count, "softmax", false), program.time_phrase(attention.rewrite.seen.ns));
   finding.evidence = {{"time in attention", attention.rewrite.seen.ns, "ns"}};
   found.push_back(std::move(attention.rewrite).priced(finding, {1, 0.6, 1.15}));

@@ -50,8 +50,8 @@ void find_exposed_communication(const Program& program, Opportunities& found) {
   Finding finding = program.advise(kOverlapExchange);
   finding.basis = Basis::kHypothesis;
   exchanges.locate(finding);
-  finding.summary = strf("{} of communication has no other kernel beside it, and {} has", format_duration(exposed_ns),
-                         format_duration(hidden_ns));
+  finding.summary = strf("{} of communication is exposed, and {} is hidden under other kernels",
+                         format_duration(exposed_ns), format_duration(hidden_ns));
   finding.evidence = {{"exposed communication", exposed_ns, "ns"}, {"hidden communication", hidden_ns, "ns"}};
 
   const double gone = saved_ns / (exposed_ns + hidden_ns);

@@ -57,7 +57,7 @@ void find_fed_kernels(const Program& program, Opportunities& found) {
   }
   if (fusion.seen.count == 0) return;
   Finding finding = program.advise(kFusePair);
-  finding.summary = strf("{}; {} could go", example, program.count_phrase(fusion.seen.count, "launch"));
+  finding.summary = strf("{}; {} could be removed", example, program.count_phrase(fusion.seen.count, "launch"));
   finding.evidence = {{"written and read back", all_bytes, "byte"}};
   found.push_back(std::move(fusion).priced(finding, {1, 0.5, 1.05}));
 }

@@ -10,16 +10,16 @@
 namespace hotwarp::diagnose {
 namespace {
 
-constexpr Remedy kSpeedUpHost{Cause("host_bound"),
-                              "speed_up_host",
-                              "The GPU waits for work on the host",
-                              "Speed that code up, or move it to other threads or to the GPU.",
-                              "Speed that code up, do it in tensor operations on the GPU, or do it ahead in another "
-                              "thread.",
-                              "Nothing is queued while the host does this, so no faster kernel can help.",
-                              "The saving is for removing that work altogether; threads bring races and can change "
-                              "the order of results.",
-                              "The GPU is busy for more of the run."};
+constexpr Remedy kSpeedUpHost{
+    Cause("host_bound"),
+    "speed_up_host",
+    "The GPU waits for work on the host",
+    "Speed that code up, or move it to other threads or to the GPU.",
+    "Speed that code up, do it in tensor operations on the GPU, or do it ahead in another "
+    "thread.",
+    "Nothing is queued while the host does this, so no faster kernel can help.",
+    "The saving assumes that this work is removed altogether. Threads can introduce races and reorder results.",
+    "The GPU is busy for more of the run."};
 
 constexpr Remedy kLoadAhead{Cause("host_bound"),
                             "load_ahead_in_workers",
@@ -78,7 +78,7 @@ Finding explain(const Program& program, const HostGaps& gaps) {
     finding.title += top.what.empty() ? strf(" in `{}`", top.location.function) : "";
   }
   if (sampled.count == 0 && finding.fix.name == kSpeedUpHost.fix)
-    finding.action += " This trace has no stacks of the host; `hotwarp profile` would name the function.";
+    finding.action += " This trace has no host stacks; `hotwarp profile` would name the function.";
   return finding;
 }
 

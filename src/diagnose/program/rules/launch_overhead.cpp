@@ -121,7 +121,7 @@ void find_launch_overhead(const Program& program, Opportunities& found) {
                idle_ns = static_cast<double>(program.report.time.idle_ns.value_or(0));
   Finding finding = advise_graph(program, grows_cache);
   launches.locate(finding);
-  finding.summary = strf("{} take the host about {} each and the GPU {}; it idles for {} of the time",
+  finding.summary = strf("for each of {}, the host takes about {} and the GPU {}; the GPU is idle {} of the time",
                          program.count_phrase(launches.count, "launch"), format_duration(each_ns),
                          format_duration(ratio(kernel_ns, launches.count)),
                          format_percent(100 * ratio(idle_ns, program.report.time.span_ns.value_or(0))));

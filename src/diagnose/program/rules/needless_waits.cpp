@@ -12,7 +12,7 @@ namespace {
 constexpr Remedy kDropWaits{
     Cause("synchronization"),
     "drop_waits",
-    "Waits keep the host and the GPU from overlapping",
+    "Synchronisation keeps the host and the GPU from overlapping",
     "Drop the waits whose results the host does not need yet, and read values back only every few iterations.",
     "Keep `.item()`, `.cpu()`, `print` and `synchronize()` out of the step; accumulate on the device and read "
     "every few steps.",
@@ -83,7 +83,7 @@ void locate_waits(const Program& program, const std::vector<Index>& waits, Findi
   finding.action.clear();
   for (const auto& [kind, ns] : largest) finding.action += strf("{}{}", finding.action.empty() ? "" : " ", kind->cure);
   const bool is_located = !finding.sites.empty() && !finding.sites.front().what.empty();
-  finding.summary += "; most of all for " + (is_located ? finding.sites.front().what : largest.front().first->name);
+  finding.summary += "; mostly for " + (is_located ? finding.sites.front().what : largest.front().first->name);
 }
 
 void find_needless_waits(const Program& program, Opportunities& found) {
@@ -98,7 +98,7 @@ void find_needless_waits(const Program& program, Opportunities& found) {
   const double idle_ns = static_cast<double>(program.report.time.idle_ns.value_or(0));
   Finding finding = program.advise(kDropWaits);
   finding.summary =
-      strf("the host waits for the GPU {}{}, and the GPU idles for {}", program.count_phrase(waits.size(), "time"),
+      strf("the host waits for the GPU {}{}, and the GPU is idle for {}", program.count_phrase(waits.size(), "time"),
            2 * reads > waits.size() ? " in blocking copies of a few values" : "", program.time_phrase(idle_ns));
   finding.evidence = {
       {"waits", static_cast<double>(waits.size())}, {"time in them", waiting_ns, "ns"}, {"GPU idle", idle_ns, "ns"}};

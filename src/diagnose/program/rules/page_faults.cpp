@@ -41,7 +41,7 @@ Opportunity prefetching(const Run& run, const KernelStats& kernel, const Paging&
 
   finding.kernel = kernel.name;
   finding.stage = kernel.stage;
-  finding.summary = strf("{} take {} beside its {}", format_plural(paging.migrations, "small migration"),
+  finding.summary = strf("{} take {} during the kernel's {}", format_plural(paging.migrations, "small migration"),
                          format_duration(paging.migration_ns), format_duration(paging.kernel_ns));
   if (own_ns > 0) finding.summary += strf("; under ncu, with the data in place, it takes {}", format_duration(own_ns));
   finding.evidence = {{"migrations", static_cast<double>(paging.migrations)},

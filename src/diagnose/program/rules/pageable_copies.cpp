@@ -62,7 +62,7 @@ void find_pageable_copies(const Program& program, Opportunities& found) {
           ? strf("is repaid after {}",
                  format_plural(
                      static_cast<std::uint64_t>(pinning_ns / gain_ns * static_cast<double>(program.steps)) + 1, "step"))
-          : "the saving allows for");
+          : "is deducted from the saving");
   copies.locate(finding);
   finding.summary = strf("{} of {} in all at {}/s, where pinned memory {} {}/s", format_plural(copies.count, "copy"),
                          format_bytes(copies.bytes), format_bytes(1e9 * reached),

@@ -82,7 +82,7 @@ void find_round_trips(const Program& program, Opportunities& found) {
   }
   Finding finding = program.advise(kKeepOnDevice);
   if (!is_certain) finding.basis = Basis::kHypothesis;
-  finding.summary = strf("{} of about {} take {}, and as many come back as go",
+  finding.summary = strf("{} of about {} take {}, half of them in each direction",
                          program.count_phrase(resident.seen.count, "copy", false),
                          format_bytes(ratio(bytes, resident.seen.count)), program.time_phrase(resident.seen.ns));
   finding.evidence = {{"their size", bytes, "byte"}, {"their time", resident.seen.ns, "ns"}};

@@ -7,7 +7,7 @@ namespace {
 
 constexpr Remedy kPadSizes{Cause("unaligned_sizes"),
                            "pad_sizes",
-                           "Matrix products have a size that is no multiple of 8",
+                           "Matrix products have a size that is not a multiple of 8",
                            "Pad the leading dimensions to a multiple of 64, or at least 8, and align the pointers.",
                            "Round that size, such as a vocabulary or a width, up to a multiple of 64, or at least 8.",
                            "The library then picks a kernel that loads 16 bytes at a time.",
