@@ -45,7 +45,8 @@ std::string stage_name(std::string_view range_text) {
       R"((?i)(step|iter|iteration|frame|batch|epoch|tick|cycle|\bround|request|\btoken|trial|\brep|repeat|sample))"
       R"((?:[ _:=#-]*\d+(?:/\d+)?| ?\[\d+\]| ?\(\d+\))($|[^[:alnum:].]))");
   static const Pattern kSerial(R"( ?#\d+$)");
-  return kSerial.replace_all(kTurn.replace_all(text, R"(\1\2)"), "").append(text.starts_with('#') ? "#" : "");
+  const std::string name = kSerial.replace_all(kTurn.replace_all(text, R"(\1\2)"), "");
+  return name.empty() ? "#" : name;  // It was only a serial number.
 }
 
 std::uint32_t StageNamer::intern(std::string_view range_text, StringPool& names) {

@@ -61,6 +61,8 @@ TEST(StageName, LosesPerCallIdsOnly) {
   EXPECT_EQ(stage_name("train step 4/100 forward"), "train step forward");
   EXPECT_EQ(stage_name("iteration_7"), "iteration");
   EXPECT_EQ(stage_name("layer 3"), "layer 3");
+  EXPECT_EQ(stage_name("#7"), "#");
+  EXPECT_EQ(stage_name("#2 solve"), "#2 solve");
   EXPECT_EQ(stage_name("batchnorm2d"), "batchnorm2d");
   EXPECT_EQ(stage_name("Optimizer.step#AdamW.step"), "Optimizer.step#AdamW.step");
 }
