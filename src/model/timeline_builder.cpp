@@ -125,10 +125,13 @@ bool TimelineBuilder::accept(Interval when) {
   constexpr Nanos kLongestEvent = Nanos{30} * 24 * 3600 * 1'000'000'000;
   const bool is_sound = when.start > -kLatestTime / 2 && when.end < kLatestTime && when.start <= when.end &&
                         when.duration() < kLongestEvent;
-  if (is_sound) last_end_ = std::max(last_end_, when.end);
-  if (is_sound) count_towards_total(when.duration());
-  rejected_ += is_sound ? 0 : 1;
-  return is_sound;
+  if (!is_sound) {
+    ++rejected_;
+    return false;
+  }
+  last_end_ = std::max(last_end_, when.end);
+  count_towards_total(when.duration());
+  return true;
 }
 
 // This keeps every later sum of durations from overflowing.
@@ -146,7 +149,8 @@ void TimelineBuilder::add_call(Interval when, std::uint16_t function, std::uint1
 
 // Until finish(), `call` holds the correlation id.
 void TimelineBuilder::add_op(Interval when, GpuOp::Kind kind, Index what, Index stream, std::uint32_t correlation) {
-  if (accept(when)) timeline_.ops.push_back({when, correlation, what, stream, kind});
+  was_last_op_kept_ = accept(when);
+  if (was_last_op_kept_) timeline_.ops.push_back({when, correlation, what, stream, kind});
 }
 
 void TimelineBuilder::add_kernel(Interval when, Index kernel, Index stream, std::uint32_t correlation) {

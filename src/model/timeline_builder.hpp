@@ -32,9 +32,9 @@ class TimelineBuilder {
   void add_kernel(Interval when, Index kernel, Index stream, std::uint32_t correlation);
   void add_transfer(Interval when, const Transfer& transfer, Index stream, std::uint32_t correlation);
   void add_graph(Interval when, std::uint32_t graph_id, Index stream, std::uint32_t correlation);
-  // For the work that was added last.
+  // For the work that was added last, unless that was left out.
   void set_node_site(Index site_plus_one) {
-    if (!timeline_.ops.empty()) timeline_.ops.back().node_site = site_plus_one;
+    if (was_last_op_kept_) timeline_.ops.back().node_site = site_plus_one;
   }
   // What the call with this correlation id recorded or waited for. `stream` may be kNoIndex.
   void add_sync_target(std::uint32_t correlation, Index stream, std::optional<std::uint64_t> event);
@@ -63,6 +63,7 @@ class TimelineBuilder {
   std::vector<Index> open_ranges_;
   Nanos last_end_ = -kLatestTime, total_ns_ = 0;
   std::uint64_t rejected_ = 0;
+  bool was_last_op_kept_ = false;
 };
 
 }  // namespace hotwarp::inline model

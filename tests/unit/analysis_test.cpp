@@ -44,6 +44,19 @@ TEST(TimeSet, AddsAndSubtractsBusyTimesWithoutStoringThem) {
   }));
 }
 
+TEST(TimelineBuilder, GivesTheSiteOfDamagedWorkToNoOther) {
+  TimelineBuilder builder({});
+  const Index kernel = builder.kernel({"k"}), stream = builder.stream(0, 7);
+  builder.add_kernel({10, 20}, kernel, stream, 1);
+  builder.set_node_site(3);
+  builder.add_kernel({40, 30}, kernel, stream, 1);
+  builder.set_node_site(9);
+  Notices notices;
+  const Timeline timeline = std::move(builder).finish(notices);
+  ASSERT_EQ(timeline.ops.size(), 1U);
+  EXPECT_EQ(Index{timeline.ops[0].node_site}, 3U);
+}
+
 // Launches on three streams, with host work and device-wide waits between them.
 Timeline any_program() {
   TimelineBuilder builder({});
