@@ -89,10 +89,13 @@ TimeSet capture_times(const Timeline& timeline) {
   return TimeSet(std::move(times));
 }
 
-Nanos overlap_ns(const TimeSet& times, const Scope& scope) {
-  Nanos sum = 0;
-  for (const Interval interval : times.intervals()) sum += scope.span.within(interval);
-  return sum;
+// How many of the intervals reach into the analysed time, and how much of it they take.
+Tally tally_within(const TimeSet& times, const Scope& scope) {
+  Tally tally;
+  for (const Interval interval : times.intervals()) {
+    if (const Nanos ns = scope.span.within(interval); ns > 0) tally += {1, ns};
+  }
+  return tally;
 }
 
 }  // namespace
@@ -196,12 +199,10 @@ void Damage::find_unexplained_waits(const Timeline& timeline) {
 // A few late wake-ups happen on any busy host. A tenth of the run, again and again, is no such accident.
 bool Damage::has_hidden_work(const Scope& scope) const {
   constexpr double kLeastShare = 0.1;
-  constexpr std::ptrdiff_t kFewestWaits = 3;
-  const auto& waits = unexplained_waits_.intervals();
-  const auto count =
-      std::count_if(waits.begin(), waits.end(), [&](Interval one) { return scope.span.within(one) > 0; });
-  return ratio(overlap_ns(unexplained_waits_, scope), scope.span.duration()) > kLeastShare &&
-         (launches_graphs_ || count >= kFewestWaits);
+  constexpr std::uint64_t kFewestWaits = 3;
+  const Tally waits = tally_within(unexplained_waits_, scope);
+  return ratio(waits.total_ns, scope.span.duration()) > kLeastShare &&
+         (launches_graphs_ || waits.count >= kFewestWaits);
 }
 
 Notices Damage::notices(const Scope& scope, const Scope& judged, const std::string& range) const {
@@ -223,12 +224,12 @@ Notices Damage::notices(const Scope& scope, const Scope& judged, const std::stri
            "check the launches' errors.",
            launches_graphs_ ? kTraceNodes : "Trace a shorter part"));
   if (has_hidden_work(judged)) {
+    const Tally waits = tally_within(unexplained_waits_, scope);
     notices.push_back(
         {NoticeKind::kHiddenWork,
          strf("For {}, in {}, the host waited while no traced work ran. The GPU may have run graphics, another process "
               "or a graph's loop, of which only the first turn is traced. Trace on an idle GPU{}.",
-              format_duration(unexplained_waits_.duration()),
-              format_plural(unexplained_waits_.intervals().size(), "wait"),
+              format_duration(waits.total_ns), format_plural(waits.count, "wait"),
               launches_graphs_ ? ", and launch a loop's body from the host while you do" : "")});
   }
   if (!open_ranges_.empty()) {
@@ -242,7 +243,8 @@ Notices Damage::notices(const Scope& scope, const Scope& judged, const std::stri
 }
 
 Nanos Damage::doubtful_idle_ns(const Scope& scope) const {
-  return overlap_ns(after_losses_, scope) + (has_hidden_work(scope) ? overlap_ns(unexplained_waits_, scope) : 0);
+  const Nanos hidden_ns = has_hidden_work(scope) ? tally_within(unexplained_waits_, scope).total_ns : 0;
+  return tally_within(after_losses_, scope).total_ns + hidden_ns;
 }
 
 Notices check_totals(const ProcessReport& report) {

@@ -6,7 +6,7 @@ import struct
 import subprocess
 
 import pytest
-from traces import event, launch
+from traces import event, launch, write_trace
 
 HEADER = '"ID","Kernel Name","Metric Name","Metric Unit","Metric Value"\n'
 RESULT = HEADER + '"0","a()","Duration","us","5"\n'
@@ -113,3 +113,15 @@ def test_an_unreadable_event_is_loss_unless_it_only_names_code(hotwarp, category
     report = analyze(hotwarp, text.replace("BAD", 'say "x"'))
     assert "Skipped 1 event" in report["warnings"][0]
     assert bool(losses(report)) == is_loss
+
+
+def test_waits_for_untraced_work_are_counted_within_the_range(hotwarp, tmp_path):
+    events = [event("user_annotation", "part", 2999, 12_000)]
+    for i in range(1, 11):
+        events += [
+            event("cuda_runtime", "cudaGraphLaunch", 3000 * i, 10, correlation=2 * i),
+            event("kernel", "first_turn", 3000 * i + 15, 50, correlation=2 * i, stream=7),
+            event("cuda_runtime", "cudaStreamSynchronize", 3000 * i + 11, 2980, correlation=2 * i + 1),
+        ]
+    (loss,) = losses(hotwarp.json("analyze", write_trace(tmp_path / "t.json", events), "--range", "part"))
+    assert "11.7 ms, in 4 waits" in loss
