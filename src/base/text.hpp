@@ -16,6 +16,8 @@ std::string_view trim(std::string_view text);
 std::string to_lower(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 std::vector<std::string_view> split(std::string_view text, char separator);
+// Line `number`, from 1, without the space around it. Empty if there is no such line.
+std::string_view trimmed_line(std::string_view text, std::size_t number);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 // Each byte that is not UTF-8 becomes U+FFFD.

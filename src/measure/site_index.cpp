@@ -19,15 +19,6 @@ std::optional<Phase> phase_from(const Frame& frame) {
   return std::nullopt;
 }
 
-std::string_view line_of(std::string_view text, std::uint32_t number) {
-  for (; number > 1; --number) {
-    const std::size_t end = text.find('\n');
-    if (end == std::string_view::npos) return {};
-    text.remove_prefix(end + 1);
-  }
-  return number == 0 ? std::string_view() : trim(text.substr(0, text.find('\n')));
-}
-
 }  // namespace
 
 SiteIndex::SiteIndex(const Timeline& timeline)
@@ -90,7 +81,8 @@ std::string SiteIndex::function(Index site) const {
 SourceLocation SiteIndex::location(Index site, std::uint32_t line) const {
   const std::string& file = frame(site).file;
   const auto source = sites_.sources.find(file);
-  return {file, line, source == sites_.sources.end() ? "" : std::string(line_of(source->second, line)), function(site)};
+  const std::string_view text = source == sites_.sources.end() ? "" : trimmed_line(source->second, line);
+  return {file, line, std::string(text), function(site)};
 }
 
 SiteIndex::LineKey SiteIndex::line_key(Index site) const {
@@ -126,7 +118,7 @@ SiteIndex::Within SiteIndex::within(const std::function<bool(const Frame&)>& tes
 }
 
 SiteIndex::Within SiteIndex::within(std::string_view pattern) const {
-  const Pattern wanted{std::string(pattern)};
+  const Pattern wanted(pattern);
   return within([&](const Frame& frame) { return wanted.found_in(frame.file + ":" + frame.function); });
 }
 

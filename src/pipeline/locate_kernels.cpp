@@ -88,7 +88,7 @@ void locate_kernels(const std::string& source_folder, Analysis& analysis) {
   }
   for (Finding& finding : analysis.diagnosis.findings) {
     for (SiteShare& site : finding.sites) {
-      if (finder && site.location.text.empty()) finder->add_text(site.location);
+      if (finder) finder->add_text(site.location);
     }
     if (!finding.source && !finding.sites.empty()) finding.source = finding.sites.front().location;
   }

@@ -23,6 +23,15 @@ bool is_source_file(const fs::directory_entry& entry) {
          entry.file_size(ignored) <= kLargestBytes;
 }
 
+// One unreadable file should not cost the user the report.
+std::string source_or_empty(const std::string& path) {
+  try {
+    return read_file(path);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 // The names that a kernel's code may stand under, likeliest first.
 std::vector<std::string> names_to_try(const std::string& kernel_name) {
   static const Pattern kLambdaHome(R"((\w+::)?(\w+)(<[^()]*>)?\([^()]*\)( const)?::[\[{]lambda)");
@@ -67,12 +76,7 @@ void SourceFinder::index_file(const std::string& path) {
       R"((?m)(__global__\s[^;{}]*?|@[\w.]*(?:jit|kernel)[^\n]*\n(?:\s*@[^\n]*\n)*)?)"
       R"((?:\bdef |[\w>*&)][ \t*&]+|^)((?:\w+(?:<[^;(){}<>]*>)?::)*)(\w+)\s*\((?:[^;{}()]|\([^;{}()]*\))*\)[\w \t>-]*(?:\s*\{|:[ \t\r]*$))");
   static const Pattern kTemplateArguments("<[^<>]*>");
-  std::string content;
-  try {
-    content = read_file(path);
-  } catch (const Error&) {
-    return;  // One unreadable file should not cost the user the report.
-  }
+  const std::string content = source_or_empty(path);
   const std::string_view all = content;
   std::size_t counted = 0;
   std::uint32_t line = 1;
@@ -103,6 +107,7 @@ std::optional<SourceLocation> SourceFinder::find_kernel(const std::string& kerne
 }
 
 void SourceFinder::add_text(SourceLocation& location) const {
+  if (!location.text.empty()) return;
   const std::string wanted = "/" + replace_all(location.file, "\\", "/");
   const auto shared_ending = [&](const std::string& path) {
     const std::string own = "/" + path;
@@ -110,10 +115,8 @@ void SourceFinder::add_text(SourceLocation& location) const {
   };
   const auto best = std::max_element(files_.begin(), files_.end(),
                                      [&](auto& a, auto& b) { return shared_ending(a) < shared_ending(b); });
-  if (!location.text.empty() || best == files_.end() || shared_ending(*best) == 0) return;
-  const std::string content = read_file(*best);
-  const std::vector<std::string_view> lines = split(content, '\n');
-  if (location.line >= 1 && location.line <= lines.size()) location.text = trim(lines[location.line - 1]);
+  if (best != files_.end() && shared_ending(*best) > 0)
+    location.text = trimmed_line(source_or_empty(*best), location.line);
 }
 
 }  // namespace hotwarp::pipeline

@@ -17,7 +17,7 @@ class SourceFinder {
   // The kernel's definition or, for a generated name or a lambda, the method it comes from.
   std::optional<SourceLocation> find_kernel(const std::string& kernel_name) const;
 
-  // Fills in the text of a line, from the file whose path ends most like the location's.
+  // Fills in a line's missing text, from the file whose path ends most like the location's.
   void add_text(SourceLocation& location) const;
 
  private:
