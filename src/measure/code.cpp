@@ -1,7 +1,6 @@
 #include "measure/code.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "measure/operators.hpp"
 #include "measure/site_costs.hpp"
@@ -10,7 +9,7 @@ namespace hotwarp::measure {
 namespace {
 
 // What cannot be seen in a chart or matter in a table is left out, which bounds both.
-constexpr Nanos kSmallestPart = 2000;
+bool is_visible_part(std::int64_t part, std::int64_t whole) { return part > whole / 2000; }
 
 using LineKey = SiteIndex::LineKey;
 
@@ -21,7 +20,7 @@ void add_lines(const SiteIndex& sites, const std::vector<Cost>& costs, Code& cod
       lines.try_emplace(sites.line_key(line), line, Cost()).first->second.second += costs[site + 1];
   }
   for (const auto& [key, line] : lines) {
-    if (line.second.weight() * kSmallestPart <= code.total.weight()) continue;
+    if (!is_visible_part(line.second.weight(), code.total.weight())) continue;
     const SourceLocation& location =
         code.lines.emplace_back(LineStats{line.second, sites.location(line.first)}).location;
     if (const auto source = sites.tree().sources.find(location.file); source != sites.tree().sources.end())
@@ -53,7 +52,7 @@ MemoryUse memory_by_line(const MemoryPeak& peak, const SiteIndex& sites) {
   }
   MemoryUse use{peak.bytes};
   for (auto& [key, holder] : lines) {
-    if (holder.bytes > peak.bytes / kSmallestPart) use.lines.push_back(std::move(holder));
+    if (is_visible_part(holder.bytes, peak.bytes)) use.lines.push_back(std::move(holder));
   }
   std::ranges::stable_sort(use.lines, std::greater(), &MemoryUse::Holder::bytes);
   return use;
@@ -91,8 +90,8 @@ class CallTree {
       const Node& node = nodes_[stack.back()];
       stack.pop_back();
       const CallNode& own = node.own;
-      const bool shows = own.gpu_ns * kSmallestPart > all.gpu_ns ||
-                         (own.host_ns + own.wait_ns) * kSmallestPart > all.host_ns + all.wait_ns;
+      const bool shows = is_visible_part(own.gpu_ns, all.gpu_ns) ||
+                         is_visible_part(own.host_ns + own.wait_ns, all.host_ns + all.wait_ns);
       if (!shows || own.depth > kDeepest) continue;
       flat.push_back(own);
       stack.insert(stack.end(), node.children.rbegin(), node.children.rend());

@@ -34,11 +34,19 @@ TimeSet tuning_times(const Timeline& timeline) {
   const auto after =
       std::partition_point(timings.begin(), timings.end(), [&](Interval one) { return one.end < last_novelty; });
   if (after == timings.begin()) return {};
-  timings.erase(std::min(after + 2, timings.end() - 1) + 1, timings.end());
+  timings.erase(after + std::min<std::ptrdiff_t>(3, timings.end() - after), timings.end());
   return TimeSet(std::move(timings));
 }
 
 bool loads_code(const std::string& function) { return contains_any(function, {"ModuleLoad", "LibraryLoad", "Link"}); }
+
+// Advice is worth giving if the user waits for the cost, and it would still be half of a run of ten thousand steps.
+std::string advice_on(CostKind kind, Nanos ns, Nanos step_ns) {
+  constexpr Nanos kNoticeableNs = 10'000'000'000, kStepsOfLongRun = 10'000;
+  if (ns < kNoticeableNs || ns / kStepsOfLongRun < step_ns) return "";
+  if (kind == CostKind::kCompilation) return "Keep the compiler's cache between runs, or compile ahead of time.";
+  return kind == CostKind::kAutotuning ? "Cache the autotuner's choices, or hard-code them." : "";
+}
 
 }  // namespace
 
@@ -85,7 +93,7 @@ OneTimeCosts::OneTimeCosts(Timeline& timeline, const std::string& kept_range) {
   tuning_ = tuning_ + tuning - pauses;
 
   // Until the first launch, what is not loading code is making the context.
-  Nanos first_work = timeline.ops.empty() ? kLatestTime : timeline.ops.front().start;
+  const Nanos first_work = timeline.ops.empty() ? kLatestTime : timeline.ops.front().start;
   std::vector<Interval> loads{{first_work, kLatestTime}};
   for (const ApiCall& call : timeline.calls) {
     if (call.start >= first_work) break;
@@ -119,14 +127,6 @@ CostKind OneTimeCosts::kind_of(Interval stall) const {
   if (is_much(compiling_)) return CostKind::kCompilation;
   if (is_much(tuning_)) return CostKind::kAutotuning;
   return is_much(loading_) ? CostKind::kLoading : CostKind::kPause;
-}
-
-std::string advice_on(CostKind kind, Nanos ns, Nanos step_ns) {
-  // It is worth a user's while if they wait for it, and it would still be half of a run of ten thousand steps.
-  constexpr Nanos kAWaitNs = 10'000'000'000, kLongRun = 10'000;
-  if (ns < kAWaitNs || ns / kLongRun < step_ns) return "";
-  if (kind == CostKind::kCompilation) return "Keep the compiler's cache between runs, or compile ahead of time.";
-  return kind == CostKind::kAutotuning ? "Cache the autotuner's choices, or fix them in the code." : "";
 }
 
 }  // namespace hotwarp::measure

@@ -10,8 +10,7 @@ namespace hotwarp::measure {
 
 class OneTimeCosts {
  public:
-  // Takes the libraries' own ranges, except `kept_range`, out of the timeline. They tell of compiling, and are no
-  // stages.
+  // Takes the libraries' own ranges, except `kept_range`, out of the timeline: they are not the user's stages.
   OneTimeCosts(Timeline& timeline, const std::string& kept_range);
 
   // When it was compiling, or timing candidates.
@@ -27,8 +26,5 @@ class OneTimeCosts {
 
 // When the host seems to have been compiling: its long pauses that end in loading a module.
 TimeSet compiling_times(const Timeline& timeline);
-
-// Where a one-time cost would matter even to a long run, what to do about it.
-std::string advice_on(CostKind kind, Nanos ns, Nanos step_ns);
 
 }  // namespace hotwarp::measure
