@@ -23,7 +23,7 @@ Communicators::Communicators(const Timeline& timeline, const TimeSet& span) : ti
   for (const KernelLaunch& kernel : timeline.kernels) {
     const auto [verdict, is_new] = verdicts.try_emplace(kernel.full_name + kernel.mangled_name);
     if (is_new) verdict->second = is_communication(kernel_name(kernel));
-    is_nccl_.push_back(verdict->second);
+    communicates_.push_back(verdict->second);
   }
   std::vector<bool> is_mpi(timeline.range_names.size());
   for (Index name = 0; name < is_mpi.size(); ++name) is_mpi[name] = is_host_communication(timeline.range_names[name]);
@@ -31,18 +31,18 @@ Communicators::Communicators(const Timeline& timeline, const TimeSet& span) : ti
   for (const Range& range : timeline.ranges) {
     if (is_mpi[range.name]) on_host_.append(range);
   }
-  on_host_ = on_host_ - (on_host_ - span);
+  on_host_ = on_host_ & span;
 }
 
 void Communicators::measure(TimeBreakdown& time) const {
-  if (on_host_.duration() == 0 && std::count(is_nccl_.begin(), is_nccl_.end(), true) == 0) return;
+  if (on_host_.duration() == 0 && std::count(communicates_.begin(), communicates_.end(), true) == 0) return;
   time.communication = measure_on(std::nullopt);
   for (DeviceTime& device : time.devices) {
     device.communication = time.devices.size() == 1 ? time.communication : measure_on(device.device);
   }
 }
 
-// A copy is no cover: it is as often the communication's own staging as it is other work.
+// A copy does not hide communication, since it is as often the communication's own staging as it is other work.
 std::optional<Communication> Communicators::measure_on(std::optional<std::uint32_t> device) const {
   TimeSet communicating, computing, busy;
   for (const GpuOp& op : timeline_.ops) {

@@ -16,7 +16,7 @@ class Communicators {
  public:
   Communicators(const Timeline& timeline, const TimeSet& span);
 
-  bool includes(const GpuOp& op) const { return op.kind == GpuOp::Kind::kKernel && is_nccl_[op.what]; }
+  bool includes(const GpuOp& op) const { return op.kind == GpuOp::Kind::kKernel && communicates_[op.what]; }
   const TimeSet& on_host() const { return on_host_; }  // Within the span.
 
   // Fills in the communication of the process and of its devices.
@@ -26,7 +26,7 @@ class Communicators {
   std::optional<Communication> measure_on(std::optional<std::uint32_t> device) const;
 
   const Timeline& timeline_;
-  std::vector<bool> is_nccl_;  // By kernel.
+  std::vector<bool> communicates_;  // By kernel.
   TimeSet on_host_;
 };
 

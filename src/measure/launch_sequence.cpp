@@ -30,10 +30,9 @@ class Namer {
     Index& name = of_kernel_[op.what];
     if (name != kNoIndex) return name;
     const KernelLaunch& launch = timeline_.kernels[op.what];
-    const std::string& spelling = launch.mangled_name.empty() ? launch.full_name : launch.mangled_name;
-    if (const auto known = names_.find(spelling)) return name = *known;
+    if (const auto known = names_.find(launch.symbol())) return name = *known;
     const std::string kernel = kernel_name(launch);
-    return name = intern(spelling, kernel_family(kernel),
+    return name = intern(launch.symbol(), kernel_family(kernel),
                          {true, is_filler_kernel(kernel), is_conversion_kernel(launch.full_name)});
   }
 

@@ -21,11 +21,10 @@ using Visit = std::function<void(const ProfiledLaunch&, const std::string& name)
 ProfiledLaunch without_counters(const KernelLaunch& kernel, const std::shared_ptr<StringPool>& names) {
   ProfiledLaunch launch{.kernel = kernel, .metrics = Metrics(names)};
   if (kernel.shape) {
-    launch.metrics.set("launch__grid_size", kernel.shape->grid.volume());
-    launch.metrics.set("launch__block_size", kernel.shape->block.volume());
+    launch.metrics.set(metric::kGridSize, kernel.shape->grid.volume());
+    launch.metrics.set(metric::kBlockSize, kernel.shape->block.volume());
   }
-  if (const auto registers = kernel.registers_per_thread)
-    launch.metrics.set("launch__registers_per_thread", *registers);
+  if (const auto registers = kernel.registers_per_thread) launch.metrics.set(metric::kRegisters, *registers);
   return launch;
 }
 

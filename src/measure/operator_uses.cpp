@@ -69,8 +69,7 @@ std::vector<KernelRole> kernel_roles(const Timeline& timeline) {
   std::map<std::string_view, KernelRole> by_name;
   std::vector<KernelRole> roles;
   for (const KernelLaunch& launch : timeline.kernels) {
-    const auto [entry, is_new] =
-        by_name.try_emplace(launch.mangled_name.empty() ? launch.full_name : launch.mangled_name);
+    const auto [entry, is_new] = by_name.try_emplace(launch.symbol());
     if (KernelRole& role = entry->second; is_new) {
       const std::string name = kernel_name(launch);
       role.kind = kind_of_kernel(name);

@@ -38,6 +38,15 @@ struct Rhythm {
 
   double ns() const { return mean_ns * static_cast<double>(alike); }
   Interval extent() const { return {turns.front().when.start, turns.back().when.end}; }
+  bool is_mostly_within(const TimeSet& times) const { return 2 * times.within(extent()) > extent().duration(); }
+  // Whether most turns launch a family that passes the test.
+  template <class Test>
+  bool usually_launches(const LaunchSequence& sequence, Test test) const {
+    for (std::size_t family = 0; family < is_usual.size(); ++family) {
+      if (is_usual[family] && test(sequence.families[family])) return true;
+    }
+    return false;
+  }
 };
 
 // Nothing if the pieces are not turns of one loop. Time outside `clock`, if there is one, does not count.

@@ -93,11 +93,11 @@ Scope narrow_to_steps(Timeline& timeline, const Scope& whole, const TimeSet& lau
   keep_unlaunched_work_within(timeline, timeline.calls.empty() ? launching : running);
   TimeSet::Cursor open(launching);
   std::erase_if(timeline.ranges, [&](const Range& one) { return open.within(one) == 0; });
-  const auto common = [](const TimeSet& a, const TimeSet& b) { return a - (a - b); };
+
   const bool has_range = whole.range_instances > 0;
   Scope scope{.range_instances = std::max<std::uint64_t>(whole.range_instances, 1)};
-  scope.span = with_busy_times(has_range ? common(running, whole.span) : running, timeline);
-  scope.host = has_range ? common(launching, whole.host) : launching;
+  scope.span = with_busy_times(has_range ? running & whole.span : running, timeline);
+  scope.host = has_range ? launching & whole.host : launching;
   return scope;
 }
 
@@ -106,7 +106,8 @@ bool leave_out_input_setup(const Timeline& timeline, Scope& scope) {
   if (pauses.duration() == 0) return false;
   const Nanos with_setup_ns = scope.span.duration();
   const TimeSet idle = without_busy_times(pauses, timeline);
-  scope.host = scope.host - idle, scope.span = scope.span - idle;
+  scope.host = scope.host - idle;
+  scope.span = scope.span - idle;
   scope.startup_ns += with_setup_ns - scope.span.duration();
   return scope.span.duration() < with_setup_ns;
 }

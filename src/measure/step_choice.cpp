@@ -15,17 +15,11 @@ namespace {
 double launches_per_turn(const Rhythm& rhythm) { return ratio(rhythm.launches, rhythm.alike); }
 
 bool only_fills(const Rhythm& rhythm, const LaunchSequence& sequence) {
-  for (std::size_t family = 0; family < rhythm.is_usual.size(); ++family) {
-    if (rhythm.is_usual[family] && !sequence.families[family].only_fills) return false;
-  }
-  return true;
+  return !rhythm.usually_launches(sequence, [](auto family) { return !family.only_fills; });
 }
 
 bool only_copies(const Rhythm& rhythm, const LaunchSequence& sequence) {
-  for (std::size_t family = 0; family < rhythm.is_usual.size(); ++family) {
-    if (rhythm.is_usual[family] && sequence.families[family].is_kernel) return false;
-  }
-  return true;
+  return !rhythm.usually_launches(sequence, [](auto family) { return family.is_kernel; });
 }
 
 // Loops that fill or upload the inputs, compile, or time candidates come before the real work.
@@ -36,7 +30,7 @@ void drop_preparations(std::vector<Rhythm>& rhythms, const LaunchSequence& seque
     if (family.is_kernel && !family.only_fills) last_real = i;
   }
   const auto prepares = [&](const Rhythm& one) {
-    return only_copies(one, sequence) || 2 * preparing.within(one.extent()) > one.extent().duration();
+    return only_copies(one, sequence) || one.is_mostly_within(preparing);
   };
   // A loop that compiles in every turn is the work itself, unless a real loop follows it. A graph is only one launch.
   constexpr double kLeastOfIt = 0.1;

@@ -154,12 +154,8 @@ double covered_pct(const Rhythm& rhythm, const LaunchSequence& sequence, const O
 }
 
 bool may_be_preparation(const Rhythm& step, const LaunchSequence& sequence, const OneTimeCosts& costs) {
-  bool computes = false;
-  for (std::size_t i = 0; i < step.is_usual.size(); ++i) {
-    const auto& [is_kernel, only_fills, converts] = sequence.families[i];
-    computes |= step.is_usual[i] && is_kernel && !only_fills && !converts;
-  }
-  return !computes || 2 * costs.preparing().within(step.extent()) > step.extent().duration();
+  const auto computes = [](auto family) { return family.is_kernel && !family.only_fills && !family.converts; };
+  return !step.usually_launches(sequence, computes) || step.is_mostly_within(costs.preparing());
 }
 
 void find_windows(const std::vector<Turn>& turns, const LaunchSequence& sequence, FoundSteps& found) {

@@ -1,6 +1,7 @@
 #include "measure/tables.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/statistics.hpp"
 #include "model/kernel_library.hpp"
@@ -11,14 +12,7 @@ namespace {
 
 template <class Row>
 void sort_longest_first(std::vector<Row>& rows) {
-  std::vector<std::pair<Nanos, std::size_t>> order;
-  order.reserve(rows.size());
-  for (const Row& row : rows) order.emplace_back(-row.time.total_ns, order.size());
-  std::sort(order.begin(), order.end());
-  std::vector<Row> sorted;
-  sorted.reserve(rows.size());
-  for (const auto& [time, index] : order) sorted.push_back(std::move(rows[index]));
-  rows = std::move(sorted);
+  std::ranges::stable_sort(rows, std::greater(), [](const Row& row) { return row.time.total_ns; });
 }
 
 template <class Row, class Key>

@@ -18,6 +18,7 @@ class TimeSet {
 
   TimeSet operator+(const TimeSet& other) const;
   TimeSet operator-(const TimeSet& other) const;
+  TimeSet operator&(const TimeSet& other) const { return *this - (*this - other); }
 
   const std::vector<Interval>& intervals() const { return intervals_; }
   Nanos duration() const { return total_; }
@@ -68,8 +69,8 @@ class TimeSet {
 
 // When any device was at work.
 TimeSet busy_times(const Timeline& timeline);
-// These add and subtract the busy times without storing them, which takes an interval for each kernel. Idle gaps of at
-// most `negligible_ns` count as busy.
+// These add and subtract the busy times without storing them, which would take an interval for each kernel. Idle gaps
+// of at most `negligible_ns` count as busy.
 TimeSet with_busy_times(const TimeSet& times, const Timeline& timeline);
 TimeSet without_busy_times(const TimeSet& times, const Timeline& timeline, Nanos negligible_ns = 0);
 

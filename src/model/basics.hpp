@@ -42,6 +42,8 @@ struct KernelLaunch {
   std::optional<std::int64_t> local_bytes_per_thread = {};
   std::string launched_by = {};  // The framework's operator, such as "aten::mm".
 
+  // The most exact name that is known.
+  const std::string& symbol() const { return mangled_name.empty() ? full_name : mangled_name; }
   auto operator<=>(const KernelLaunch&) const = default;
 };
 

@@ -10,6 +10,7 @@
 
 #include "model/basics.hpp"
 #include "model/kernel_code.hpp"
+#include "model/metric_names.hpp"
 #include "model/stage_name.hpp"
 #include "model/string_pool.hpp"
 
@@ -49,7 +50,7 @@ struct SourceLine {
   Metrics metrics;
 };
 
-constexpr std::string_view kDurationMetric = "gpu__time_duration.sum";
+constexpr std::string_view kDurationMetric = metric::kDuration;
 
 struct ProfiledLaunch {
   enum class Kind { kKernel, kRange, kGraph, kEstimate };

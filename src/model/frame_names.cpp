@@ -12,6 +12,9 @@ namespace hotwarp::inline model {
 
 std::string demangle(const std::string& symbol) {
   if (!symbol.starts_with("_Z")) return symbol;  // A C name such as "f" would be read as a type.
+  // The demangler's time can explode on crafted input; past this length libiberty declines too.
+  constexpr std::size_t kLongestSymbol = 1024;
+  if (symbol.size() > kLongestSymbol) return symbol;
   const std::unique_ptr<char, void (*)(void*)> plain(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
                                                      free);
   return plain ? plain.get() : symbol;
@@ -54,8 +57,8 @@ Index add_frame(CallSites& sites, Index caller, Index frame) {
   // nvcc gives each kernel a function of its name on the host, which only calls this.
   if (caller != kNoIndex && starts_with_any(inner.function, {"__device_stub", "__wrapper__device_stub"})) {
     const Frame& outer = sites.frame_of(caller);
-    const bool is_kernels = !outer.function.empty() && contains(inner.function, split(outer.function, ':').back());
-    return is_kernels ? sites.caller_of(caller) : caller;
+    const bool is_kernel_stub = !outer.function.empty() && contains(inner.function, split(outer.function, ':').back());
+    return is_kernel_stub ? sites.caller_of(caller) : caller;
   }
   return sites.site(caller, frame);
 }

@@ -8,7 +8,7 @@
 
 namespace hotwarp::inline model {
 
-// A C name stays as it is.
+// A C name, or a symbol that cannot be demangled, stays as it is.
 std::string demangle(const std::string& symbol);
 // "ns::Solver::step", without its result, template arguments and parameters.
 std::string function_name(const std::string& symbol);

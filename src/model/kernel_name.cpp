@@ -1,29 +1,16 @@
 #include "model/kernel_name.hpp"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cctype>
-#include <cstdlib>
-#include <memory>
 
 #include "base/format.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "model/frame_names.hpp"
 
 namespace hotwarp::inline model {
 namespace {
 
 constexpr std::string_view kUnnamed = "<unnamed>";
-
-std::string demangled(const std::string& symbol) {
-  // The demangler's time can explode on crafted input; past this length libiberty declines too.
-  constexpr std::size_t kLongestSymbol = 1024;
-  if (!symbol.starts_with("_Z") || symbol.size() > kLongestSymbol) return {};
-  const std::unique_ptr<char, decltype(&std::free)> text(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
-                                                         std::free);
-  return text ? text.get() : "";
-}
 
 int nesting_change(char letter) {
   if (letter == '<' || letter == '(' || letter == '[' || letter == '{') return 1;
@@ -86,9 +73,8 @@ std::string_view telling_argument(std::string_view arguments) {
 }  // namespace
 
 std::string kernel_name(const KernelLaunch& launch) {
-  const std::string& spelled = launch.full_name.empty() ? launch.mangled_name : launch.full_name;
-  std::string text = demangled(launch.mangled_name.empty() ? spelled : launch.mangled_name);
-  if (text.empty()) text = spelled;
+  std::string text = demangle(launch.symbol());
+  if (text == launch.mangled_name && !launch.full_name.empty()) text = launch.full_name;
   static const Pattern kAnonymous(R"(\(anonymous namespace\)|<?unnamed>)");
   text = kAnonymous.replace_all(text, kUnnamed);
   std::string_view name = without_return_type(without_parameters(trim(text)));

@@ -139,9 +139,8 @@ Notices timing_notices(const MachineStatus& status) {
                                                       join(gpu.throttling, ", "))});
     }
     if (gpu.processes > 0) {
-      notices.push_back({NoticeKind::kDisturbed,
-                         strf("GPU {} was shared with {} other process{}, which disturbs timings taken on it.",
-                              gpu.index, gpu.processes, gpu.processes == 1 ? "" : "es")});
+      notices.push_back({NoticeKind::kDisturbed, strf("GPU {} was shared with {}, which disturbs timings taken on it.",
+                                                      gpu.index, format_plural(gpu.processes, "other process"))});
     }
   }
   return notices;

@@ -25,6 +25,7 @@ TEST(TimeSet, AddsAndSubtractsLikeASet) {
     for (Nanos time = 0; time < 50; moments += a.contains(time++) ? 1 : 0) {
       RC_ASSERT(both.contains(time) == (a.contains(time) || b.contains(time)));
       RC_ASSERT(rest.contains(time) == (a.contains(time) && !b.contains(time)));
+      RC_ASSERT((a & b).contains(time) == (a.contains(time) && b.contains(time)));
       RC_ASSERT(a.before(time) == moments);
     }
   }));
