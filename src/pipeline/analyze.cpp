@@ -8,6 +8,7 @@
 #include "pipeline/admission.hpp"
 #include "pipeline/caveats.hpp"
 #include "pipeline/locate_kernels.hpp"
+#include "pipeline/next_commands.hpp"
 #include "pipeline/selection.hpp"
 #include "pipeline/trace_reducer.hpp"
 #include "pipeline/trying.hpp"
@@ -22,9 +23,8 @@ ProcessReport analyze_totals(const Profile& profile, const diagnose::CounterInde
   ProcessReport totals = measure::sum_without_timeline(profile, options.range);
   for (KernelStats& kernel : totals.kernels) counters.attach(kernel);
   totals.notices = measure::check_totals(totals);
-  diagnose::diagnose_totals(
-      {profile.environment, options.min_share_pct, options.kernel, {}, totals.notices.empty() ? 0 : kLatestTime},
-      totals);
+  const Nanos doubtful_idle_ns = totals.notices.empty() ? 0 : kLatestTime;
+  diagnose::diagnose_totals({profile.environment, options.min_share_pct, options.kernel, {}, doubtful_idle_ns}, totals);
   if (profile.timers && !options.whole_run)
     totals.steady_state = measure::find_steps(measure::frame_totals(*profile.timers, options.range));
   for (Finding& finding : totals.diagnosis.findings) {
@@ -76,6 +76,7 @@ Analysis assemble(TraceReducer reducer, const AnalyzeOptions& options) {
   if (!options.kernel.empty()) keep_matching_kernels(options.kernel, analysis);
   locate_kernels(options.source_folder, analysis);
   add_caveats(profile, counters, analysis);
+  add_next_commands(analysis);
   return analysis;
 }
 

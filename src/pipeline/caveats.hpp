@@ -5,7 +5,7 @@
 
 namespace hotwarp::pipeline {
 
-// Warns of what limits the answer, and says which capture would lift that and how to check each finding.
+// Warns of what limits the answer.
 void add_caveats(const Profile& profile, const diagnose::CounterIndex& counters, Analysis& analysis);
 
 }  // namespace hotwarp::pipeline

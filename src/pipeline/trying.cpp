@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/format.hpp"
-#include "base/text.hpp"
 #include "diagnose/choosing/switches.hpp"
+#include "pipeline/next_commands.hpp"
 #include "store/manifest.hpp"
 #include "store/trials_file.hpp"
 
@@ -17,7 +17,6 @@ void add_trials(const std::vector<std::string>& paths, Analysis& analysis) {
         analysis.trials = store::read_trials_file(path + "/" + file.path);
     }
   }
-  const std::vector<std::string>& program = analysis.environment.program;
   const std::vector<Trial> trials = analysis.trials ? analysis.trials->trials : std::vector<Trial>();
   for (Finding& finding : analysis.diagnosis.findings) {
     const diagnose::Switch* answer = diagnose::switch_for(analysis, finding);
@@ -28,8 +27,7 @@ void add_trials(const std::vector<std::string>& paths, Analysis& analysis) {
       continue;
     }
     finding.try_command = strf("hotwarp try{} --fix {}{} -- {}", answer->needs_build() ? " --build 'make -B'" : "",
-                               answer->name, analysis.range.empty() ? "" : " --range " + shell_word(analysis.range),
-                               program.empty() ? "PROGRAM" : shell_command(program));
+                               answer->name, range_flag(analysis), program_of(analysis));
   }
 }
 

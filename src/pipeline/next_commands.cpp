@@ -1,0 +1,102 @@
+#include "pipeline/next_commands.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "diagnose/program/run.hpp"
+#include "model/kernel_name.hpp"
+#include "tools/ncu_command.hpp"
+
+namespace hotwarp::pipeline {
+namespace {
+
+std::string folder_of(const std::string& path) {
+  const std::size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, slash);
+}
+
+// The run as `compare` takes it: a few files joined by commas, and a job's many files by their folder.
+std::string baseline_of(const Analysis& analysis) {
+  constexpr std::size_t kMostListed = 3;
+  std::vector<std::string> paths;
+  for (const Input& input : analysis.inputs) {
+    if (!input.is_from(Tool::kNsightCompute)) paths.push_back(input.path);
+  }
+  if (paths.empty()) return analysis.inputs.empty() ? "BEFORE" : analysis.inputs.front().path;
+  return paths.size() > kMostListed ? folder_of(paths.front()) : join(paths, ",");
+}
+
+std::string repeat_and_compare(const Analysis& analysis) {
+  const std::string range = range_flag(analysis);
+  const Provenance& how = analysis.provenance();
+  const std::string before = shell_word(folder_of(analysis.inputs.front().path));
+  const std::string flags = strf("--output after{}{}{}", how.extent_flags.empty() ? "" : " ", how.extent_flags, range);
+  const std::string capture =
+      how.was_attached ? "attach " + flags : strf("profile --like {} {} -- {}", before, flags, program_of(analysis));
+  return strf("hotwarp {} && hotwarp compare {} after{}", capture, before, range);
+}
+
+void ask_for_counters(Analysis& analysis) {
+  constexpr std::size_t kMostKernels = 8;
+  std::vector<std::string> names;
+  bool all_repeat = true;
+  for (const KernelStats& kernel : analysis.kernels) {
+    const auto& findings = analysis.diagnosis.findings;
+    const bool needs_counters = std::any_of(findings.begin(), findings.end(), [&](const Finding& one) {
+      return one.kernel == kernel.name &&
+             (!one.cause.is_known() ||
+              (one.basis == Basis::kHypothesis && kernel.stalls.empty() && one.cause.is_in_kernel()));
+    });
+    const std::string name = base_name(kernel.name);
+    if (!needs_counters || names.size() == kMostKernels || std::count(names.begin(), names.end(), name) > 0) continue;
+    names.push_back(name);
+    all_repeat &= kernel.launches > 1;
+  }
+  if (names.empty()) return;
+  const std::uint64_t launch = all_repeat ? 2 : 1;  // The second launch has warm caches.
+  analysis.next_command = strf("{} {}", tools::suggested_ncu_command(names, launch), program_of(analysis));
+  analysis.next_command_reason =
+      "To confirm the cause, build with -lineinfo, run this, and add counters.ncu-rep to the inputs:";
+}
+
+void choose_next_capture(Analysis& analysis) {
+  const auto ask_for_timeline = [&](const char* reason) {
+    analysis.next_command = strf("hotwarp profile{} -- {}", range_flag(analysis), program_of(analysis));
+    analysis.next_command_reason = reason;
+  };
+  const TimeBreakdown& time = analysis.time;
+  if (time.graph_ns > 0 && 2 * *time.graph_ns > time.gpu_busy_ns)
+    return ask_for_timeline("Most GPU time is in graphs that were traced as a whole. To see their kernels:");
+  ask_for_counters(analysis);
+  if (analysis.next_command.empty() && time.basis != TimeBasis::kTimeline && time.span_ns)
+    ask_for_timeline("There is no timeline here, and one could change the answer:");
+}
+
+// A comparison needs the same kind of capture on both sides, which `profile` repeats for its own folders.
+std::string comparing_command(const Analysis& analysis) {
+  if (!analysis.inputs.empty() && analysis.inputs.front().is_from(Tool::kHotwarp)) return repeat_and_compare(analysis);
+  return strf("hotwarp compare {} NEW_CAPTURE{}", shell_word(baseline_of(analysis)), range_flag(analysis));
+}
+
+}  // namespace
+
+void add_next_commands(Analysis& analysis) {
+  if (diagnose::facts_of_run(analysis, analysis.environment).is_nvidia) choose_next_capture(analysis);
+  const std::string comparison = comparing_command(analysis);
+  for (Finding& finding : analysis.diagnosis.findings) {
+    const bool is_unexplained = !finding.cause.is_known() && !finding.kernel.empty();
+    finding.validation = is_unexplained && !analysis.next_command.empty() ? analysis.next_command : comparison;
+  }
+}
+
+std::string program_of(const Analysis& analysis) {
+  return analysis.environment.program.empty() ? "PROGRAM" : shell_command(analysis.environment.program);
+}
+
+std::string range_flag(const Analysis& analysis) {
+  return analysis.range.empty() ? "" : " --range " + shell_word(analysis.range);
+}
+
+}  // namespace hotwarp::pipeline
