@@ -52,7 +52,7 @@ JsonTree::JsonTree(std::string_view bytes) {
   if (reader.HasParseError()) {
     throw Error(
         strf("the JSON breaks at byte {}: {}", reader.GetErrorOffset(), GetParseError_En(reader.GetParseErrorCode())),
-        "Check that the file is whole, and mend it there.");
+        "Check that the file is complete, or fix the JSON at that position.");
   }
   value_ = static_cast<const JsonValue*>(document.get());
   document_ = std::move(document);

@@ -15,7 +15,7 @@ re2::StringPiece piece(std::string_view text) { return {text.data(), text.size()
 Pattern::Pattern(std::string_view expression) : compiled_(std::make_shared<RE2>(piece(expression), RE2::Quiet)) {
   if (!compiled_->ok()) {
     throw Error(strf("'{}' is not a regular expression: {}", expression, compiled_->error()),
-                R"(Put a backslash before any of \.^$|?*+()[]{} that stands for itself.)");
+                R"(To match one of \.^$|?*+()[]{} literally, put a backslash before it.)");
   }
 }
 

@@ -40,7 +40,7 @@ class Pipe {
       ends_[1] = open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
       ends_[0] = writer() < 0 ? -1 : open(file.c_str(), O_RDONLY | O_CLOEXEC);
     }
-    if (reader() < 0) throw Error("cannot start a program", std::strerror(errno));
+    if (reader() < 0) throw Error(strf("cannot start a program: {}", std::strerror(errno)), "");
     fcntl(reader(), F_SETFL, O_NONBLOCK);
   }
   Pipe(const Pipe&) = delete;

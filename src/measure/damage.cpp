@@ -215,7 +215,8 @@ Notices Damage::notices(const Scope& scope, const Scope& judged, const std::stri
       notices.push_back({kind, strf("{} {}", format_plural(count, noun), rest)});
   };
   add(NoticeKind::kImpossibleTimes, untimed_, "GPU operation",
-      "had no time, so GPU totals are too low. Wait for the GPU before the profiler stops, or trace a shorter part.");
+      "had no valid timestamps, so GPU totals are too low. Synchronize before the profiler stops, or trace a shorter "
+      "part.");
   add(NoticeKind::kImpossibleTimes, overlong_, "GPU operation",
       "seemed to outlast later work of the same stream, or a wait that returned, and had to be left out. Capture the "
       "run again.");
@@ -228,9 +229,9 @@ Notices Damage::notices(const Scope& scope, const Scope& judged, const std::stri
     notices.push_back(
         {NoticeKind::kHiddenWork,
          strf("For {}, in {}, the host waited while no traced work ran. The GPU may have run graphics, another process "
-              "or a graph's loop, of which only the first turn is traced. Trace on an idle GPU{}.",
+              "or a graph's loop, of which only the first iteration is traced. Trace on an idle GPU{}.",
               format_duration(waits.total_ns), format_plural(waits.count, "wait"),
-              launches_graphs_ ? ", and launch a loop's body from the host while you do" : "")});
+              launches_graphs_ ? ", and launch a loop's body from the host while tracing" : "")});
   }
   if (!open_ranges_.empty()) {
     const bool is_analysed = std::count(open_ranges_.begin(), open_ranges_.end(), range) > 0;
@@ -254,10 +255,11 @@ Notices check_totals(const ProcessReport& report) {
   // Several threads can wait for the same work, hence the factor.
   const Nanos work_ns = time.kernel_ns.value_or(0) + time.transfer_ns.value_or(0);
   if (graphs == report.api_calls.end() || !time.kernel_ns || time.sync_ns <= 2 * work_ns) return {};
-  return {{NoticeKind::kHiddenWork,
-           strf("The host waited for {}, and the tables hold {} of GPU work: they leave out what {} ran. {}.",
-                format_duration(*time.sync_ns), format_duration(work_ns),
-                format_plural(graphs->time.count, "graph launch"), kTraceNodes)}};
+  return {
+      {NoticeKind::kHiddenWork,
+       strf("The host waited for {}, but the tables hold only {} of GPU work: they leave out the kernels of {}. {}.",
+            format_duration(*time.sync_ns), format_duration(work_ns), format_plural(graphs->time.count, "graph launch"),
+            kTraceNodes)}};
 }
 
 }  // namespace hotwarp::measure

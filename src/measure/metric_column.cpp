@@ -28,13 +28,13 @@ std::vector<MetricEquivalent> ways_to(const std::string& name) {
 std::string advice_for(const std::string& name, const NameSet& available) {
   constexpr std::size_t kSuggestions = 3;
   const std::vector<std::string> similar = nearest(name, {available.begin(), available.end()}, kSuggestions);
-  std::string advice = similar.empty() ? "" : strf("The nearest there: {}. ", join(similar, ", "));
+  std::string advice = similar.empty() ? "" : strf("The closest names in the input are {}.  ", join(similar, ", "));
   // A hit rate under the name of a count never existed, so asking ncu for it would not help.
   const bool never_existed = contains(name, "__t_sectors") && contains(name, "_hit_rate");
-  if (never_existed) advice += "No version of ncu has this name; `--set full` collects what stands in for it. ";
+  if (never_existed) advice += "No version of ncu has this name; `--set full` collects an equivalent.  ";
   if (!never_existed && import::is_metric_name(name))
     advice += strf("If ncu has it, `--metrics {}` collects it. ", name);
-  return advice + "`hotwarp metrics --list` names all that the input has.";
+  return advice + "`hotwarp metrics --list` lists every metric in the input.";
 }
 
 }  // namespace
@@ -104,7 +104,7 @@ std::string MetricColumn::note() const {
   }
   if (stand_ins.empty()) return "";
   if (import::metric_for_label(name_)) return strf("{} is ncu's label for {}.", name_, stand_ins.front());
-  return strf("Where the input lacks {}, this is {}.", name_, join(stand_ins, ", or else "));
+  return strf("Where the input lacks {}, the table shows {}.", name_, join(stand_ins, ", or else "));
 }
 
 std::vector<MetricColumn> choose_columns(const std::vector<std::string>& wanted, const NameSet& available) {

@@ -78,7 +78,8 @@ void for_each_selected(const Profile& profile, const MetricQuery& query, const V
                 "Leave out --range, or use `hotwarp analyze --range` on a timeline.");
   }
   const auto list = [](const NameSet& names) { return join({names.begin(), names.end()}, ", "); };
-  throw Error("no launch matches --kernel and --range",
+  const char* flags = query.range.empty() ? "--kernel" : query.kernel.empty() ? "--range" : "--kernel and --range";
+  throw Error(strf("no launch matches {}", flags),
               strf("Its kernels include: {}.{}", list(kernels),
                    query.range.empty() ? "" : strf(" Its ranges include: {}.", list(ranges))));
 }

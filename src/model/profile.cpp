@@ -106,9 +106,10 @@ void Profile::absorb(Profile other) {
   if (!timers) timers = std::move(other.timers);
   if (other.summary) repeats |= !absorb_summary(summary ? *summary : summary.emplace(), *other.summary);
   if (repeats) {
-    notices.push_back({NoticeKind::kNotUsed, strf("{} repeats a table of an earlier input, which is the one used. "
-                                                  "To set two runs side by side, use `hotwarp compare`.",
-                                                  source)});
+    notices.push_back(
+        {NoticeKind::kNotUsed, strf("{} repeats a table of an earlier input, and only the earlier one is used. "
+                                    "To compare two runs, use `hotwarp compare`.",
+                                    source)});
   }
   if (other.sanitizer) {
     SanitizerLog& log = sanitizer ? *sanitizer : sanitizer.emplace();

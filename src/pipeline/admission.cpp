@@ -21,9 +21,10 @@ void Admission::check_choices(const store::ReducedTrace& trace) {
   const store::ReduceChoices& own = trace.choices;
   if (std::exchange(is_first_, false) && wanted_.range.empty()) wanted_.range = own.range;
   if (own.range != wanted_.range) {
-    throw Error(strf("{} covers {}, and the report {}", trace.summary_file.empty() ? trace.file : trace.summary_file,
-                     range_phrase(own.range), range_phrase(wanted_.range)),
-                "A summary cannot be cut afterwards. Give `hotwarp reduce` and `hotwarp analyze` the same --range.");
+    throw Error(
+        strf("{} covers {}, but the report covers {}", trace.summary_file.empty() ? trace.file : trace.summary_file,
+             range_phrase(own.range), range_phrase(wanted_.range)),
+        "A summary's range cannot be changed. Give `hotwarp reduce` and `hotwarp analyze` the same --range.");
   }
   if (own.min_share_pct != wanted_.min_share_pct) {
     warn_once(NoticeKind::kNotUsed,
@@ -32,10 +33,11 @@ void Admission::check_choices(const store::ReducedTrace& trace) {
   if (own.kernel != wanted_.kernel)
     warn_once(NoticeKind::kNotUsed, "--kernel narrows the tables, but not the findings in a summary.");
   if (own.had_counters != wanted_.had_counters) {
-    warn_once(NoticeKind::kNotUsed,
-              own.had_counters
-                  ? "A summary's findings rest on counters that are not here. Add them to fill the kernel tables."
-                  : "A summary's findings were made without the counters. Pass them to `hotwarp reduce` too.");
+    warn_once(
+        NoticeKind::kNotUsed,
+        own.had_counters
+            ? "A summary's findings use counters that are not among the inputs. Add them to fill the kernel tables."
+            : "A summary's findings were made without the counters. Pass them to `hotwarp reduce` too.");
   }
 }
 

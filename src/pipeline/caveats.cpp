@@ -82,8 +82,9 @@ void warn_of_lengthened_kernels(const Analysis& analysis, Notices& notices) {
       named.push_back(strf("{} of `{}`", format_percent(100 * share), kernel.short_name));
   }
   if (named.empty()) return;
-  notices.push_back({NoticeKind::kTracingCost,
-                     strf("Tracing lengthens kernels of many short blocks, and is about {}.", join(named, " and "))});
+  notices.push_back(
+      {NoticeKind::kTracingCost,
+       strf("Tracing slows kernels that have many short blocks. Its overhead is about {}.", join(named, " and "))});
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ void check_range_exists(const Profile& profile, const std::string& range) {
     for (Index i = 0; i < timeline.range_names.size(); ++i) names.insert(timeline.range_names[i]);
   }
   if (profile.timelines.empty() && profile.summary) {
-    throw Error("--range needs a timeline, and a summary has none",
+    throw Error("--range needs a timeline, but the input has only summary tables",
                 "Pass the .sqlite or .nsys-rep file, or leave out --range.");
   }
   if (profile.timelines.empty() && profile.timers) {

@@ -156,7 +156,7 @@ std::vector<std::string> write_report(const ReportPlace& place, std::string_view
       list.check_free(file.name, place.inputs);
     } catch (const Error& error) {
       if (!place.may_leave_out) throw;
-      print_message(strf("Note: {}, so the report goes without it.", error.what()));
+      print_message(strf("Note: {}, so that file was not written.", error.what()));
       continue;
     }
     draft(file.name, file.content);

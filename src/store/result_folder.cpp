@@ -112,11 +112,12 @@ std::string install_result(const std::string& draft, const std::string& folder, 
   if (blocked != files.end()) {
     place = make_numbered_folder(folder, "result");
     earlier.clear();
-    print_message(strf("Note: {}/{} is taken, so the result goes to {}.", folder, blocked->path, place.string()));
+    print_message(
+        strf("Note: {}/{} already exists, so the result was saved in {}.", folder, blocked->path, place.string()));
   }
   std::erase_if(files, [&](const ManifestFile& file) {
     if (!is_taken(file)) return false;
-    print_message(strf("Note: {}/{} is taken, so the result goes without it.", folder, file.path));
+    print_message(strf("Note: {}/{} already exists, so that file of the result was not saved.", folder, file.path));
     return true;
   });
   manifest.files.assign(files.begin(), files.end() - 1);

@@ -43,11 +43,11 @@ std::optional<GpuObstacle> examine_system(const MachineStatus& status, const fs:
   const fs::path node = root / (is_there(root / "dev/dxg") ? "dev/dxg" : "dev/nvidiactl");  // WSL has the former.
   if (is_there(node)) {
     if (access(node.c_str(), R_OK | W_OK) != 0) {
-      return {{Kind::kNoPermission, strf("this user may not open {}", node.string()),
+      return {{Kind::kNoPermission, strf("this user has no permission to open {}", node.string()),
                "Join the group that owns it, or if this is a sandbox, run the command outside."}};
     }
     if (!status.has_nvidia_smi) return std::nullopt;
-    return {{Kind::kBrokenDriver, strf("the NVIDIA driver does not answer: {}", status.problem),
+    return {{Kind::kBrokenDriver, strf("the NVIDIA driver does not respond: {}", status.problem),
              "After a driver update, reboot. In a sandbox that blocks the device, run the command outside."}};
   }
   if (has_driver)
@@ -56,7 +56,7 @@ std::optional<GpuObstacle> examine_system(const MachineStatus& status, const fs:
     return {{Kind::kNoDriver, "this machine has an NVIDIA GPU, but no NVIDIA driver is loaded",
              "Install the driver, or load it with `sudo modprobe nvidia`."}};
   }
-  return {{Kind::kNoHardware, "no NVIDIA GPU shows on this machine's PCI bus, and no NVIDIA driver is loaded",
+  return {{Kind::kNoHardware, "no NVIDIA GPU was found on this machine's PCI bus, and no NVIDIA driver is loaded",
            "Capture on a machine with a GPU; `hotwarp analyze` reads the result anywhere. If this machine has one, "
            "a sandbox or virtual machine is hiding it: run the command outside."}};
 }
@@ -70,7 +70,7 @@ std::optional<GpuObstacle> find_gpu_obstacle(const MachineStatus& status, const 
     return {
         {Kind::kHiddenByVariable,
          strf("CUDA_VISIBLE_DEVICES is {}, which hides every GPU", visible->empty() ? "empty" : shell_word(*visible)),
-         "Unset it, or set it to a GPU's number. If a sandbox or a scheduler set it, ask that for a GPU."}};
+         "Unset it, or set it to a GPU's number. If a sandbox or a scheduler set it, request a GPU there."}};
   }
   return is_listed ? std::nullopt : examine_system(status, root);
 }
