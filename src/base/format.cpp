@@ -48,8 +48,8 @@ std::string format_plural(std::uint64_t count, std::string_view noun) {
   if (noun.ends_with("y") && !noun.ends_with("ay")) {
     return strf("{} {}ies", format_count(count), noun.substr(0, noun.size() - 1));
   }
-  const bool hisses = noun.ends_with("ch") || noun.ends_with("s") || noun.ends_with("x");
-  return strf("{} {}{}", format_count(count), noun, hisses ? "es" : "s");
+  const bool takes_es = noun.ends_with("ch") || noun.ends_with("s") || noun.ends_with("x");
+  return strf("{} {}{}", format_count(count), noun, takes_es ? "es" : "s");
 }
 
 }  // namespace hotwarp::inline base

@@ -72,7 +72,7 @@ void sweep(const std::set<std::string>& leftovers) {
 
 }  // namespace
 
-// A container's first process often reaps no orphans.
+// It is waited for, since a container's first process often reaps no orphans.
 void dismiss_janitor() {
   if (janitor_socket < 0) return;
   close(std::exchange(janitor_socket, -1));

@@ -10,7 +10,7 @@ namespace hotwarp::inline base {
 
 // Call it once, before any thread starts. Without it, a Leftover does nothing.
 void start_janitor();
-// It sweeps, and ends. This is done at exit.
+// Has it clear up and end. This is done at exit.
 void dismiss_janitor();
 
 // Clears up now, and waits for that. Safe in a signal handler.

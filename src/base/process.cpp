@@ -127,7 +127,7 @@ class Child {
       is_enough = !has_ended_ && spec_.is_enough && spec_.is_enough();
     }
     if (is_enough && !spec_.lasting_log.empty()) {
-      has_ended_ = true;
+      has_ended_ = true;  // Or the destructor would kill it.
       result_ = {Ending::kLeftRunning, id_, std::move(result_.output)};
     } else if (!has_ended_) {
       if (spec_.before_ending) spec_.before_ending();

@@ -18,9 +18,9 @@ struct ProcessSpec {
   std::optional<double> timeout_s = {};
   bool echo = false;  // Also pass its output on to our stderr.
   std::string input_file = "/dev/null";
-  std::function<bool()> is_enough =
-      {};  // Asked many times a second. Once it says so, the child is ended, with patience.
-  // If there is one, the child writes to this file, and is left running instead of that.
+  // Asked many times a second. Once it returns true, the child is asked to end, and given time to do so.
+  std::function<bool()> is_enough = {};
+  // If set, the child writes its output to this file, and `is_enough` leaves it running instead of ending it.
   std::string lasting_log = {};
   std::function<void()> before_ending = {};              // Called when it is about to be ended, for whatever reason.
   std::function<void(std::string_view)> on_output = {};  // Gets all its output, piece by piece.

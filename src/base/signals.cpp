@@ -80,7 +80,7 @@ InterruptHold::~InterruptHold() {
 int waiting_interrupts() { return untaken_interrupts; }
 bool take_interrupts() { return untaken_interrupts.exchange(0) > 0; }
 
-// Of several threads, one gets the news and the others wait out their time.
+// If several threads wait, a signal may wake only one, and the others wait out their time.
 void wait_for_input_or_signal(int descriptor, int timeout_ms) {
   std::array<pollfd, 2> sources{{{descriptor, POLLIN, 0}, {wake_up_pipe[0], POLLIN, 0}}};
   poll(sources.data(), sources.size(), timeout_ms);

@@ -10,7 +10,7 @@ namespace sorting {
 // Moves each event that is a little late back to its place. One that is far out starts a run; returns where they start.
 template <class Event, class Order>
 std::vector<Event*> sort_into_runs(std::vector<Event>& events, Order is_before) {
-  constexpr std::ptrdiff_t kNear = 32;
+  constexpr std::ptrdiff_t kNear = 32;  // Bounds the work for each event, which keeps this pass linear.
   std::vector<Event*> starts{events.data()};
   for (Event& event : events) {
     Event* place = &event;

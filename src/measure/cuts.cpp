@@ -73,6 +73,7 @@ class Anchors {
   template <class Visit>
   void for_each_at(Index launch, Visit visit) const {
     const Launch& own = sequence_.launches[launch];
+    // Each name has two anchors: any launch of it, and one that follows a wait. Those of pairs come after.
     visit(2 * own.name);
     if (own.follows_wait) visit(2 * own.name + 1);
     visit(pair_of_[launch]);

@@ -110,7 +110,7 @@ Damage::Damage(Timeline& timeline) {
   find_unexplained_waits(timeline);
 }
 
-// Returns, for each call, whether it lost work so.
+// Returns, for each call, whether any of its work was removed.
 std::vector<bool> Damage::remove_impossible_work(Timeline& timeline) {
   std::vector<bool> was_removed(timeline.calls.size());
   const auto remove = [&](std::vector<Nanos>& launched, auto is_impossible) {
@@ -132,8 +132,8 @@ std::vector<bool> Damage::remove_impossible_work(Timeline& timeline) {
 void Damage::find_lost_launches(const Timeline& timeline, const std::vector<bool>& was_removed) {
   std::vector<bool> has_work(timeline.calls.size());
   std::size_t unmatched = 0;
-  Index last_run =
-      0;  // Launches after this one, and after the last wait, may simply not have run before the trace ended.
+  // Launches after this one, and after the last wait, may simply not have run before the trace ended.
+  Index last_run = 0;
   for (const GpuOp& op : timeline.ops) {
     if (op.call != kNoIndex) {
       has_work[op.call] = true;

@@ -10,8 +10,7 @@ namespace hotwarp::measure {
 
 class Damage {
  public:
-  // Takes the GPU work whose times cannot be true out of the timeline. It needs all of that, before any range is
-  // chosen.
+  // Removes GPU work whose times cannot be true. It needs the whole timeline, before any range is chosen.
   explicit Damage(Timeline& timeline);
 
   // What lies within the analysed time, each with its count and remedy. `judged` is the part that findings are about.
@@ -25,7 +24,7 @@ class Damage {
   void find_unexplained_waits(const Timeline& timeline);
   bool has_hidden_work(const Scope& scope) const;
 
-  std::vector<Nanos> untimed_, overlong_, lost_launches_;  // When each was launched.
+  std::vector<Nanos> untimed_, overlong_, lost_launches_;  // When each was launched, or kLatestTime if unknown.
   TimeSet after_losses_, unexplained_waits_;               // Idle time.
   bool launches_graphs_ = false;
   std::vector<std::string> open_ranges_;

@@ -63,10 +63,12 @@ class BarBuilder {
     times_.bars.assign((frames - 1) / times_.frames_per_bar + 1, {std::vector<double>(stages.size())});
   }
 
-  void add_stage(std::size_t frame, std::size_t stage, double ns) { bar(frame).stage_ns[stage] += ns / company(frame); }
+  void add_stage(std::size_t frame, std::size_t stage, double ns) {
+    bar(frame).stage_ns[stage] += ns / frames_in_bar(frame);
+  }
 
   void add_frame(std::size_t frame, double ns) {
-    bar(frame).total_ns += ns / company(frame);
+    bar(frame).total_ns += ns / frames_in_bar(frame);
     bar(frame).longest_ns = std::max(bar(frame).longest_ns, ns);
   }
 
@@ -78,7 +80,7 @@ class BarBuilder {
  private:
   FrameTimes::Bar& bar(std::size_t frame) { return times_.bars[frame / times_.frames_per_bar]; }
   // How many frames share its bar. The last bar may have fewer.
-  double company(std::size_t frame) const {
+  double frames_in_bar(std::size_t frame) const {
     return std::min(times_.frames_per_bar, times_.frames - frame + frame % times_.frames_per_bar);
   }
 

@@ -15,17 +15,18 @@ namespace {
 class Namer {
  public:
   Namer(const Timeline& timeline, LaunchSequence& sequence)
-      : timeline_(timeline), sequence_(sequence), of_kernel_(timeline.kernels.size(), kNoIndex) {}
+      : timeline_(timeline), sequence_(sequence), of_kernel_(timeline.kernels.size(), kNoIndex) {
+    of_direction_.fill(kNoIndex);
+  }
 
   Index name_of(const GpuOp& op) {
     if (op.kind == GpuOp::Kind::kGraph) return intern(strf("(graph {})", op.what), "", {.is_kernel = true});
     if (const Transfer* copy = timeline_.transfer(op)) {
       const Direction way = copy->kind.direction;
       Index& name = of_direction_.at(static_cast<std::size_t>(way));
-      if (name == 0)
-        name = 1 + intern(strf("({})", to_string(way)), "",
-                          {.only_fills = way == Direction::kHostToDevice || way == Direction::kFill});
-      return name - 1;
+      if (name != kNoIndex) return name;
+      return name = intern(strf("({})", to_string(way)), "",
+                           {.only_fills = way == Direction::kHostToDevice || way == Direction::kFill});
     }
     Index& name = of_kernel_[op.what];
     if (name != kNoIndex) return name;
@@ -51,11 +52,10 @@ class Namer {
   LaunchSequence& sequence_;
   StringPool names_, families_;
   std::vector<Index> of_kernel_;
-  std::array<Index, static_cast<std::size_t>(Direction::kUnknown) + 1> of_direction_{};  // The name plus one.
+  std::array<Index, static_cast<std::size_t>(Direction::kUnknown) + 1> of_direction_{};
 };
 
-// Guesses each launch from the few before it on its thread. One miss does not unseat a guess, so noise does little
-// harm.
+// Guesses each launch from the few before it on its thread. A guess survives one miss, so noise does little harm.
 void mark_foreseeable(LaunchSequence& sequence, std::size_t threads) {
   constexpr unsigned kBits = 16;
   struct Guess {
@@ -63,10 +63,10 @@ void mark_foreseeable(LaunchSequence& sequence, std::size_t threads) {
     bool is_firm = false;
 
     void learn(Index seen) {
-      if (seen != family && !std::exchange(is_firm, false)) {
-        family = seen;
-      } else if (seen == family) {
+      if (seen == family) {
         is_firm = true;
+      } else if (!std::exchange(is_firm, false)) {
+        family = seen;
       }
     }
   };
@@ -90,7 +90,10 @@ Interval slowed_part(const Timeline& timeline, Interval detailed) {
   bool ends_in_graphs = false;
   for (const ApiCall& call : timeline.calls) {
     if (call.start < detailed.start || call.start >= detailed.end) continue;
-    if (timeline.role(call) == ApiRole::kLaunch) last_launch = call.end, ends_in_graphs = false;
+    if (timeline.role(call) == ApiRole::kLaunch) {
+      last_launch = call.end;
+      ends_in_graphs = false;
+    }
     ends_in_graphs |= timeline.role(call) == ApiRole::kGraphLaunch;
   }
   return {detailed.start, ends_in_graphs ? last_launch : detailed.end};
@@ -105,8 +108,8 @@ LaunchSequence::LaunchSequence(const Timeline& timeline) : untimed(timeline.paus
   Namer namer(timeline, *this);
   const auto add = [&](Launch& launch, const GpuOp& op) {
     // A graph goes by its first kernel.
-    if (launch.end == -kLatestTime ||
-        (op.kind == GpuOp::Kind::kKernel && !families[family_of_name[launch.name]].is_kernel))
+    const bool is_first_work = launch.end == -kLatestTime;
+    if (is_first_work || (op.kind == GpuOp::Kind::kKernel && !families[family_of_name[launch.name]].is_kernel))
       launch.name = namer.name_of(op);
     launch.end = std::max(launch.end, op.end);
     launch.gpu_ns += static_cast<float>(op.duration());

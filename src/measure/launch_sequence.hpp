@@ -1,4 +1,4 @@
-// A timeline as the word that its launches spell, in which steps are the part that repeats.
+// A timeline reduced to the sequence of its launches, in which steps are the part that repeats.
 #pragma once
 
 #include <vector>
@@ -13,7 +13,7 @@ struct Launch {
   float gpu_ns = 0;
   std::uint32_t name : 30 = 0;            // Counts from 0. Shapes do not tell names apart.
   std::uint32_t follows_wait : 1 = 0;     // Its thread waited for the GPU since its last launch.
-  std::uint32_t was_foreseeable : 1 = 0;  // What came before it had led to it before.
+  std::uint32_t was_foreseeable : 1 = 0;  // The launches before it have led to it earlier too.
 };
 
 struct LaunchSequence {
@@ -29,7 +29,7 @@ struct LaunchSequence {
   std::vector<std::uint16_t> threads;  // Of each.
   std::vector<Index> family_of_name;
   std::vector<Family> families;
-  std::vector<Interval> untimed;  // Nothing was traced then, or too much for the times to hold.
+  std::vector<Interval> untimed;  // The tracer was paused then, or recorded so much that the times mislead.
 
   Index family(std::size_t launch) const { return family_of_name[launches[launch].name]; }
   // The first launch at or after a time. It is quickest if that is soon after `earliest`, which it must not precede.

@@ -14,7 +14,7 @@ namespace {
 using TurnKind = Turn::Kind;
 constexpr double kMostTurns = 0.6;  // Clearly over half, so that what comes every other turn is not usual.
 
-// Of a few thousand steady turns spread over the run, which is as good as of all.
+// The median of a figure over the steady turns. A few thousand, spread over the run, stand for them all.
 template <class Figure>
 double typical(const std::vector<Turn>& turns, Figure figure) {
   constexpr std::size_t kEnough = 2000;
@@ -53,9 +53,9 @@ std::vector<Turn> make_turns(const LaunchSequence& sequence, const Cuts& cuts) {
     }
     turn.when.end = done;
   }
+  // The other turns include the lull before the next, so the last starts out with the usual one.
   std::sort(lulls_ns.begin(), lulls_ns.end());
-  turns.back().ns =
-      static_cast<float>(std::max(0.0, lulls_ns[(lulls_ns.size() - 1) / 2]));  // As if the usual one followed.
+  turns.back().ns = static_cast<float>(std::max(0.0, lulls_ns[(lulls_ns.size() - 1) / 2]));
   return turns;
 }
 
@@ -109,8 +109,8 @@ void mark_cut_turns(const LaunchSequence& sequence, const Cuts& cuts, std::vecto
   }
 }
 
-// Sizes that vary fill a range. Where a gap of a factor of two or more parts the GPU's work, there are two kinds.
-void part_kinds(std::vector<Turn>& turns) {
+// Sizes that vary fill a range. Where a gap of a factor of two or more divides the GPU's work, there are two kinds.
+void mark_other_kinds(std::vector<Turn>& turns) {
   constexpr int kBinsPerOctave = 2, kBins = 64 * kBinsPerOctave;
   constexpr double kNoticeable = 0.25;  // Of a turn. Microseconds in a host-bound turn make no other kind.
   const auto bin_of = [](double ns) {
@@ -206,7 +206,7 @@ std::optional<Rhythm> find_rhythm(const LaunchSequence& sequence, const Cuts& cu
   if (Turn& last = turns.back(); !is_marked && last.end - last.first < last.first - turns[turns.size() - 2].first)
     last.kind = TurnKind::kUnlike;
   mark_cut_turns(sequence, cuts, turns);
-  part_kinds(turns);
+  mark_other_kinds(turns);
   for (const Turn& turn : turns) {
     if (turn.kind != TurnKind::kSteady) continue;
     ++rhythm.alike;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
+#include "base/pattern.hpp"
 
 namespace hotwarp::measure {
 
@@ -34,10 +34,10 @@ const StageStats* heaviest_repeated_stage(const std::vector<StageStats>& stages)
   return heaviest;
 }
 
-bool is_named_as_step(std::string_view name) {
+bool is_named_as_step(std::string_view stage_name) {
   static const Pattern kWord(
       R"((^|[^a-zA-Z])(?i:step|frame|iter|iteration|batch|epoch|tick|cycle|request)($|[^a-z])|Step($|[^a-z]))");
-  return kWord.found_in(name);
+  return kWord.found_in(stage_name);
 }
 
 Nanos loop_start(const Timeline& timeline, Nanos first_work) {

@@ -63,8 +63,14 @@ std::optional<Straggler> StragglerFinder::judge(std::size_t late, const ProcessR
   if (lag_ns <= 0) return std::nullopt;
   const double lag_pct = 100 * ratio(lag_ns, report.time.span_ns.value_or(0));
   const OwnTime extra = excess(rank, peers, [](const Rank& one) { return one.whole; });
-  Straggler straggler{late, lag_ns,       lag_pct,      lag_pct >= min_share_pct, rank.lateness.own_ns - next_own_ns,
-                      {},   extra.gpu_ns, extra.idle_ns};
+  Straggler straggler{.rank = late,
+                      .lag_ns = lag_ns,
+                      .lag_pct = lag_pct,
+                      .matters = lag_pct >= min_share_pct,
+                      .saving_ns = rank.lateness.own_ns - next_own_ns,
+                      .stage = {},
+                      .extra_gpu_ns = extra.gpu_ns,
+                      .extra_idle_ns = extra.idle_ns};
   find_stage(rank, report, peers, straggler);
   return straggler;
 }

@@ -226,8 +226,7 @@ void add_gpu_work(const Timeline& timeline, ViewBuilder& view) {
   }
 }
 
-// From a typical step or the middle of the GPU's work, for as long as a third or so of the marks can follow every
-// event.
+// Where every event is drawn. It starts at a typical step or mid-run, and takes at most about a third of the marks.
 Interval exact_stretch(const Timeline& timeline, Interval extent, std::optional<Interval> typical_step) {
   constexpr std::ptrdiff_t kOfEachKind = TimelineView::kMostMarks / 10;
   Interval stretch{timeline.ops.empty() ? extent.start : timeline.ops[timeline.ops.size() / 2].start, extent.end};

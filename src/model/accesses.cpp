@@ -75,7 +75,9 @@ std::optional<std::int64_t> WarpRequest::lane_stride() const {
   std::map<std::int64_t, int> counts;
   int pairs = 0;
   for (std::size_t lane = 1; lane < kWarpLanes; ++lane) {
-    if (addresses[lane] && addresses[lane - 1]) ++counts[*addresses[lane] - *addresses[lane - 1]], ++pairs;
+    if (!addresses[lane] || !addresses[lane - 1]) continue;
+    ++counts[*addresses[lane] - *addresses[lane - 1]];
+    ++pairs;
   }
   const auto commonest = std::ranges::max_element(counts, {}, [](const auto& one) { return one.second; });
   return pairs > 0 && 2 * commonest->second >= pairs ? std::optional(commonest->first) : std::nullopt;

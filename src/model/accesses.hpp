@@ -36,12 +36,14 @@ struct AccessSite {
   std::vector<WarpRequest> samples = {};  // Commonest first.
   std::vector<WarpRequest> first = {};    // The first few of one warp in the middle of the grid, in order.
 
-  // Over the samples, for each request.
+  // The mean of a figure over the sampled requests.
   template <class Measure>
   double mean(Measure measure) const {
     double sum = 0, count = 0;
-    for (const WarpRequest& sample : samples)
-      sum += sample.count * static_cast<double>(measure(sample)), count += sample.count;
+    for (const WarpRequest& sample : samples) {
+      sum += sample.count * static_cast<double>(measure(sample));
+      count += sample.count;
+    }
     return count > 0 ? sum / count : 0;
   }
 };

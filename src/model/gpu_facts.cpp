@@ -41,14 +41,21 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"12.1", "gb20b", Market::kIntegrated, 0, 273},
 });
 
+constexpr Family kUnknownFamily{"", "", Market::kGraphics, 4};
+
+// One that the table lacks is older than Volta, or newer than the table.
 Family family_of(const std::string& capability, double generation) {
-  const auto* found =
-      std::find_if(kFamilies.begin(), kFamilies.end(), [&](const Family& one) { return one.capability == capability; });
-  return found != kFamilies.end() ? *found
-                                  : Family{"", "", Market::kGraphics,
-                                           generation == 0  ? 4
-                                           : generation < 7 ? 3
-                                                            : 5};
+  const auto* found = std::ranges::find(kFamilies, capability, &Family::capability);
+  if (found != kFamilies.end()) return *found;
+  return generation == 0 ? kUnknownFamily : Family{"", "", Market::kGraphics, generation < 7 ? 3 : 5};
+}
+
+// From the CUDA Programming Guide's table of compute capabilities.
+double shared_kib_per_sm(double generation) {
+  if (generation >= 9 && generation < 12) return 228;
+  if (generation == 8 || generation == 8.7) return 164;
+  if (generation == 7.5) return 64;
+  return generation > 8 ? 100 : 96;
 }
 
 // Sixteen lanes of PCIe 3, 4 and 5 carry 12, 25 and 53 bytes a nanosecond, and each generation about doubles that.
@@ -59,7 +66,7 @@ double pcie_bytes_per_ns(std::int64_t generation, std::int64_t lanes) {
 }
 
 Link link_of(const Device& device, const Family& family) {
-  static const Pattern kBesideGrace(R"(\bG[HB]\d00\b)");  // NVLink-C2C, of which copies reach 300 to 400.
+  static const Pattern kBesideGrace(R"(\bG[HB]\d00\b)");  // NVLink-C2C, where copies reach 300 to 400 GB/s.
   if (kBesideGrace.found_in(device.name)) return {350, 150};
   if (device.pcie_generation > 0 && device.pcie_lanes > 0) {
     // A switch on the way, or the other socket's memory, can halve it.
@@ -123,7 +130,7 @@ std::string_view to_string(MathType type) {
 GpuFacts gpu_facts(const Device& device) {
   static const Pattern kAmd(R"(\b(AMD|Radeon|Instinct|MI\d{2,3}[AX]?|gfx\d+\w?)\b)");
   // Its "compute capability" is of another scale.
-  if (kAmd.found_in(device.name)) return {.is_nvidia = false, .link = link_of(device, family_of("", 0))};
+  if (kAmd.found_in(device.name)) return {.is_nvidia = false, .link = link_of(device, kUnknownFamily)};
 
   const double generation = std::strtod(device.compute_capability.c_str(), nullptr);
   const Family family = family_of(device.compute_capability, generation);
@@ -137,12 +144,7 @@ GpuFacts gpu_facts(const Device& device) {
     facts.has_tf32 = generation >= 8;
     // Hopper's and Blackwell's full rate takes instructions of their own.
     facts.warp_mma_share = generation == 9 ? 0.62 : generation >= 10 && generation < 12 ? 0.27 : 1;
-    const double shared_kib = generation >= 9 && generation < 12     ? 228
-                              : generation == 8 || generation == 8.7 ? 164
-                              : generation == 7.5                    ? 64
-                              : generation > 8                       ? 100
-                                                                     : 96;
-    facts.shared_bytes_per_sm = 1024 * shared_kib;
+    facts.shared_bytes_per_sm = 1024 * shared_kib_per_sm(generation);
   }
   static const Pattern kSmallTuring(R"(\b(GTX[ _]?16\d0|MX[45]50|T[4-6]\d0|T1[02]00|T2000)\b)");  // TU116 and TU117.
   if (kSmallTuring.found_in(replace_all(device.name, "_", " "))) facts.has_tensor_cores = false;

@@ -12,8 +12,8 @@ struct Counter {
   std::string_view section;
 
   static constexpr std::string_view kByName = "(by name)";
-  static constexpr std::string_view kStandIn =
-      "(stand-in)";  // Never asked for, but read where better ones are missing.
+  // Never asked for, but read where better ones are missing.
+  static constexpr std::string_view kStandIn = "(stand-in)";
 
   constexpr operator std::string_view() const { return name; }  // NOLINT(google-explicit-constructor)
 };

@@ -25,8 +25,7 @@ struct ApiCall : Interval {
   std::uint16_t thread = 0;    // In Timeline::threads.
 };
 
-// A pool serves a call from what it holds in a microsecond or two, or a few more when traced. Mapping pages takes
-// longer.
+// A memory pool serves a call from what it holds in a few microseconds, even when traced. Mapping pages takes longer.
 constexpr Nanos kPoolHitNs = 20'000;
 
 struct ApiFunction {
@@ -104,7 +103,7 @@ struct Pulse {
   Kind kind = Kind::kKernel;
 };
 
-// What only hotwarp's tracer knows, since it has worked by callbacks.
+// What only hotwarp's own tracer records.
 struct OwnTracing {
   bool can_detach = false;
   std::vector<Interval> pauses = {};  // The last has no end if the trace stops while the program goes on.
@@ -133,7 +132,8 @@ struct Timeline {
   std::optional<OwnTracing> own_tracing;
 
   CallSites sites;
-  std::vector<std::pair<std::uint32_t, Index>> site_by_correlation;  // Sorted. Most traces have none, so calls do not.
+  // Sorted. It is kept apart from the calls, since most traces have no sites.
+  std::vector<std::pair<std::uint32_t, Index>> site_by_correlation;
   std::vector<HostSample> samples;
   std::optional<MemoryPeak> memory_peak;
 

@@ -72,6 +72,7 @@ void warn_of_lengthened_kernels(const Analysis& analysis, Notices& notices) {
       const double per_sm = std::floor(ratio(gpu.max_threads_per_sm.value_or(0), shape.launch.shape->block.volume()));
       const double waves =
           ratio(shape.launch.shape->grid.volume(), per_sm * static_cast<double>(gpu.sm_count.value_or(0)));
+      // A kernel that takes no longer than starting its blocks does is limited by that, traced or not.
       if (ratio(shape.time.total_ns, shape.time.count) >
           diagnose::calibration::kBlockStartNs * static_cast<double>(shape.launch.shape->grid.volume()))
         added_ns += waves * diagnose::calibration::kTracedBlockNs * static_cast<double>(shape.time.count);

@@ -28,6 +28,8 @@ std::set<std::string> stems_of(std::string_view text) {
 
 // The stage whose name is best covered by the kernel's name and by the folder and file of its source, if one leads.
 void guess_stage(const std::vector<StageStats>& stages, KernelStats& kernel) {
+  constexpr double kWordOfPath = 0.75;  // It says a little less than a word of the kernel's own name.
+  constexpr double kHalfOfAName = 0.25;
   std::set<std::string> place;
   if (kernel.source_hint) {
     const std::string& file = kernel.source_hint->file;
@@ -41,9 +43,8 @@ void guess_stage(const std::vector<StageStats>& stages, KernelStats& kernel) {
   for (const StageStats& stage : stages) {
     const std::set<std::string> stems = stems_of(stage.name());
     double shared = 0;
-    for (const std::string& stem : stems) shared += own.contains(stem) ? 1 : place.contains(stem) ? 0.75 : 0;
+    for (const std::string& stem : stems) shared += own.contains(stem) ? 1 : place.contains(stem) ? kWordOfPath : 0;
     const double score = shared * ratio(shared, stems.size());
-    constexpr double kHalfOfAName = 0.25;
     if (score == best && stage.name() != best_name) kernel.stage.clear();
     if (score <= best || score < kHalfOfAName) continue;
     best = score;

@@ -45,14 +45,14 @@ RunFiles list_manifest(const fs::path& folder, store::Manifest manifest) {
 enum class Content { kOther, kCapture, kText };
 
 // x.gz beside x is one capture twice.
-bool has_unpacked_twin(const fs::path& path) {
-  const bool is_packed = path.extension() == ".gz" || path.extension() == ".zst";
-  if (is_packed) return fs::exists(fs::path(path).replace_extension());
+bool has_decompressed_twin(const fs::path& path) {
+  const bool is_compressed = path.extension() == ".gz" || path.extension() == ".zst";
+  if (is_compressed) return fs::exists(fs::path(path).replace_extension());
   return path.extension() == ".ncu-repz" && fs::exists(fs::path(path).replace_extension(".ncu-rep"));
 }
 
 Content content_of(const fs::path& path) {
-  if (has_unpacked_twin(path)) return Content::kOther;
+  if (has_decompressed_twin(path)) return Content::kOther;
   try {
     import::ByteSource source = import::ByteSource::open(path);
     const std::string_view head = source.peek(import::kHeadBytes);

@@ -10,7 +10,7 @@ namespace hotwarp::store {
 
 enum class OwnFile { kReport, kChart, kExport, kSummary, kBenchmark, kOutcome };
 
-// By how a file begins, unpacked. Markdown has no mark: report_files.hpp tells that.
+// By how a file begins, once decompressed. Markdown has no signature, so report_files.hpp recognises that.
 std::optional<OwnFile> own_kind_of_head(std::string_view head);
 std::optional<OwnFile> own_kind(const std::string& path);
 

@@ -51,8 +51,11 @@ std::set<fs::path> files_of_earlier_result(const fs::path& folder) {
   for (const ManifestFile& file : manifest->files) {
     const fs::path name = fs::path(file.path).lexically_normal();
     if (!has_plain_parents(folder, name)) continue;
-    is_as_we_left_it(folder / name, file.role) ? names.insert(name)
-                                               : needed_lists.insert(name.parent_path() / kReportListName);
+    if (is_as_we_left_it(folder / name, file.role)) {
+      names.insert(name);
+    } else {
+      needed_lists.insert(name.parent_path() / kReportListName);  // It shows that the file was edited.
+    }
   }
   for (const fs::path& list : needed_lists) names.erase(list);
   return names;

@@ -17,9 +17,9 @@ std::string make_result_folder(const std::string& wanted, const std::string& nam
 // Makes the next free PARENT/STEM-N.
 std::string make_numbered_folder(const std::string& parent, const std::string& stem);
 
-// Moves a whole result from `draft`, which lies inside `folder`, into that. With `overwrite`, the files of the result
-// there give way, and no others. A log or report whose name is taken is left out, also of `manifest`. If the name of
-// any other file is, the result goes to FOLDER/result-N. Returns where it is.
+// Moves a whole result from `draft`, which lies inside `folder`, into `folder`. With `overwrite` it replaces the files
+// of an earlier result, and no others. A log or report whose name is taken is left out, and removed from `manifest`.
+// If any other file's name is taken, the result goes to FOLDER/result-N. Returns where it went.
 std::string install_result(const std::string& draft, const std::string& folder, bool overwrite, Manifest& manifest);
 
 }  // namespace hotwarp::store

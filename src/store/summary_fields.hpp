@@ -41,7 +41,8 @@ struct Stored<Cause> {
   static Cause from(const std::string& name) { return Cause::named(name); }
 };
 
-// A reference to a stage is stored as text. Where a name holds a slash, the reader mends it from the table of stages.
+// A reference to a stage is stored as text. Where a name holds a slash, the reader restores it from the table of
+// stages.
 struct JoinedPath {
   static std::string to(const StagePath& path) { return path_text(path); }
   static StagePath from(const std::string& text) {
@@ -178,11 +179,10 @@ void visit_fields(Is<Code> auto& it, auto field) {
 void visit_fields(Is<Fix> auto& it, auto field) { field("name", it.name)("settings", it.settings); }
 
 void visit_fields(Is<Finding> auto& it, auto field) {
-  field("cause", it.cause)("fix", it.fix)("basis", it.basis)("title", it.title)("summary", it.summary)("evidence",
-                                                                                                       it.evidence);
-  field("action", it.action)("why", it.why)("risks", it.risks)("expect", it.expect)("source", it.source);
-  field("kernel", it.kernel)
-      .as("stage", it.stage, JoinedPath())("saving_ns", it.saving_ns)("saving_pct", it.saving_pct);
+  field("cause", it.cause)("fix", it.fix)("basis", it.basis)("title", it.title)("summary", it.summary);
+  field("evidence", it.evidence)("action", it.action)("why", it.why)("risks", it.risks)("expect", it.expect);
+  field("source", it.source)("kernel", it.kernel).as("stage", it.stage, JoinedPath());
+  field("saving_ns", it.saving_ns)("saving_pct", it.saving_pct);
   field("validation", it.validation)("saving_per_step_ns", it.saving_per_step_ns)("sites", it.sites);
   field("sketch", it.sketch)("ceiling", it.ceiling);
 }

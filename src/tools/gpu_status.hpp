@@ -25,7 +25,7 @@ struct MachineStatus {
   bool has_nvidia_smi = false;
 };
 
-// Never throws. Each process on a GPU counts as someone else's, but for as many as we say are ours.
+// Never throws. `own_processes` of those on each GPU are ours, and are not counted.
 MachineStatus query_machine(std::size_t own_processes = 0);
 
 // Its provenance has the first GPU's clocks, temperature, throttling and other processes.
