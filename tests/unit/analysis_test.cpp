@@ -1,11 +1,15 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include <filesystem>
+
+#include "base/files.hpp"
 #include "diagnose/kernel/model.hpp"
 #include "diagnose/program/schedule.hpp"
 #include "model/kernel_library.hpp"
 #include "model/kernel_name.hpp"
 #include "model/timeline_builder.hpp"
+#include "pipeline/source_finder.hpp"
 
 namespace hotwarp {
 namespace {
@@ -56,6 +60,19 @@ TEST(TimelineBuilder, GivesTheSiteOfDamagedWorkToNoOther) {
   const Timeline timeline = std::move(builder).finish(notices);
   ASSERT_EQ(timeline.ops.size(), 1U);
   EXPECT_EQ(Index{timeline.ops[0].node_site}, 3U);
+}
+
+TEST(SourceFinder, GoesOnWithoutAFileThatCannotBeRead) {
+  const TemporaryFolder folder;
+  const std::string file = folder.path() + "/heat.cu";
+  write_file_atomically(file, "first\n  second\n");
+  const pipeline::SourceFinder finder(folder.path());
+  SourceLocation before{"/build/heat.cu", 2}, after = before;
+  finder.add_text(before);
+  std::filesystem::remove(file);
+  finder.add_text(after);
+  EXPECT_EQ(before.text, "second");
+  EXPECT_EQ(after.text, "");
 }
 
 // Launches on three streams, with host work and device-wide waits between them.
