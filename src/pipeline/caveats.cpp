@@ -85,7 +85,7 @@ void warn_of_lengthened_kernels(const Analysis& analysis, Notices& notices) {
   if (named.empty()) return;
   notices.push_back(
       {NoticeKind::kTracingCost,
-       strf("Tracing slows kernels that have many short blocks. Its overhead is about {}.", join(named, " and "))});
+       strf("Tracing lengthens kernels that have many short blocks. Its overhead is about {}.", join(named, " and "))});
 }
 
 }  // namespace
