@@ -40,7 +40,7 @@ class Pipe {
       ends_[1] = open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
       ends_[0] = writer() < 0 ? -1 : open(file.c_str(), O_RDONLY | O_CLOEXEC);
     }
-    if (reader() < 0) throw Error("cannot start a program", std::strerror(errno));
+    if (reader() < 0) throw Error(strf("cannot start a program: {}", std::strerror(errno)), "");
     fcntl(reader(), F_SETFL, O_NONBLOCK);
   }
   Pipe(const Pipe&) = delete;
@@ -127,7 +127,7 @@ class Child {
       is_enough = !has_ended_ && spec_.is_enough && spec_.is_enough();
     }
     if (is_enough && !spec_.lasting_log.empty()) {
-      has_ended_ = true;
+      has_ended_ = true;  // Or the destructor would kill it.
       result_ = {Ending::kLeftRunning, id_, std::move(result_.output)};
     } else if (!has_ended_) {
       if (spec_.before_ending) spec_.before_ending();

@@ -89,10 +89,13 @@ TimeSet capture_times(const Timeline& timeline) {
   return TimeSet(std::move(times));
 }
 
-Nanos overlap_ns(const TimeSet& times, const Scope& scope) {
-  Nanos sum = 0;
-  for (const Interval interval : times.intervals()) sum += scope.span.within(interval);
-  return sum;
+// How many of the intervals reach into the analysed time, and how much of it they take.
+Tally tally_within(const TimeSet& times, const Scope& scope) {
+  Tally tally;
+  for (const Interval interval : times.intervals()) {
+    if (const Nanos ns = scope.span.within(interval); ns > 0) tally += {1, ns};
+  }
+  return tally;
 }
 
 }  // namespace
@@ -107,7 +110,7 @@ Damage::Damage(Timeline& timeline) {
   find_unexplained_waits(timeline);
 }
 
-// Returns, for each call, whether it lost work so.
+// Returns, for each call, whether any of its work was removed.
 std::vector<bool> Damage::remove_impossible_work(Timeline& timeline) {
   std::vector<bool> was_removed(timeline.calls.size());
   const auto remove = [&](std::vector<Nanos>& launched, auto is_impossible) {
@@ -129,8 +132,8 @@ std::vector<bool> Damage::remove_impossible_work(Timeline& timeline) {
 void Damage::find_lost_launches(const Timeline& timeline, const std::vector<bool>& was_removed) {
   std::vector<bool> has_work(timeline.calls.size());
   std::size_t unmatched = 0;
-  Index last_run =
-      0;  // Launches after this one, and after the last wait, may simply not have run before the trace ended.
+  // Launches after this one, and after the last wait, may simply not have run before the trace ended.
+  Index last_run = 0;
   for (const GpuOp& op : timeline.ops) {
     if (op.call != kNoIndex) {
       has_work[op.call] = true;
@@ -196,12 +199,10 @@ void Damage::find_unexplained_waits(const Timeline& timeline) {
 // A few late wake-ups happen on any busy host. A tenth of the run, again and again, is no such accident.
 bool Damage::has_hidden_work(const Scope& scope) const {
   constexpr double kLeastShare = 0.1;
-  constexpr std::ptrdiff_t kFewestWaits = 3;
-  const auto& waits = unexplained_waits_.intervals();
-  const auto count =
-      std::count_if(waits.begin(), waits.end(), [&](Interval one) { return scope.span.within(one) > 0; });
-  return ratio(overlap_ns(unexplained_waits_, scope), scope.span.duration()) > kLeastShare &&
-         (launches_graphs_ || count >= kFewestWaits);
+  constexpr std::uint64_t kFewestWaits = 3;
+  const Tally waits = tally_within(unexplained_waits_, scope);
+  return ratio(waits.total_ns, scope.span.duration()) > kLeastShare &&
+         (launches_graphs_ || waits.count >= kFewestWaits);
 }
 
 Notices Damage::notices(const Scope& scope, const Scope& judged, const std::string& range) const {
@@ -214,7 +215,8 @@ Notices Damage::notices(const Scope& scope, const Scope& judged, const std::stri
       notices.push_back({kind, strf("{} {}", format_plural(count, noun), rest)});
   };
   add(NoticeKind::kImpossibleTimes, untimed_, "GPU operation",
-      "had no time, so GPU totals are too low. Wait for the GPU before the profiler stops, or trace a shorter part.");
+      "had no valid timestamps, so GPU totals are too low. Synchronize before the profiler stops, or trace a shorter "
+      "part.");
   add(NoticeKind::kImpossibleTimes, overlong_, "GPU operation",
       "seemed to outlast later work of the same stream, or a wait that returned, and had to be left out. Capture the "
       "run again.");
@@ -223,13 +225,13 @@ Notices Damage::notices(const Scope& scope, const Scope& judged, const std::stri
            "check the launches' errors.",
            launches_graphs_ ? kTraceNodes : "Trace a shorter part"));
   if (has_hidden_work(judged)) {
+    const Tally waits = tally_within(unexplained_waits_, scope);
     notices.push_back(
         {NoticeKind::kHiddenWork,
          strf("For {}, in {}, the host waited while no traced work ran. The GPU may have run graphics, another process "
-              "or a graph's loop, of which only the first turn is traced. Trace on an idle GPU{}.",
-              format_duration(unexplained_waits_.duration()),
-              format_plural(unexplained_waits_.intervals().size(), "wait"),
-              launches_graphs_ ? ", and launch a loop's body from the host while you do" : "")});
+              "or a graph's loop, of which only the first iteration is traced. Trace on an idle GPU{}.",
+              format_duration(waits.total_ns), format_plural(waits.count, "wait"),
+              launches_graphs_ ? ", and launch a loop's body from the host while tracing" : "")});
   }
   if (!open_ranges_.empty()) {
     const bool is_analysed = std::count(open_ranges_.begin(), open_ranges_.end(), range) > 0;
@@ -242,7 +244,8 @@ Notices Damage::notices(const Scope& scope, const Scope& judged, const std::stri
 }
 
 Nanos Damage::doubtful_idle_ns(const Scope& scope) const {
-  return overlap_ns(after_losses_, scope) + (has_hidden_work(scope) ? overlap_ns(unexplained_waits_, scope) : 0);
+  const Nanos hidden_ns = has_hidden_work(scope) ? tally_within(unexplained_waits_, scope).total_ns : 0;
+  return tally_within(after_losses_, scope).total_ns + hidden_ns;
 }
 
 Notices check_totals(const ProcessReport& report) {
@@ -252,10 +255,11 @@ Notices check_totals(const ProcessReport& report) {
   // Several threads can wait for the same work, hence the factor.
   const Nanos work_ns = time.kernel_ns.value_or(0) + time.transfer_ns.value_or(0);
   if (graphs == report.api_calls.end() || !time.kernel_ns || time.sync_ns <= 2 * work_ns) return {};
-  return {{NoticeKind::kHiddenWork,
-           strf("The host waited for {}, and the tables hold {} of GPU work: they leave out what {} ran. {}.",
-                format_duration(*time.sync_ns), format_duration(work_ns),
-                format_plural(graphs->time.count, "graph launch"), kTraceNodes)}};
+  return {
+      {NoticeKind::kHiddenWork,
+       strf("The host waited for {}, but the tables hold only {} of GPU work: they leave out the kernels of {}. {}.",
+            format_duration(*time.sync_ns), format_duration(work_ns), format_plural(graphs->time.count, "graph launch"),
+            kTraceNodes)}};
 }
 
 }  // namespace hotwarp::measure

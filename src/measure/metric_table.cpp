@@ -21,11 +21,10 @@ using Visit = std::function<void(const ProfiledLaunch&, const std::string& name)
 ProfiledLaunch without_counters(const KernelLaunch& kernel, const std::shared_ptr<StringPool>& names) {
   ProfiledLaunch launch{.kernel = kernel, .metrics = Metrics(names)};
   if (kernel.shape) {
-    launch.metrics.set("launch__grid_size", kernel.shape->grid.volume());
-    launch.metrics.set("launch__block_size", kernel.shape->block.volume());
+    launch.metrics.set(metric::kGridSize, kernel.shape->grid.volume());
+    launch.metrics.set(metric::kBlockSize, kernel.shape->block.volume());
   }
-  if (const auto registers = kernel.registers_per_thread)
-    launch.metrics.set("launch__registers_per_thread", *registers);
+  if (const auto registers = kernel.registers_per_thread) launch.metrics.set(metric::kRegisters, *registers);
   return launch;
 }
 
@@ -79,7 +78,8 @@ void for_each_selected(const Profile& profile, const MetricQuery& query, const V
                 "Leave out --range, or use `hotwarp analyze --range` on a timeline.");
   }
   const auto list = [](const NameSet& names) { return join({names.begin(), names.end()}, ", "); };
-  throw Error("no launch matches --kernel and --range",
+  const char* flags = query.range.empty() ? "--kernel" : query.kernel.empty() ? "--range" : "--kernel and --range";
+  throw Error(strf("no launch matches {}", flags),
               strf("Its kernels include: {}.{}", list(kernels),
                    query.range.empty() ? "" : strf(" Its ranges include: {}.", list(ranges))));
 }

@@ -51,8 +51,11 @@ std::set<fs::path> files_of_earlier_result(const fs::path& folder) {
   for (const ManifestFile& file : manifest->files) {
     const fs::path name = fs::path(file.path).lexically_normal();
     if (!has_plain_parents(folder, name)) continue;
-    is_as_we_left_it(folder / name, file.role) ? names.insert(name)
-                                               : needed_lists.insert(name.parent_path() / kReportListName);
+    if (is_as_we_left_it(folder / name, file.role)) {
+      names.insert(name);
+    } else {
+      needed_lists.insert(name.parent_path() / kReportListName);  // It shows that the file was edited.
+    }
   }
   for (const fs::path& list : needed_lists) names.erase(list);
   return names;
@@ -112,11 +115,12 @@ std::string install_result(const std::string& draft, const std::string& folder, 
   if (blocked != files.end()) {
     place = make_numbered_folder(folder, "result");
     earlier.clear();
-    print_message(strf("Note: {}/{} is taken, so the result goes to {}.", folder, blocked->path, place.string()));
+    print_message(
+        strf("Note: {}/{} already exists, so the result was saved in {}.", folder, blocked->path, place.string()));
   }
   std::erase_if(files, [&](const ManifestFile& file) {
     if (!is_taken(file)) return false;
-    print_message(strf("Note: {}/{} is taken, so the result goes without it.", folder, file.path));
+    print_message(strf("Note: {}/{} already exists, so that file of the result was not saved.", folder, file.path));
     return true;
   });
   manifest.files.assign(files.begin(), files.end() - 1);

@@ -1,11 +1,15 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include <filesystem>
+
+#include "base/files.hpp"
 #include "diagnose/kernel/model.hpp"
 #include "diagnose/program/schedule.hpp"
 #include "model/kernel_library.hpp"
 #include "model/kernel_name.hpp"
 #include "model/timeline_builder.hpp"
+#include "pipeline/source_finder.hpp"
 
 namespace hotwarp {
 namespace {
@@ -25,6 +29,7 @@ TEST(TimeSet, AddsAndSubtractsLikeASet) {
     for (Nanos time = 0; time < 50; moments += a.contains(time++) ? 1 : 0) {
       RC_ASSERT(both.contains(time) == (a.contains(time) || b.contains(time)));
       RC_ASSERT(rest.contains(time) == (a.contains(time) && !b.contains(time)));
+      RC_ASSERT((a & b).contains(time) == (a.contains(time) && b.contains(time)));
       RC_ASSERT(a.before(time) == moments);
     }
   }));
@@ -42,6 +47,32 @@ TEST(TimeSet, AddsAndSubtractsBusyTimesWithoutStoringThem) {
       RC_ASSERT(idle.contains(time) == (times.contains(time) && !busy.contains(time)));
     }
   }));
+}
+
+TEST(TimelineBuilder, GivesTheSiteOfDamagedWorkToNoOther) {
+  TimelineBuilder builder({});
+  const Index kernel = builder.kernel({"k"}), stream = builder.stream(0, 7);
+  builder.add_kernel({10, 20}, kernel, stream, 1);
+  builder.set_node_site(3);
+  builder.add_kernel({40, 30}, kernel, stream, 1);
+  builder.set_node_site(9);
+  Notices notices;
+  const Timeline timeline = std::move(builder).finish(notices);
+  ASSERT_EQ(timeline.ops.size(), 1U);
+  EXPECT_EQ(Index{timeline.ops[0].node_site}, 3U);
+}
+
+TEST(SourceFinder, GoesOnWithoutAFileThatCannotBeRead) {
+  const TemporaryFolder folder;
+  const std::string file = folder.path() + "/heat.cu";
+  write_file_atomically(file, "first\n  second\n");
+  const pipeline::SourceFinder finder(folder.path());
+  SourceLocation before{"/build/heat.cu", 2}, after = before;
+  finder.add_text(before);
+  std::filesystem::remove(file);
+  finder.add_text(after);
+  EXPECT_EQ(before.text, "second");
+  EXPECT_EQ(after.text, "");
 }
 
 // Launches on three streams, with host work and device-wide waits between them.
