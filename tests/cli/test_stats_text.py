@@ -160,6 +160,12 @@ def test_a_trace_table_is_a_timeline(hotwarp, text):
     assert (report["kernels"][0]["registers_per_thread"], report["environment"]["gpu"]) == (20, "GPU 9")
 
 
+def test_a_trace_table_lists_every_device(hotwarp):
+    text = GPU_TRACE.replace("GPU 9 (0)    1     7  blur", "GPU 8 (1)    1     7  blur")
+    devices = analyze(hotwarp, text)["environment"]["devices"]
+    assert [(device["id"], device["name"]) for device in devices] == [(0, "GPU 9"), (1, "GPU 8")]
+
+
 def test_an_excerpt_of_a_trace_does_not_replace_the_summary(hotwarp):
     summary = HEADER + "100.0,9000,3,3000.0,3000.0,3000,3000,0.0,blur(float *)\n"
     assert kernels(analyze(hotwarp, summary + "\n" + GPU_TRACE)) == {"blur": (3, 9000)}

@@ -100,7 +100,7 @@ class TraceTable : public TableReader {
     device_text_ = text;
     const auto found = kDevice.search(text);
     device_id_ = found ? parse_id((*found)[2]).value_or(0) : 0;
-    if (found) paste_.upcoming().absorb({.devices = {{device_id_, std::string((*found)[1])}}});
+    if (found) paste_.add_device({device_id_, std::string((*found)[1])});
     return device_id_;
   }
 
@@ -118,8 +118,8 @@ class TraceTable : public TableReader {
         report_ == Report::kLaunchTrace && !row.text(layout_.find({"apifunction"})).starts_with("cu");
     if (!row.is_sound() || has_shifted) return false;
 
-    const std::uint32_t device = note_device(row.text(device_));
     TimelineBuilder* events = begin_event();
+    const std::uint32_t device = note_device(row.text(device_));
     const Index stream = events != nullptr ? events->stream(device, stream_id) : 0;
     if (names_transfer(name)) {
       const TransferKind kind = transfer_kind(strf("{} {} {}", name, row.text(source_), row.text(target_)));
