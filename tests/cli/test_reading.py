@@ -128,6 +128,11 @@ def test_an_nsys_report_goes_through_nsys(hotwarp, data, tmp_path, script, statu
     assert sorted(path.name for path in tmp_path.iterdir()) == ["nsys", "run.nsys-rep"]
 
 
+def test_a_counter_without_a_value_is_not_zero(hotwarp):
+    frames = b'[{"children": [{"name": "solve", "duration": 1}], "counters": {"residual": null, "iterations": 2}}]'
+    assert hotwarp.json("analyze", "-", stdin=frames)["environment"]["settings"] == {"count.iterations": "2"}
+
+
 def test_a_raw_nsys_stream_is_told_how_to_be_converted(hotwarp):
     stream = b"U3w[END]NVIDIA Nsight Systems Stream 2025.3.1.0!" + bytes(100)
     assert "QdstrmImporter" in hotwarp("analyze", "-", stdin=stream, status=2).stderr

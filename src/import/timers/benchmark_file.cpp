@@ -40,7 +40,9 @@ Profile read_timer_frames(const JsonTree& file) {
   TimerRecording recording;
   for (const JsonTree& root : file.items()) {
     TimerFrame& frame = recording.frames.emplace_back(TimerFrame{read_children(root, 0)});
-    for (const auto& [name, value] : root["counters"].members()) frame.counters[name] = value.number().value_or(0);
+    for (const auto& [name, value] : root["counters"].members()) {
+      if (const auto amount = value.number()) frame.counters[name] = *amount;
+    }
   }
   return to_profile(recording);
 }
