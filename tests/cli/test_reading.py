@@ -133,6 +133,10 @@ def test_a_counter_without_a_value_is_not_zero(hotwarp):
     assert hotwarp.json("analyze", "-", stdin=frames)["environment"]["settings"] == {"count.iterations": "2"}
 
 
+def test_a_trace_cut_before_its_version_is_empty_rather_than_newer(hotwarp):
+    assert hotwarp.json("analyze", "-", stdin=b"\x89hotwarp-trace\n")["kernels"] == []
+
+
 def test_a_raw_nsys_stream_is_told_how_to_be_converted(hotwarp):
     stream = b"U3w[END]NVIDIA Nsight Systems Stream 2025.3.1.0!" + bytes(100)
     assert "QdstrmImporter" in hotwarp("analyze", "-", stdin=stream, status=2).stderr

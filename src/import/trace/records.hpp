@@ -74,8 +74,10 @@ class TraceFields {
 // Calls `visit(tag, fields)` for each whole record. A cut tail is passed over.
 template <class Visit>
 void for_each_trace_record(ByteSource& source, Visit visit) {
-  const std::string_view head = source.take(trace::kMagic.size() + 1);
-  if (const auto version = static_cast<std::uint8_t>(head.back()); version > trace::kVersion) {
+  source.skip(trace::kMagic.size());
+  const std::string_view version_byte = source.take(1);
+  if (version_byte.empty()) return;
+  if (const auto version = static_cast<std::uint8_t>(version_byte.front()); version > trace::kVersion) {
     throw Error(strf("the trace is of version {}, and this hotwarp reads up to {}", version, trace::kVersion),
                 "Use a newer hotwarp.");
   }
