@@ -10,6 +10,8 @@
 namespace hotwarp::import {
 namespace {
 
+std::string input_name(const std::string& path) { return path == "-" ? "standard input" : path; }
+
 // If no launch has a duration, none was asked for, and the analysis says so.
 void note_untimed_launches(Profile& run) {
   std::uint64_t all = 0, untimed = 0;
@@ -27,7 +29,7 @@ void note_untimed_launches(Profile& run) {
 }  // namespace
 
 std::vector<Profile> load_runs(const std::string& path, const ImportOptions& options) {
-  const std::string name = path == "-" ? "standard input" : path;
+  const std::string name = input_name(path);
   show_step(strf("Reading {}", name));
   std::vector<Profile> runs;
   try {
@@ -55,14 +57,15 @@ Profile load_file(const std::string& path, const ImportOptions& options) {
   if (runs.size() == 1) return std::move(runs.front());
   const std::size_t chosen = options.run.value_or(runs.size());
   if (chosen < 1 || chosen > runs.size()) {
-    throw Error(strf("{}: there is no run {}", path, chosen), strf("Choose from --run 1 to --run {}.", runs.size()));
+    throw Error(strf("{}: there is no run {}", input_name(path), chosen),
+                strf("Choose from --run 1 to --run {}.", runs.size()));
   }
   Profile& run = runs[chosen - 1];
   if (!options.run) {
     run.notices.push_back({NoticeKind::kNotUsed,
                            strf("{} holds {} runs and this is the last. Choose another with --run N, or see them all "
                                 "with `hotwarp compare`.",
-                                path, runs.size()),
+                                input_name(path), runs.size()),
                            path});
   }
   return std::move(run);

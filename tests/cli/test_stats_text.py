@@ -128,7 +128,7 @@ def test_runs_are_never_summed(hotwarp):
     last, first = analyze(hotwarp, text), analyze(hotwarp, text, "--run", 1)
     assert (kernels(last), last["environment"]["program"]) == ({"blur": (1, 200)}, ["./fast", "3"])
     assert (kernels(first), first["environment"]["program"]) == ({"blur": (1, 900)}, ["./slow", "3"])
-    assert "holds 2 runs" in last["warnings"][0] and "--run" in last["warnings"][0]
+    assert last["warnings"][0].startswith("standard input holds 2 runs") and "--run" in last["warnings"][0]
     assert kernels(analyze(hotwarp, kernel_table(900) + kernel_table(200))) == {"blur": (1, 200)}
 
 
