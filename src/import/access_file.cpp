@@ -8,6 +8,7 @@
 #include "base/json_tree.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "import/limits.hpp"
 #include "import/readers.hpp"
 
 namespace hotwarp::import {
@@ -123,13 +124,9 @@ bool is_access_file(std::string_view head) {
 }
 
 Profile read_access_file(ByteSource& source) {
-  constexpr std::size_t kLargestBytes = 256 << 20;
-  std::string bytes;
-  for (auto part = source.take(kHeadBytes); !part.empty(); part = source.take(kHeadBytes)) {
-    if ((bytes += part).size() > kLargestBytes)
-      throw Error("this file of accesses is over 256 MiB", "Profile fewer kernels, with --kernel or --count.");
-  }
-  const JsonTree file(bytes);
+  const std::optional<std::string> bytes = source.take_rest(kLargestAccessFileBytes);
+  if (!bytes) throw Error("this file of accesses is over 256 MiB", "Profile fewer kernels, with --kernel or --count.");
+  const JsonTree file(*bytes);
   if (file["schema"].text() != "hotwarp.accesses/1")
     throw Error("this file of accesses is from a newer hotwarp", "Update hotwarp.");
   Profile profile;

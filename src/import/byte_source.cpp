@@ -245,6 +245,14 @@ std::string_view ByteSource::take(std::size_t count) {
   return bytes;
 }
 
+std::optional<std::string> ByteSource::take_rest(std::size_t most) {
+  std::string bytes;
+  for (auto piece = take(kChunkBytes); !piece.empty(); piece = take(kChunkBytes)) {
+    if (bytes.append(piece).size() > most) return std::nullopt;
+  }
+  return bytes;
+}
+
 std::uint64_t ByteSource::skip(std::uint64_t count) {
   const std::uint64_t target = position_ + count;
   take(std::min<std::uint64_t>(count, end_ - begin_));

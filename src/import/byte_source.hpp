@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,8 @@ class ByteSource {
   // The next `count` bytes, fewer only at the end. A view lasts until the next call.
   std::string_view peek(std::size_t count);
   std::string_view take(std::size_t count);
+  // All that is left, or nothing if that is more than `most` bytes.
+  std::optional<std::string> take_rest(std::size_t most);
   // Returns how many bytes were passed over.
   std::uint64_t skip(std::uint64_t count);
 

@@ -13,7 +13,9 @@ constexpr int kMostCompressionLayers = 3;
 // One launch or one module of a report. The largest real modules are about 300 MB.
 constexpr std::uint64_t kLargestMessageBytes = std::uint64_t{1} << 30U;
 
-// A notebook is held whole. Those with many images have tens of megabytes.
+// These files are held whole. A notebook with many images has tens of megabytes.
 constexpr std::uint64_t kLargestNotebookBytes = 1'000'000'000;
+constexpr std::uint64_t kLargestBenchmarkBytes = std::uint64_t{1} << 30U;
+constexpr std::uint64_t kLargestAccessFileBytes = std::uint64_t{256} << 20U;
 
 }  // namespace hotwarp::import

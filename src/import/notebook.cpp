@@ -1,7 +1,4 @@
 // Jupyter and Colab notebooks, which are read as the text that a console would have shown.
-#include <algorithm>
-#include <map>
-
 #include "base/error.hpp"
 #include "base/format.hpp"
 #include "base/json_tree.hpp"
@@ -9,6 +6,7 @@
 #include "base/text.hpp"
 #include "import/limits.hpp"
 #include "import/readers.hpp"
+#include "import/utf8_stream.hpp"
 
 namespace hotwarp::import {
 
@@ -68,22 +66,19 @@ std::string headings_of(const JsonTree& cell) {
 bool is_notebook(std::string_view head) {
   static const Pattern kNotebook(
       R"re((?s)^\s*\{(\s*"cells"\s*:|.*"(cell_type|nbformat|nbformat_minor|kernelspec|colab)"\s*:))re");
-  std::string ascii(head);  // Only keys are looked for, and this finds them behind a byte-order mark and in UTF-16.
-  std::erase_if(ascii, [](char byte) { return byte == '\0' || (byte & 0x80) != 0; });
+  const std::string ascii = ascii_only(head);
   return kNotebook.found_in(ascii) && !contains_any(ascii, {R"("traceEvents")", R"("wall_time")", R"("hotwarp.)"});
 }
 
 std::vector<Profile> read_notebook(ByteSource& source, const ImportOptions& options) {
-  std::string bytes;
-  for (auto piece = source.take(kHeadBytes); !piece.empty(); piece = source.take(kHeadBytes)) {
-    if (bytes.append(piece).size() > kLargestNotebookBytes) {
-      throw Error(strf("this notebook is larger than {}", format_bytes(kLargestNotebookBytes)),
-                  "Save the profiler's output to a file of its own, and pass that.");
-    }
+  const std::optional<std::string> bytes = source.take_rest(kLargestNotebookBytes);
+  if (!bytes) {
+    throw Error(strf("this notebook is larger than {}", format_bytes(kLargestNotebookBytes)),
+                "Save the profiler's output to a file of its own, and pass that.");
   }
   std::string transcript = "In [1]:\n";
   std::size_t number = 0;
-  for (const JsonTree& cell : JsonTree(bytes)["cells"].items()) {
+  for (const JsonTree& cell : JsonTree(*bytes)["cells"].items()) {
     ++number;
     transcript += cell["cell_type"].text() == "code"
                       ? strf("In [{}]: {}\n{}", number, command_of(cell), output_of(cell))

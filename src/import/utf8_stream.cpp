@@ -55,4 +55,10 @@ std::string_view Utf8Stream::next() {
   return {piece.GetString(), piece.GetSize()};
 }
 
+std::string ascii_only(std::string_view bytes) {
+  std::string ascii(bytes);
+  std::erase_if(ascii, [](char byte) { return byte == '\0' || (byte & 0x80) != 0; });
+  return ascii;
+}
+
 }  // namespace hotwarp::import

@@ -22,4 +22,7 @@ class Utf8Stream {
   std::unique_ptr<Decoder> decoder_;
 };
 
+// Enough to look for JSON keys in a file's head, whether it has a byte order mark or is UTF-16.
+std::string ascii_only(std::string_view bytes);
+
 }  // namespace hotwarp::import

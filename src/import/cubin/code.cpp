@@ -11,8 +11,7 @@ MachineCode read_machine_code(std::string_view cubin) {
   constexpr std::string_view kText = ".text.";
   const ElfFile elf = open_elf(cubin);
   GElf_Ehdr file;
-  std::size_t names = 0;
-  if (gelf_getehdr(elf.get(), &file) == nullptr || elf_getshdrstrndx(elf.get(), &names) != 0) return {};
+  if (gelf_getehdr(elf.get(), &file) == nullptr) return {};
   const unsigned shift = file.e_ident[EI_ABIVERSION] >= kFirstAbiOfCuda13 ? 8 : 0;
   // Optimised code has no table of where its variables are.
   MachineCode code{static_cast<int>(file.e_flags >> shift & 0xFFU),
@@ -20,11 +19,11 @@ MachineCode read_machine_code(std::string_view cubin) {
   if (code.architecture < kVolta) return {};
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf.get(), section)) != nullptr;) {
     GElf_Shdr header;
-    const char* name =
-        gelf_getshdr(section, &header) == nullptr ? nullptr : elf_strptr(elf.get(), names, header.sh_name);
-    if (name == nullptr || !std::string_view(name).starts_with(kText) || header.sh_offset > cubin.size()) continue;
+    const std::string_view name = section_name(elf.get(), section);
+    if (!name.starts_with(kText) || gelf_getshdr(section, &header) == nullptr || header.sh_offset > cubin.size())
+      continue;
     const std::string_view bytes = cubin.substr(header.sh_offset, header.sh_size);
-    std::vector<Sass>& function = code.functions[name + kText.size()];
+    std::vector<Sass>& function = code.functions[std::string(name.substr(kText.size()))];
     function.resize(bytes.size() / Sass::kBytes);
     if (!function.empty()) std::memcpy(function.data(), bytes.data(), function.size() * Sass::kBytes);
   }

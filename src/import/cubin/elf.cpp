@@ -7,13 +7,18 @@ ElfFile open_elf(std::string_view bytes) {
   return {bytes.starts_with(ELFMAG) ? elf_memory(const_cast<char*>(bytes.data()), bytes.size()) : nullptr, elf_end};
 }
 
-Elf_Scn* find_section(Elf* elf, std::string_view name) {
+std::string_view section_name(Elf* elf, Elf_Scn* section) {
   std::size_t names = 0;
-  if (elf == nullptr || elf_getshdrstrndx(elf, &names) != 0) return nullptr;
+  GElf_Shdr header;
+  if (elf_getshdrstrndx(elf, &names) != 0 || gelf_getshdr(section, &header) == nullptr) return {};
+  const char* name = elf_strptr(elf, names, header.sh_name);
+  return name == nullptr ? "" : name;
+}
+
+Elf_Scn* find_section(Elf* elf, std::string_view name) {
+  if (elf == nullptr) return nullptr;
   for (Elf_Scn* section = elf_nextscn(elf, nullptr); section != nullptr; section = elf_nextscn(elf, section)) {
-    GElf_Shdr header;
-    const char* own = gelf_getshdr(section, &header) == nullptr ? nullptr : elf_strptr(elf, names, header.sh_name);
-    if (own != nullptr && own == name) return section;
+    if (section_name(elf, section) == name) return section;
   }
   return nullptr;
 }

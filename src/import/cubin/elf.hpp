@@ -10,8 +10,10 @@ namespace hotwarp::import::cubin {
 
 using ElfFile = std::unique_ptr<Elf, decltype(&elf_end)>;
 
-// Null if it is none.
+// Null if the bytes are not ELF.
 ElfFile open_elf(std::string_view bytes);
+// Empty if it cannot be read.
+std::string_view section_name(Elf* elf, Elf_Scn* section);
 Elf_Scn* find_section(Elf* elf, std::string_view name);
 
 }  // namespace hotwarp::import::cubin

@@ -7,6 +7,7 @@
 
 #include "base/format.hpp"
 #include "base/text.hpp"
+#include "import/cuda_version.hpp"
 
 namespace hotwarp::import::nsys {
 namespace {
@@ -74,9 +75,9 @@ Environment read_environment(const Database& database, const std::vector<Timelin
       read_facts(database, {"TARGET_INFO_SYSTEM_ENV", "META_DATA_CAPTURE", "META_DATA_EXPORT", "EXPORT_META_DATA"});
   Environment environment{
       .driver = facts["NvDriverVersion"], .cpu = facts["CpuDescription"], .program = read_program(facts)};
-  const std::string& cuda = facts["CudaDriverVersion"];  // 12040 is 12.4.
+  const std::string& cuda = facts["CudaDriverVersion"];
   const long number = std::strtol(cuda.c_str(), nullptr, 10);
-  environment.cuda = number >= 1000 ? strf("{}.{}", number / 1000, number % 1000 / 10) : cuda;
+  environment.cuda = number >= 1000 ? cuda_version_text(number) : cuda;
   if (const std::string& version = facts["EXPORT_PRODUCT_VERSION"]; !version.empty())
     environment.tools["nsys"] = version;
   if (const std::string& mode = facts["PROCESS_0:CUDA_GRAPH_TRACE_OPTIONS:MODE"]; !mode.empty()) {

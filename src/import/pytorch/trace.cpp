@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
+#include "import/cuda_version.hpp"
 #include "import/pytorch/processes.hpp"
 #include "import/readers.hpp"
 
@@ -125,9 +126,7 @@ class TraceReader {
       if (key == "distributedInfo" && field.depth == 1 && field.key == "rank") rank_ = number;
       if (key == "host_name") host_ = field.value;
       if (key == "cupti_version") profile_.environment.tools["cupti"] = field.value;
-      if (key == "cuda_driver_version" && number) {
-        profile_.environment.cuda = strf("{}.{}", *number / 1000, *number % 1000 / 10);
-      }
+      if (key == "cuda_driver_version" && number) profile_.environment.cuda = cuda_version_text(*number);
     }
   }
 

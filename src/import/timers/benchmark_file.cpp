@@ -9,6 +9,7 @@
 #include "import/limits.hpp"
 #include "import/readers.hpp"
 #include "import/timers/frames.hpp"
+#include "import/utf8_stream.hpp"
 
 namespace hotwarp::import {
 namespace {
@@ -119,8 +120,7 @@ Profile labelled(Profile profile, const char* format) {
 
 bool is_benchmark_file(std::string_view head) {
   if (is_timer_events(head)) return true;
-  std::string ascii(head);  // Only keys are looked for, and this finds them behind a byte-order mark and in UTF-16.
-  std::erase_if(ascii, [](char byte) { return byte == '\0' || (byte & 0x80) != 0; });
+  const std::string ascii = ascii_only(head);
   const std::string_view text = trim(ascii);
   if (text.starts_with('{')) {
     return contains(text, "\"wall_time\"") && contains(text, "\"num_frames\"") && !contains(text, "\"traceEvents\"");
@@ -131,12 +131,9 @@ bool is_benchmark_file(std::string_view head) {
 
 Profile read_benchmark_file(ByteSource& source) {
   if (is_timer_events(source.peek(kHeadBytes))) return labelled(to_profile(read_timer_events(source)), "timer-events");
-  std::string bytes;
-  for (auto part = source.take(kHeadBytes); !part.empty(); part = source.take(kHeadBytes)) {
-    bytes += part;
-    if (bytes.size() > kLargestMessageBytes) throw Error("the file is larger than 1 GiB", "Time fewer frames.");
-  }
-  const JsonTree file(bytes);
+  const std::optional<std::string> bytes = source.take_rest(kLargestBenchmarkBytes);
+  if (!bytes) throw Error("the file is larger than 1 GiB", "Time fewer frames.");
+  const JsonTree file(*bytes);
   return file.is_list() ? labelled(read_timer_frames(file), "timer-frames")
                         : labelled(read_benchmark(file), "benchmark");
 }

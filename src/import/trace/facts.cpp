@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "import/cuda_version.hpp"
 #include "model/frame_names.hpp"
 
 namespace hotwarp::import {
@@ -31,7 +32,7 @@ void TraceFacts::read(Tag tag, TraceFields& in) {
     process.name = text(in);
   } else if (tag == Tag::kCupti) {
     environment_.tools["cupti"] = std::to_string(in.u32());
-    if (const std::uint32_t cuda = in.u32()) environment_.cuda = strf("{}.{}", cuda / 1000, cuda % 1000 / 10);
+    if (const std::uint32_t cuda = in.u32()) environment_.cuda = cuda_version_text(cuda);
     if (in.has_more()) can_detach = in.number() != 0;
   } else if (tag == Tag::kDevice) {
     read_device(in);
