@@ -18,15 +18,17 @@ namespace {
   throw Error(strf("this file of accesses has no valid `{}`", name), "Copy it again, or profile the program again.");
 }
 
-// Under the bound, sums and products of a few cannot overflow.
-std::int64_t access_number(const JsonTree& parent, const char* name, std::int64_t most = std::int64_t{1} << 57U) {
+// Low enough that adding a few numbers, or multiplying one by a warp's lanes, cannot overflow.
+constexpr std::int64_t kLargestAccessNumber = std::int64_t{1} << 57U;
+
+std::int64_t access_number(const JsonTree& parent, const char* name, std::int64_t most = kLargestAccessNumber) {
   const double value = parent[name].number().value_or(-1);
   if (value < 0 || value > static_cast<double>(most)) refuse_access_field(name);
   return parent[name].integer().value_or(static_cast<std::int64_t>(value));
 }
 
-// "-" is no number.
-std::vector<std::optional<std::uint64_t>> numbers_in_words(const JsonTree& parent, const char* name, int base) {
+// A text of numbers between spaces, in which "-" stands for an absent one.
+std::vector<std::optional<std::uint64_t>> number_list(const JsonTree& parent, const char* name, int base) {
   std::vector<std::optional<std::uint64_t>> numbers;
   const std::string words = parent[name].text().value_or("");
   for (const std::string_view word : words.empty() ? std::vector<std::string_view>() : split(words, ' ')) {
@@ -41,8 +43,9 @@ std::vector<std::optional<std::uint64_t>> numbers_in_words(const JsonTree& paren
 std::vector<WarpRequest> read_warp_requests(const JsonTree& list) {
   std::vector<WarpRequest> requests;
   for (const JsonTree& item : list.items()) {
-    const auto lanes = numbers_in_words(item, "lanes", 10);
-    if (lanes.size() != kWarpLanes || !std::ranges::max(lanes) || std::ranges::max(lanes) > std::uint64_t{1} << 57U)
+    const auto lanes = number_list(item, "lanes", 10);
+    if (lanes.size() != kWarpLanes || !std::ranges::max(lanes) ||
+        std::ranges::max(lanes) > std::uint64_t{kLargestAccessNumber})
       refuse_access_field("lanes");
     WarpRequest& request = requests.emplace_back();
     request.count = access_number(item, "count", UINT16_MAX);
@@ -54,14 +57,16 @@ std::vector<WarpRequest> read_warp_requests(const JsonTree& list) {
   return requests;
 }
 
+Space space_named(std::string_view name) {
+  if (name == "global") return Space::kGlobal;
+  if (name == "shared") return Space::kShared;
+  return name == "local" ? Space::kLocal : Space::kNone;
+}
+
 AccessSite read_access_site(const JsonTree& item) {
-  const std::string space = item["space"].text().value_or("");
-  // Of a vector, the Sanitizer API counts only the bytes that are used.
-  const MemoryAccess memory{space == "global"   ? Space::kGlobal
-                            : space == "shared" ? Space::kShared
-                            : space == "local"  ? Space::kLocal
-                                                : Space::kNone,
-                            item["reads"].boolean() == true, item["writes"].boolean() == true,
+  // For a vector access, the Sanitizer API counts only the bytes that are used, so the size is rounded up.
+  const MemoryAccess memory{space_named(item["space"].text().value_or("")), item["reads"].boolean() == true,
+                            item["writes"].boolean() == true,
                             std::bit_ceil(static_cast<std::uint8_t>(access_number(item, "bytes", kSectorBytes)))};
   return {static_cast<std::uint32_t>(access_number(item, "offset", UINT32_MAX)), memory,
           static_cast<double>(access_number(item, "requests")), read_warp_requests(item["samples"]),
@@ -75,7 +80,7 @@ KernelCode read_accessed_code(const JsonTree& item) {
                           static_cast<std::uint32_t>(access_number(line, "line", UINT32_MAX)),
                           line["text"].text().value_or("")});
   }
-  const auto words = numbers_in_words(item, "sass", 16), lines = numbers_in_words(item, "line_of_each", 10);
+  const auto words = number_list(item, "sass", 16), lines = number_list(item, "line_of_each", 10);
   if (words.size() != 2 * lines.size()) refuse_access_field("sass");
   for (std::size_t i = 0; i < lines.size(); ++i) {
     if (lines[i] >= code.lines.size()) refuse_access_field("line_of_each");

@@ -24,7 +24,7 @@ bool is_count(std::string_view metric) {
 template <class Visit>
 void for_each_address(Message metric, Visit visit) {
   constexpr std::uint32_t kInstance = 3, kKey = 1, kValue = 2, kAddress = 5;
-  constexpr double kLargestCount = 1e30;
+  constexpr double kLargestCount = 1e30;  // Well within a float, which is how counts are kept.
   for (const Message instance : metric.children(kInstance)) {
     const double value = number_in(instance.child(kValue)).value_or(0);
     if (value > 0 && value < kLargestCount) visit(instance.child(kKey).integer(kAddress).value_or(0), value);
@@ -45,13 +45,16 @@ float Instruction::*field_for(std::string_view name) {
   return found == kFields.end() ? nullptr : found->second;
 }
 
-// ncu gives 8 bits for accesses of 16 too, and marks a copy from global to shared memory as both spaces and uses.
-void describe_memory(std::string_view name, double value, bool has_halves, MemoryAccess& memory) {
+// ncu reports a 16-bit access as 8 bits. It marks a copy from global to shared memory with both spaces, and as both a
+// load and a store; that counts as a global load.
+void describe_memory(std::string_view name, double value, bool has_16_bit_accesses, MemoryAccess& memory) {
   const auto bits = static_cast<unsigned>(std::min(value, 256.0));
   constexpr unsigned kGlobal = 4, kLocal = 8, kShared = 16, kLoad = 2, kStore = 4, kAtomic = 8;
-  if (name == kSizeInBits) memory.bytes = bits == 8 && has_halves ? 2 : bits / 8;
-  if (name == kUseBits)
-    memory.reads = (bits & kLoad) != 0 || bits >= kAtomic, memory.writes = bits >= kStore && (bits & kLoad) == 0;
+  if (name == kSizeInBits) memory.bytes = bits == 8 && has_16_bit_accesses ? 2 : bits / 8;
+  if (name == kUseBits) {
+    memory.reads = (bits & kLoad) != 0 || bits >= kAtomic;
+    memory.writes = bits >= kStore && (bits & kLoad) == 0;
+  }
   if (name != kSpaceBits) return;
   memory.space = (bits & kGlobal) != 0   ? Space::kGlobal
                  : (bits & kShared) != 0 ? Space::kShared
@@ -105,7 +108,7 @@ class InstructionReader {
     }
     std::map<Module::Line, std::int32_t> numbers;
     for (const std::uint64_t address : addresses_) {
-      if (const auto line = module.line_at(address)) numbers[*line];
+      if (const auto line = module.line_at(address)) numbers.try_emplace(*line);
     }
     for (auto& [line, number] : numbers) {
       number = static_cast<std::int32_t>(code_.lines.size());
@@ -118,7 +121,7 @@ class InstructionReader {
   }
 
   void add_counters() {
-    const bool has_halves = std::ranges::any_of(launch_.opcodes, [](const auto& one) {
+    const bool has_16_bit_accesses = std::ranges::any_of(launch_.opcodes, [](const auto& one) {
       return starts_with_any(one.first, {"LD", "ST"}) && contains_any(one.first, {".U16", ".S16"});
     });
     for (const AddressedMetric& one : metrics_) {
@@ -127,11 +130,13 @@ class InstructionReader {
       if (field == nullptr && is_count(name)) continue;
       for_each_address(one.metric, [&](std::uint64_t address, double value) {
         Instruction* instruction = at(address);
-        if (instruction != nullptr && field != nullptr) instruction->*field = static_cast<float>(value);
-        if (instruction != nullptr && field == nullptr) describe_memory(name, value, has_halves, instruction->memory);
+        if (instruction == nullptr) return;
+        if (field == nullptr) return describe_memory(name, value, has_16_bit_accesses, instruction->memory);
+        instruction->*field = static_cast<float>(value);
       });
     }
-    for (Instruction& one : code_.instructions) {  // A reduction has no use, and an access of one byte no size.
+    // ncu gives no access type for a reduction, and no size for an access of one byte.
+    for (Instruction& one : code_.instructions) {
       if (one.memory.space == Space::kNone) continue;
       if (!one.memory.reads && !one.memory.writes) one.memory.reads = one.memory.writes = true;
       one.memory.bytes = std::max<std::uint8_t>(one.memory.bytes, 1);

@@ -30,7 +30,7 @@ class ReportReader {
   explicit ReportReader(ByteSource& source) : source_(source) {}
 
   Profile read() && {
-    std::string damage;
+    std::string damage;  // Continues "the report ...".
     try {
       read_blocks();
     } catch (const CutShort&) {

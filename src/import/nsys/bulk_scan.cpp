@@ -39,7 +39,7 @@ struct Collector {
   }
 };
 
-// SQLite passes a row to an aggregate function sooner than a caller can step to it and fetch each column.
+// Having SQLite pass each row to an aggregate function is faster than stepping to it and fetching each column.
 void collect(const Database& database, const std::string& rows, const Collector& collector) {
   const auto add_row = [](sqlite3_context* context, int /*count*/, sqlite3_value** values) {
     try {

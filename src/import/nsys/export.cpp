@@ -27,8 +27,9 @@ constexpr std::int64_t kNoId = 0xFFFFFFFF;
 enum Column { kStart, kEnd, kOwner, kCorrelation, kDevice, kStream, kFirstOwn };
 
 Interval interval(const Row& row) { return {row.integer(kStart), row.integer(kEnd)}; }
-std::uint32_t small(const Row& row, int column) { return static_cast<std::uint32_t>(row.integer(column)); }
+std::uint32_t u32_at(const Row& row, int column) { return static_cast<std::uint32_t>(row.integer(column)); }
 
+// The tables are indexed by the numbers of the export's copy kinds and memory kinds.
 TransferKind transfer_kind(std::int64_t copy_kind, std::optional<std::int64_t> from, std::optional<std::int64_t> to) {
   constexpr auto kUp = Direction::kHostToDevice, kDown = Direction::kDeviceToHost, kOn = Direction::kDeviceToDevice;
   constexpr std::array kDirections{
@@ -51,7 +52,7 @@ struct Process {
   Memo<11, Index> kernels = {};
 
   std::uint16_t thread(const Row& row) { return builder.thread(row.integer(kOwner) & kIdMask); }
-  Index stream(const Row& row) { return builder.stream(small(row, kDevice), small(row, kStream)); }
+  Index stream(const Row& row) { return builder.stream(u32_at(row, kDevice), u32_at(row, kStream)); }
 };
 
 class ExportReader {
@@ -65,7 +66,7 @@ class ExportReader {
     read_kernels();
     read_transfers();
     read_graphs();
-    if (processes_.empty()) reject();
+    if (processes_.empty()) refuse_without_cuda();
     read_sync_targets();
     read_ranges();
     read_mpi_calls();
@@ -83,7 +84,7 @@ class ExportReader {
   }
 
  private:
-  // Its tables have the same names, but other columns.
+  // nvprof's tables have the same names, but other columns.
   void refuse_nvprof() const {
     if (database_.has("StringIds") || !database_.has("StringTable") ||
         !(database_.has(kCalls) || database_.has(kKernels)))
@@ -93,7 +94,7 @@ class ExportReader {
                 "with `hotwarp profile -- PROGRAM`.");
   }
 
-  [[noreturn]] void reject() const {
+  [[noreturn]] void refuse_without_cuda() const {
     if (!database_.has("StringIds")) {
       throw Error("this SQLite file is not an Nsight Systems export",
                   "Make one with `nsys export --type sqlite REPORT.nsys-rep`.");
@@ -103,7 +104,8 @@ class ExportReader {
                 "`nsys profile --trace cuda,nvtx PROGRAM` or `hotwarp profile -- PROGRAM`.");
   }
 
-  // A process that never touched CUDA, such as a data loader, gets no timeline.
+  // A process that never touched CUDA, such as a data loader, gets no timeline. A row without an owner goes to the
+  // first.
   Process* known_process(const Row& row) {
     const std::int64_t key = row.integer(kOwner) >> kIdBits;
     const auto found = key == 0 ? processes_.begin() : processes_.find(key);
@@ -136,7 +138,7 @@ class ExportReader {
       Process& owner = process(row);
       const std::int64_t name = row.integer(kName);
       const auto function = owner.functions.get({name}, [&] { return owner.builder.function(database_.string(name)); });
-      owner.builder.add_call(interval(row), function, owner.thread(row), small(row, kCorrelation));
+      owner.builder.add_call(interval(row), function, owner.thread(row), u32_at(row, kCorrelation));
     });
   }
 
@@ -161,14 +163,14 @@ class ExportReader {
                           "localMemoryPerThread",
                           "mangledName"};
     const auto describe = [&](const Row& row) {
-      const auto extent = [&](int x) { return Dim3{small(row, x), small(row, x + 1), small(row, x + 2)}; };
+      const auto extent = [&](int x) { return Dim3{u32_at(row, x), u32_at(row, x + 1), u32_at(row, x + 2)}; };
       KernelLaunch launch{.full_name = database_.string(row.integer(kName)),
                           .mangled_name = row.optional(kMangled) ? database_.string(row.integer(kMangled)) : "",
                           .registers_per_thread = row.optional(kRegisters),
                           .local_bytes_per_thread = row.optional(kLocal)};
       if (row.optional(kGrid)) launch.shape = {extent(kGrid), extent(kBlock)};
       if (row.optional(kStatic))
-        launch.shared_bytes_per_block = std::int64_t{small(row, kStatic)} + small(row, kDynamic);
+        launch.shared_bytes_per_block = std::int64_t{u32_at(row, kStatic)} + u32_at(row, kDynamic);
       return launch;
     };
     scanner_.scan(kKernels, columns, [&](const Row& row) {
@@ -176,13 +178,13 @@ class ExportReader {
       decltype(owner.kernels)::Key facts;
       for (std::size_t i = 0; i < facts.size(); ++i) facts[i] = row.integer(kName + static_cast<int>(i));
       const Index kernel = owner.kernels.get(facts, [&] { return owner.builder.kernel(describe(row)); });
-      owner.builder.add_kernel(interval(row), kernel, owner.stream(row), small(row, kCorrelation));
+      owner.builder.add_kernel(interval(row), kernel, owner.stream(row), u32_at(row, kCorrelation));
     });
   }
 
   void read_transfers() {
     enum { kBytes = kFirstOwn, kCopyKind, kFrom, kTo, kMigrationCause };
-    constexpr std::int64_t kAskedFor = 1;
+    constexpr std::int64_t kAskedFor = 1;  // A prefetch, rather than a page fault.
     const Columns columns{"start", "end",      "globalPid", "correlationId", "deviceId",      "streamId",
                           "bytes", "copyKind", "srcKind",   "dstKind",       "migrationCause"};
     for (const std::string_view table : {kCopies, kFills}) {
@@ -193,7 +195,7 @@ class ExportReader {
         const Transfer transfer{static_cast<std::uint64_t>(row.integer(kBytes)), kind,
                                 row.integer(kMigrationCause) == kAskedFor};
         Process& owner = process(row);
-        owner.builder.add_transfer(interval(row), transfer, owner.stream(row), small(row, kCorrelation));
+        owner.builder.add_transfer(interval(row), transfer, owner.stream(row), u32_at(row, kCorrelation));
       });
     }
   }
@@ -202,7 +204,7 @@ class ExportReader {
     const Columns columns{"start", "end", "globalPid", "correlationId", "deviceId", "streamId", "graphId"};
     scanner_.scan(kGraphs, columns, [&](const Row& row) {
       Process& owner = process(row);
-      owner.builder.add_graph(interval(row), small(row, kFirstOwn), owner.stream(row), small(row, kCorrelation));
+      owner.builder.add_graph(interval(row), u32_at(row, kFirstOwn), owner.stream(row), u32_at(row, kCorrelation));
     });
   }
 
@@ -211,12 +213,12 @@ class ExportReader {
     const Columns columns{"start", "end", "globalPid", "correlationId", "deviceId", "streamId", "eventId"};
     for (const char* table : {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", "CUPTI_ACTIVITY_KIND_CUDA_EVENT"}) {
       scanner_.scan(table, columns, [&](const Row& row) {
-        const auto has = [&](int column) { return row.optional(column) && small(row, column) != kNoId; };
+        const auto has = [&](int column) { return row.optional(column) && u32_at(row, column) != kNoId; };
         Process* owner = known_process(row);
         if (owner == nullptr) return;
         owner->builder.add_sync_target(
-            small(row, kCorrelation), has(kStream) ? owner->stream(row) : kNoIndex,
-            has(kFirstOwn) ? std::optional<std::uint64_t>(small(row, kFirstOwn)) : std::nullopt);
+            u32_at(row, kCorrelation), has(kStream) ? owner->stream(row) : kNoIndex,
+            has(kFirstOwn) ? std::optional<std::uint64_t>(u32_at(row, kFirstOwn)) : std::nullopt);
       });
     }
   }
@@ -270,7 +272,7 @@ class ExportReader {
     constexpr int kCount = kCorrelation;
     const Columns columns{"start", "end", "globalPid", "numberOfPageFaults"};
     scanner_.scan("CUDA_UM_GPU_PAGE_FAULT_EVENTS", columns, [&](const Row& row) {
-      if (Process* owner = known_process(row)) owner->builder.add_page_faults(small(row, kCount), 0);
+      if (Process* owner = known_process(row)) owner->builder.add_page_faults(u32_at(row, kCount), 0);
     });
     scanner_.scan("CUDA_UM_CPU_PAGE_FAULT_EVENTS", columns, [&](const Row& row) {
       if (Process* owner = known_process(row)) owner->builder.add_page_faults(0, 1);
@@ -282,8 +284,8 @@ class ExportReader {
                                 Stream::Kind::kDefault};
     std::unordered_map<std::uint64_t, Stream::Kind> kinds;
     scanner_.scan("TARGET_INFO_CUDA_STREAM", {"processId", "streamId", "flag"}, [&](const Row& row) {
-      if (row.integer(0) == timeline.process.pid && small(row, 2) < kKinds.size())
-        kinds[small(row, 1)] = kKinds[small(row, 2)];
+      if (row.integer(0) == timeline.process.pid && u32_at(row, 2) < kKinds.size())
+        kinds[u32_at(row, 1)] = kKinds[u32_at(row, 2)];
     });
     for (Stream& stream : timeline.streams) stream.kind = kinds[stream.id];
   }

@@ -30,7 +30,7 @@ std::optional<Nanos> from_microseconds(std::string_view text) {
              : std::nullopt;
 }
 
-// The capitalised categories are those of 2021.
+// The capitalised categories are those of traces from 2021.
 Kind kind_of(std::string_view category, std::string_view name) {
   if (category == "cpu_op" || category == "Operator") {
     const bool is_annotation = starts_with_any(name, {"ProfilerStep#", "Optimizer.", "enumerate(DataLoader)"});
@@ -86,12 +86,13 @@ void read_operator(const std::vector<JsonStream::Field>& fields, TraceEvent& eve
     if (depth == 2 && key == "Sequence number") event.node_number = trace_integer(value);
     if (depth == 3 && key == "Input type") types.append(value).push_back(';');
     if (depth < 3 || (key != "Input Dims" && key != "Input dims")) continue;
-    depth == 3 ? event.operands.push_back(';') : event.operands.append(value).push_back(',');
+    if (depth > 3) event.operands.append(value);
+    event.operands.push_back(depth == 3 ? ';' : ',');
   }
   if (!event.operands.empty()) event.operands.append("|").append(types);
 }
 
-// Returns whether it is of a GPU's memory.
+// Returns whether the allocation is in a GPU's memory.
 bool read_allocation(const std::vector<JsonStream::Field>& fields, TraceEvent& event) {
   constexpr std::string_view kCuda = "1";
   bool is_on_gpu = false;
@@ -132,7 +133,10 @@ TraceEvent::TraceEvent(const std::vector<JsonStream::Field>& fields) {
   }
   if (phase == "M" && (name == "process_name" || name == "process_labels")) kind = Kind::kName;
   if (phase == "X") kind = kind_of(category, name);
-  if (phase == "i" && name == "[memory]" && read_allocation(fields, *this)) kind = Kind::kMemory, duration_text = "0";
+  if (phase == "i" && name == "[memory]" && read_allocation(fields, *this)) {
+    kind = Kind::kMemory;
+    duration_text = "0";
+  }
   only_names_code = kind == Kind::kOperator || kind == Kind::kFunction || kind == Kind::kMemory;
   if (kind == Kind::kOther) return;
   start = from_microseconds(start_text);

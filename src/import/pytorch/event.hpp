@@ -35,7 +35,7 @@ struct TraceEvent {
   }
 
   Kind kind = Kind::kOther;
-  bool only_names_code = false;  // An operator or a Python function, on which no time or count rests.
+  bool only_names_code = false;  // An operator, a Python function or an allocation: no time or count rests on it.
   std::string_view name;
   std::optional<Nanos> start, duration;
   std::string_view pid;  // Tools that merge traces write a label here: "[TP01] 4045".
@@ -47,7 +47,7 @@ struct TraceEvent {
   std::optional<std::int64_t> awaited_stream, awaited_record;
   std::optional<LaunchShape> shape;
   std::optional<std::int64_t> node_number;  // Of the autograd node that an operator made, or is.
-  std::string operands;                     // Each one's sizes and then its type: "4,8,;8,2,;|float;float;"
+  std::string operands;                     // Their sizes and then their types: ";4,8,;8,2,|float;float;"
   std::int64_t address = 0, allocated_bytes = 0, bytes_in_use = 0;
 };
 

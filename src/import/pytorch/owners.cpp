@@ -22,7 +22,7 @@ Index most_voted(const Votes& votes) {
 
 // For each row, the one process that has its `key`, if there is one.
 template <class Key>
-std::vector<Index> namesakes(const Evidence& evidence, Key Evidence::Row::*key) {
+std::vector<Index> owners_by_key(const Evidence& evidence, Key Evidence::Row::*key) {
   std::map<Key, Index> known;
   for (Index process = 0; process < evidence.processes.size(); ++process) {
     const auto [entry, is_new] = known.try_emplace(evidence.processes[process].*key, process);
@@ -123,7 +123,7 @@ class LaunchMatcher {
 }  // namespace
 
 bool Evidence::has_one_pid_a_rank() const {
-  const std::vector<Index> owners = namesakes(*this, &Row::pid);
+  const std::vector<Index> owners = owners_by_key(*this, &Row::pid);
   return std::all_of(events.begin(), events.end(),
                      [&](const EventPlace& event) { return !event.is_work || owners[event.row] != kNoIndex; });
 }
@@ -131,8 +131,8 @@ bool Evidence::has_one_pid_a_rank() const {
 Owners find_owners(const Evidence& evidence) {
   Owners owners{std::vector<Index>(evidence.events.size())};
   if (evidence.processes.size() == 1) return owners;
-  const std::vector<Index> named = evidence.has_one_pid_a_rank() ? namesakes(evidence, &Evidence::Row::pid)
-                                                                 : namesakes(evidence, &Evidence::Row::tag);
+  const std::vector<Index> named = evidence.has_one_pid_a_rank() ? owners_by_key(evidence, &Evidence::Row::pid)
+                                                                 : owners_by_key(evidence, &Evidence::Row::tag);
   const std::vector<Index> placed = owners_by_place(evidence);
   std::optional<LaunchMatcher> matcher;
   for (std::size_t at = 0; at < evidence.events.size(); ++at) {

@@ -52,7 +52,8 @@ std::optional<Frame> frame_of(const TraceEvent& event) {
 void PytorchStacks::add(const TraceEvent& event, Interval when, std::uint16_t thread) {
   if (event.kind == TraceEvent::Kind::kMemory)
     return allocations_.push_back({when.start, event.address, event.allocated_bytes, event.bytes_in_use, thread});
-  // A built-in function's name holds an address, so there is no end to them.
+  // Of the annotations, only the optimiser's is a frame. Built-in functions are left out because each name holds an
+  // address, so the number of names is unbounded.
   if (event.kind == TraceEvent::Kind::kAnnotation ? !event.name.starts_with("Optimizer.step")
                                                   : event.name.starts_with("<built-in"))
     return;
@@ -112,12 +113,12 @@ class PytorchStacks::Walk {
     const auto is = [&](Index frame, Frame::Kind kind) { return sites_.frames()[frame].kind == kind; };
     Index site = kNoIndex;
     if (is(span.frame, Frame::Kind::kBackward)) {
-      // A node without a number adds to a gradient, just after the node that made that.
+      // A node without a number accumulates the gradient that the node before it made, and so keeps that one's line.
       const auto forward = forward_lines_.find(span.node_number_plus_one);
       if (span.node_number_plus_one != 0) last_line_ = forward != forward_lines_.end() ? forward->second : kNoIndex;
       site = sites_.site(last_line_, span.frame);
     } else if (span.node_number_plus_one != 0 && (open.empty() || !is(open.back().frame, Frame::Kind::kBackward))) {
-      // Operators that make no node bear the number of the next, so the last to bear it is the one.
+      // An operator that makes no autograd node has the next node's number, so the last with a number made that node.
       std::size_t depth = open.size();
       while (depth > 0 && is(open[depth - 1].frame, Frame::Kind::kOperator)) --depth;
       if (depth > 0) forward_lines_[span.node_number_plus_one] = site_of(open, depth);
@@ -133,6 +134,7 @@ class PytorchStacks::Walk {
 };
 
 void PytorchStacks::finish(Timeline& timeline) && {
+  // The gaps between calls are sampled, to tell which lines the host spent them in.
   constexpr Nanos kSampleEveryNs = 250'000, kMostInAGap = 64;
   std::stable_sort(spans_.begin(), spans_.end(),
                    [](const Span& a, const Span& b) { return a.start != b.start ? a.start < b.start : a.end > b.end; });

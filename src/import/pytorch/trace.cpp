@@ -78,7 +78,7 @@ class TraceReader {
       if ((found == listed.end() && !are_alike) || profile_.environment.devices.size() == kMostDevices) continue;
       Device& device = profile_.environment.devices.emplace_back(found == listed.end() ? listed.front() : *found);
       device.id = id;
-      if (calls_hip) device.compute_capability.clear();  // AMD's 9.0 is gfx90a, and no Hopper.
+      if (calls_hip) device.compute_capability.clear();  // On AMD, 9.0 means gfx90a and not Hopper.
     }
   }
 
@@ -113,7 +113,11 @@ class TraceReader {
       const TraceEvent event(json_.fields());
       const bool is_used = events_.add(event);
       const bool is_lost = outcome == Outcome::kDamaged && event.kind == TraceEvent::Kind::kOther;
-      ++(is_used && !is_lost ? whole_ : event.only_names_code ? damaged_names_ : damaged_);
+      if (is_used && !is_lost) {
+        ++whole_;
+      } else {
+        ++(event.only_names_code ? damaged_names_ : damaged_);
+      }
       if (outcome == Outcome::kDamaged && !json_.seek_object_with(R"("ph")")) return false;
     }
     return true;

@@ -11,6 +11,8 @@ namespace {
 
 constexpr std::size_t kMostFacts = 32;  // More than there are, unless a header repeats them.
 
+bool has_open_quote(std::string_view line) { return std::count(line.begin(), line.end(), '"') % 2 != 0; }
+
 ColumnIndex name_column(const TableLayout& layout) {
   return layout.find({"kernelname", "demangledname", "functionname", "mangledname"});
 }
@@ -33,9 +35,8 @@ class LaunchRows : public TableReader {
     const bool has_id = id_ ? starts_with_digit(cell_at(cells, id_)) : cells.size() > layout_.columns().size() / 2;
     if (paste_.cell() != cell_) return Fit::kForeign;
     if (!has_id || cells.size() < 3 || cell_at(cells, name_) == layout_.columns()[name_].label) return Fit::kForeign;
-    const bool is_cut = std::count(line.begin(), line.end(), '"') % 2 != 0;
-
-    const bool is_sound = !is_cut && cells.size() <= layout_.columns().size() && !cell_at(cells, name_).empty();
+    const bool is_sound =
+        !has_open_quote(line) && cells.size() <= layout_.columns().size() && !cell_at(cells, name_).empty();
     return is_sound ? Fit::kRow : Fit::kDamaged;
   }
 
@@ -149,7 +150,7 @@ class LaunchPerColumn : public TableReader {
     const Measure measure(row.label, row.unit);
     const bool is_fact = LaunchDraft::is_fact(row.key);
     if (!is_fact && !measure.is_known) return Fit::kForeign;
-    if (cells.size() > layout_.columns().size() || std::count(line.begin(), line.end(), '"') % 2 != 0) {
+    if (cells.size() > layout_.columns().size() || has_open_quote(line)) {
       return Fit::kDamaged;
     }
     bool is_sound = true;

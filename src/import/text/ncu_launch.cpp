@@ -197,8 +197,8 @@ void LaunchDraft::add_advice(std::string_view advice) {
   }
 }
 
-// An SM issues at most four instructions a cycle, so the issued IPC shows which cycles the shares are of. Only a launch
-// that leaves SMs idle tells the two apart, and it speaks for the others.
+// An SM issues at most four instructions a cycle, so the issued IPC shows whether the "busy" percentages are of active
+// or of elapsed cycles. Only a launch that leaves SMs idle tells the two apart, and it decides for the whole text.
 void LaunchDraft::note_busy_basis() {
   constexpr double kPercentPerIpc = 25, kRoundingPercent = 0.14;
   const auto ipc = launch_.metrics.get(kIssuedIpc);

@@ -124,7 +124,8 @@ Profile Paste::Run::finish() && {
   }
   std::set<std::uint64_t> processes;
   for (const LaunchDraft& launch : launches) processes.insert(launch.origin.process_heading);
-  if (processes.erase(0); processes.size() > 1) {
+  processes.erase(0);  // Those without a heading.
+  if (processes.size() > 1) {
     profile.notices.push_back(
         {NoticeKind::kMixedRuns, strf("It holds the results of {} processes, and each result is kept as a launch. "
                                       "To compare runs, put each in a file of its own.",
@@ -150,9 +151,9 @@ std::vector<Profile> Paste::finish() {
   begin_ncu_session();
   fold_quoted_run();
   for (auto run = std::next(runs_.begin()); run != runs_.end();) {
-    const bool is_afterthought = run->tables.totals.empty() && !run->starts_a_cell;
-    if (is_afterthought) std::prev(run)->absorb(std::move(*run));
-    run = is_afterthought ? runs_.erase(run) : std::next(run);
+    const bool joins_previous = run->tables.totals.empty() && !run->starts_a_cell;
+    if (joins_previous) std::prev(run)->absorb(std::move(*run));
+    run = joins_previous ? runs_.erase(run) : std::next(run);
   }
   std::vector<Profile> profiles;
   for (Run& run : runs_) {

@@ -23,9 +23,8 @@ bool is_failed_run(std::string_view text) {
 bool is_error(std::string_view text) {
   static const Pattern kHeadline(
       "^(Invalid (__|global|shared|local|managed|PC|atomic|address|access)|Program hit |Race reported|Barrier error|"
-      "Uninitialized (__|access)|Leaked \\d|Misaligned |Out-of-range |Illegal Inst|Potential |Malloc/Free |Hardware "
-      "exc|"
-      "Host API (memory access error|uninit)|Unused memory in|Stack overflow|Use-(after|before)|Fatal UVM|"
+      "Uninitialized (__|access)|Leaked \\d|Misaligned |Out-of-range |Illegal Inst|Potential |Malloc/Free |"
+      "Hardware exc|Host API (memory access error|uninit)|Unused memory in|Stack overflow|Use-(after|before)|Fatal UVM|"
       "(Error|ERROR): (Race|Potential|\\(Warp))");
   return kHeadline.found_in(text);
 }

@@ -32,7 +32,7 @@ class StatsRow {
   std::optional<double> bytes(ColumnIndex column);
 
   bool is_sound() const { return is_sound_; }
-  // How a line that is not a sound row fits: it was meant as one if it is rich in numbers.
+  // For a line that is not a sound row: damaged if it is mostly numbers, and otherwise foreign.
   TableReader::Fit misfit() const;
 
  private:

@@ -58,7 +58,7 @@ class SummaryTable : public TableReader {
   }
 
   void finish() override {
-    constexpr double kRounding = 0.97;
+    constexpr double kRounding = 0.97;  // The rounded shares of a whole table may add up to a little under 100%.
     constexpr std::size_t kLongestName = 40;
     if (totals_ == nullptr || sum_ns_ >= kRounding * least_whole_ns_ || share_sum_ >= kRounding * 100) return;
     totals_->caveat = {

@@ -70,7 +70,7 @@ void read_environment(const JsonTree& facts, Environment& environment) {
 
 // `steps` is a list such as [["advance", 50], ["profile", 10]], in which the frames advanced are the warm-up.
 void read_steps(const JsonTree& file, Provenance& provenance) {
-  // `run` writes 1 for a program that tells no frames, and those that it was asked for in the environment.
+  // `hotwarp run` writes a `num_frames` of 1 for a program that reports no frames, so its files' count is not used.
   const double frames = file["process_wall_times"].is_null() ? file["num_frames"].number().value_or(0) : 0;
   if (frames >= 1) provenance.frames = frames;
   const std::vector<JsonTree> steps = file["steps"].items();

@@ -23,14 +23,14 @@ class StageCollector {
       stage.frame_indexes.push_back(frame);
       stage.frame_ns.push_back(0);
     }
-    stage.frame_ns.back() = std::min(stage.frame_ns.back() + node.duration_ns, kLongestFrame / frames());
+    stage.frame_ns.back() = std::min(stage.frame_ns.back() + node.duration_ns, kMostTotalNs / frames());
     for (const TimerNode& child : node.children) add(child, index, frame);
   }
 
   StageTimers finish() && { return std::move(timers_); }
 
  private:
-  static constexpr Nanos kLongestFrame = kLatestTime / 2;
+  static constexpr Nanos kMostTotalNs = kLatestTime / 2;  // So that a stage's sum over all frames cannot overflow.
 
   Nanos frames() const { return static_cast<Nanos>(timers_.frames); }
 

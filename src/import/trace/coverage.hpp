@@ -41,7 +41,7 @@ class Coverage {
 
   std::optional<Nanos> start_, stopped_;  // The first start; the cudaProfilerStop that is in force.
   std::optional<std::uint32_t> first_correlation_;
-  std::map<Nanos, Nanos> pauses_;  // The program's. Start by end.
+  std::map<Nanos, Nanos> pauses_;  // The program's pauses, from the end of each to its start.
   std::vector<Interval> own_pauses_;
   bool starts_late_ = false;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <optional>
 
 #include "base/text.hpp"
 
@@ -11,13 +12,13 @@ namespace {
 
 constexpr std::string_view kSizes = ", sizes = ";
 
-// Without the numbers that differ from call to call.
+// An operator's name and sizes, without the ids that differ from call to call.
 std::string operator_text(std::string_view range) {
   const std::string_view sizes = range.substr(range.find(kSizes) + kSizes.size());
   return std::string(range.substr(0, range.find(','))).append(sizes.substr(0, sizes.find(", input_op_ids")));
 }
 
-// A list of tensors is one operand, of no shape.
+// From "aten::mm[[4, 8], [8, 2]]". A list of tensors is one operand, with no shape.
 Frame operator_frame(std::string_view text) {
   Frame frame{Frame::Kind::kOperator, std::string(text.substr(0, text.find('[')))};
   int depth = 0;
@@ -36,12 +37,13 @@ Frame operator_frame(std::string_view text) {
   return frame;
 }
 
-// The shortest that the list repeats at least twice, or 0.
-std::size_t period_of(const std::vector<std::pair<Index, bool>>& list) {
-  for (std::size_t period = 1; 2 * period <= list.size(); ++period) {
-    if (std::equal(list.begin() + static_cast<std::ptrdiff_t>(period), list.end(), list.begin())) return period;
+// The length of the shortest cycle that the list goes through at least twice.
+template <class Item>
+std::optional<std::ptrdiff_t> period_of(const std::vector<Item>& list) {
+  for (std::ptrdiff_t period = 1; 2 * period <= std::ssize(list); ++period) {
+    if (std::equal(list.begin() + period, list.end(), list.begin())) return period;
   }
-  return 0;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -78,14 +80,16 @@ void TraceDetail::finish(Timeline& timeline) const {
   for (Index text = 0; text < operators_.size(); ++text)
     frames.push_back(timeline.sites.frame(operator_frame(operators_[text])));
   const Index first_work = timeline.sites.frame({Frame::Kind::kFirstWork});
-  const auto is_described = [&](std::size_t place) { return calls_[place].description.first != kNoIndex; };
+  const auto is_described = [&](std::size_t place) { return calls_[place].description.operator_text != kNoIndex; };
   for (const std::vector<std::size_t>& places : calls_by_line(timeline)) {
     const auto end = std::find_if(places.rbegin(), places.rend(), is_described);
     const auto first = std::find_if_not(end, places.rend(), is_described).base();
-    std::vector<std::pair<Index, bool>> seen;
+    std::vector<Description> seen;
     for (auto place = first; place < end.base(); ++place) seen.push_back(calls_[*place].description);
-    const auto period = static_cast<std::ptrdiff_t>(period_of(seen));
-    for (auto place = places.begin(); place != places.end() && period > 0; ++place) {
+    const std::optional<std::ptrdiff_t> cycle = period_of(seen);
+    if (!cycle) continue;
+    const std::ptrdiff_t period = *cycle;
+    for (auto place = places.begin(); place != places.end(); ++place) {
       if (period > 1 && calls_[*place].stretch != calls_[*first].stretch) continue;
       Index& own = timeline.site_by_correlation[*place].second;
       const auto [text, is_first_work] = seen[((place - first) % period + period) % period];

@@ -1,7 +1,8 @@
-// What a few steps of a PyTorch program told of its operators' shapes, and how that carries over to its other steps.
+// The shapes of a PyTorch program's operators, which are recorded for a few steps and carried over to the others.
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,6 +12,7 @@ namespace hotwarp::import {
 
 // In what tracer/pytorch_detail.py writes, a frame is three words: its file, its function and its line.
 std::vector<Frame> python_frames(std::span<const std::string_view> words);
+// 0 if the word is not a number.
 std::int64_t number_in(std::string_view word);
 
 class TraceDetail {
@@ -22,7 +24,7 @@ class TraceDetail {
   // open around the call.
   void add_call(Index function) { calls_.push_back({function, stretch_}); }
   void add_described_call(Index function, std::string_view range, bool is_first_work);
-  // Calls were missed, so their turns can no longer be counted.
+  // Calls were missed, so a later call's position in its line's cycle of operators is unknown.
   void note_gap() { ++stretch_; }
   void add_memory_peak(std::string_view text) { peak_ = text; }
 
@@ -30,11 +32,16 @@ class TraceDetail {
   void finish(Timeline& timeline) const;
 
  private:
+  struct Description {
+    Index operator_text = kNoIndex;  // In `operators_`.
+    bool is_first_work = false;      // The operator's first call that gives the GPU work.
+
+    bool operator==(const Description&) const = default;
+  };
   struct Call {
     Index function;
-    std::uint32_t stretch;
-    std::pair<Index, bool> description = {kNoIndex,
-                                          false};  // Its operator's text, and whether it is that one's first work.
+    std::uint32_t stretch;  // How many gaps came before it.
+    Description description = {};
   };
 
   std::vector<std::vector<std::size_t>> calls_by_line(const Timeline& timeline) const;

@@ -26,7 +26,7 @@ class TraceFacts {
   };
 
   ProcessId process;
-  std::optional<bool> can_detach;  // Unknown to the tracer that had CUPTI record its calls.
+  std::optional<bool> can_detach;  // Absent from the traces of older tracers.
   std::vector<std::string> texts;
   std::vector<Kernel> kernels;
   std::map<std::uint32_t, std::uint32_t> device_of_context;

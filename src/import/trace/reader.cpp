@@ -50,7 +50,7 @@ MemoryKind to_memory_kind(Memory source, Memory target) {
 }
 
 // The builder's index for each of the file's numbers, asked for once.
-class Indexes {
+class IndexCache {
  public:
   template <class Make>
   Index get(std::size_t number, Make make) {
@@ -103,7 +103,8 @@ class TraceReader {
       case Tag::kDetailStart:
         return detailed_.push_back({in.clock(), kLatestTime});
       case Tag::kDetailEnd:
-        return detailed_.empty() ? void() : void(detailed_.back().end = in.clock());
+        if (!detailed_.empty()) detailed_.back().end = in.clock();
+        return;
       case Tag::kMemoryPeak:
         return events_->detail.add_memory_peak(in.rest());
       case Tag::kDetach:
@@ -113,7 +114,7 @@ class TraceReader {
       case Tag::kPulse:
         return read_pulse(in);
       default:
-        return sites_.read(tag, in) ? void() : facts_.read(tag, in);
+        if (!sites_.read(tag, in)) facts_.read(tag, in);
     }
   }
 
@@ -158,7 +159,7 @@ class TraceReader {
   // All that the first cudaProfilerStart throws away.
   struct Events {
     TimelineBuilder builder;
-    Indexes functions = {}, kernels = {}, range_names = {};
+    IndexCache functions = {}, kernels = {}, range_names = {};
     std::vector<SyncRecord> sync_targets = {};
     std::vector<std::pair<std::uint32_t, Index>> call_sites = {};
     std::vector<HostSample> samples = {};
@@ -173,6 +174,7 @@ class TraceReader {
     return events_->last_thread.second;
   }
 
+  // Whether it is one of the ranges that PyTorch opens only because the tracer asked it to describe its operators.
   bool is_detail(const OpenRange& range) const {
     const auto holds = [&](Interval one) { return one.start <= range.start && range.start <= one.end; };
     return std::any_of(detailed_.begin(), detailed_.end(), holds) && contains(facts_.texts[range.name], ", op_id = ");
@@ -328,7 +330,7 @@ class TraceReader {
   std::vector<Interval> detailed_;
   std::vector<Pulse> pulses_;
   StringPool pulse_names_;
-  Indexes pulse_indexes_;
+  IndexCache pulse_indexes_;
   std::map<std::uint32_t, Nanos> new_context_of_thread_;
 };
 

@@ -40,8 +40,8 @@ class TraceSites {
   std::unordered_map<std::uint64_t, Index> node_sites_;
   std::map<std::pair<std::string, std::uint64_t>, std::vector<Frame>> symbols_;  // By module and address.
   std::map<std::string, std::string> sources_;
-  std::map<std::string, std::map<std::int64_t, std::vector<Frame>>, std::less<>>
-      origins_;  // By generated file and line.
+  // The user's frames that each generated line came from, by generated file and line.
+  std::map<std::string, std::map<std::int64_t, std::vector<Frame>>, std::less<>> origins_;
 };
 
 }  // namespace hotwarp::import
