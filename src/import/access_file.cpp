@@ -15,7 +15,7 @@ namespace hotwarp::import {
 namespace {
 
 [[noreturn]] void refuse_access_field(std::string_view name) {
-  throw Error(strf("this file of accesses has no valid `{}`", name), "Copy it again, or profile the program again.");
+  throw Error(strf("this memory access file has no valid `{}`", name), "Copy it again, or profile the program again.");
 }
 
 // Low enough that adding a few numbers, or multiplying one by a warp's lanes, cannot overflow.
@@ -130,10 +130,11 @@ bool is_access_file(std::string_view head) {
 
 Profile read_access_file(ByteSource& source) {
   const std::optional<std::string> bytes = source.take_rest(kLargestAccessFileBytes);
-  if (!bytes) throw Error("this file of accesses is over 256 MiB", "Profile fewer kernels, with --kernel or --count.");
+  if (!bytes)
+    throw Error("this memory access file is larger than 256 MiB", "Profile fewer kernels, with --kernel or --count.");
   const JsonTree file(*bytes);
   if (file["schema"].text() != "hotwarp.accesses/1")
-    throw Error("this file of accesses is from a newer hotwarp", "Update hotwarp.");
+    throw Error("this memory access file is from a newer hotwarp", "Update hotwarp.");
   Profile profile;
   for (const JsonTree& item : file["launches"].items()) profile.accesses.push_back(read_accessed_launch(item));
   profile.inputs.push_back({.formats = {{"hotwarp-accesses"}}});

@@ -96,23 +96,23 @@ class InMemoryStream : public ByteSource::Stream {
   std::size_t offset_ = 0;
 };
 
-// Feeds a decoder, and stops a small file from unpacking without end.
+// Feeds a decoder, and stops a small file from expanding without end.
 class Decompressor : public ByteSource::Stream {
  public:
-  Decompressor(ByteSource packed, const Stream& stored) : packed_(std::move(packed)), stored_(stored) {}
+  Decompressor(ByteSource compressed, const Stream& stored) : compressed_(std::move(compressed)), stored_(stored) {}
 
   std::size_t read(std::span<char> into) final {
     while (true) {
-      const std::string_view input = packed_.peek(kChunkBytes);
+      const std::string_view input = compressed_.peek(kChunkBytes);
       if (input.empty() && !in_frame_) return 0;
       const Step step = decode(input, into);
-      packed_.skip(step.consumed);
+      compressed_.skip(step.consumed);
       if (step.consumed == 0 && step.produced == 0) return 0;
       in_frame_ = !step.ends_frame;
       produced_ += step.produced;
       if (produced_ > std::max(kCompressionRatioFloorBytes, kMostCompressionRatio * stored_bytes_read())) {
-        throw Error(strf("it unpacks to over {} times its size, which no profile does", kMostCompressionRatio),
-                    "If it is a profile, unpack it yourself and pass the result.");
+        throw Error(strf("it decompresses to over {} times its size, which no profile does", kMostCompressionRatio),
+                    "If it is a profile, decompress it yourself and pass the result.");
       }
       if (step.produced > 0) return step.produced;
     }
@@ -134,7 +134,7 @@ class Decompressor : public ByteSource::Stream {
   }
 
  private:
-  ByteSource packed_;
+  ByteSource compressed_;
   const Stream& stored_;
   std::uint64_t produced_ = 0;
   bool in_frame_ = false;
@@ -142,7 +142,7 @@ class Decompressor : public ByteSource::Stream {
 
 class GzipStream : public Decompressor {
  public:
-  GzipStream(ByteSource packed, const Stream& stored) : Decompressor(std::move(packed), stored) {
+  GzipStream(ByteSource compressed, const Stream& stored) : Decompressor(std::move(compressed), stored) {
     constexpr int kGzipWindow = 16 + MAX_WBITS;
     if (inflateInit2(&state_, kGzipWindow) != Z_OK) throw std::bad_alloc();
   }
@@ -176,8 +176,8 @@ class ZstdStream : public Decompressor {
     const std::size_t status = ZSTD_decompressStream(state_.get(), &out, &in);
     if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation) throw std::bad_alloc();
     if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge) {
-      throw Error("it was compressed with a window of over 128 MB, which takes too much memory to unpack here",
-                  "Unpack it with `zstd -d --long=31`, and pass the result.");
+      throw Error("it was compressed with a window of over 128 MB, which takes too much memory to decompress here",
+                  "Decompress it with `zstd -d --long=31`, and pass the result.");
     }
     if (ZSTD_isError(status) != 0) damaged(ZSTD_getErrorName(status));
     return {in.pos, out.pos, status == 0};
@@ -215,7 +215,8 @@ ByteSource ByteSource::unwrap(ByteSource source) {
     const bool is_gzip = magic.starts_with(kGzipMagic);
     if (!is_gzip && magic != kZstdMagic) return source;
     if (layers == kMostCompressionLayers) {
-      throw Error(strf("it is compressed more than {} times over", layers), "Unpack it yourself and pass the result.");
+      throw Error(strf("it has more than {} layers of compression", layers),
+                  "Decompress it yourself and pass the result.");
     }
     source = is_gzip ? ByteSource(std::make_unique<GzipStream>(std::move(source), stored))
                      : ByteSource(std::make_unique<ZstdStream>(std::move(source), stored));

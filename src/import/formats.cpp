@@ -25,7 +25,9 @@ Profile read_as_file(const File& file, std::string_view name,
   std::ofstream copy(path, std::ios::binary);
   for (auto bytes = file.source.take(kHeadBytes); !bytes.empty(); bytes = file.source.take(kHeadBytes)) copy << bytes;
   copy.close();
-  if (!copy) throw Error(strf("cannot unpack it to {}", path), "Set TMPDIR to a folder with enough free space.");
+  if (!copy)
+    throw Error(strf("cannot write a temporary copy of it to {}", path),
+                "Set TMPDIR to a folder with enough free space.");
   return read(path, file.options);
 }
 
@@ -36,14 +38,14 @@ bool is_summary(std::string_view head) {
 
 Profile refuse_summary(const File& /*file*/) {
   throw Error("this is a summary from `hotwarp reduce`, which holds no events or counters",
-              "Name the file itself to `hotwarp analyze` or `hotwarp compare`, or pass the trace it was made from.");
+              "Pass its path to `hotwarp analyze` or `hotwarp compare`, or use the trace that it was made from.");
 }
 
 bool is_nsys_stream(std::string_view head) { return contains(head.substr(0, 64), "Nsight Systems Stream"); }
 
 Profile refuse_nsys_stream(const File& /*file*/) {
   throw Error(
-      "this is a raw stream that nsys did not get to convert",
+      "this is a raw .qdstrm stream that nsys has not converted to a report",
       "Run `QdstrmImporter -i FILE.qdstrm`, from the host folder of the same Nsight Systems, and pass the .nsys-rep.");
 }
 

@@ -13,7 +13,7 @@ def totals(report):
 
 
 @pytest.fixture
-def unpacked(data):
+def decompressed(data):
     return subprocess.run(["zstd", "-dc", data / "heat-slow.ncu-repz"], capture_output=True, check=True).stdout
 
 
@@ -72,24 +72,24 @@ def test_a_file_named_twice_counts_once(hotwarp, data):
     assert totals(hotwarp.json("analyze", path, path))["diffuse"] == (16, 6831325)
 
 
-def test_a_report_cut_short_keeps_its_whole_launches(hotwarp, unpacked, tmp_path):
-    (tmp_path / "cut.ncu-rep").write_bytes(unpacked[:-100_000])
+def test_a_report_cut_short_keeps_its_whole_launches(hotwarp, decompressed, tmp_path):
+    (tmp_path / "cut.ncu-rep").write_bytes(decompressed[:-100_000])
     report = hotwarp.json("analyze", "cut.ncu-rep")
     assert totals(report) == {"diffuse": (1, 429408), "add_sources": (1, 62304)}
     assert "cut short" in report["warnings"][0]
 
 
-def test_source_text_is_found_however_its_path_is_spelled(hotwarp, unpacked):
-    stored = unpacked.replace(b"/tmp/hotwarp/heat/heat.cu", rb"\tmp\heat\\.\a\..\heat.cu")
+def test_source_text_is_found_however_its_path_is_spelled(hotwarp, decompressed):
+    stored = decompressed.replace(b"/tmp/hotwarp/heat/heat.cu", rb"\tmp\heat\\.\a\..\heat.cu")
     respelled = stored.replace(b"/tmp/hotwarp/heat\0", b"/tmp/./ab/../heat\0")
-    ours, truth = (hotwarp.json("analyze", "-", stdin=one)["findings"][0]["source"] for one in (respelled, unpacked))
+    ours, truth = (hotwarp.json("analyze", "-", stdin=one)["findings"][0]["source"] for one in (respelled, decompressed))
     assert truth["text"] and ours == {**truth, "file": "/tmp/heat/heat.cu"}
 
 
-def test_a_report_damaged_anywhere_never_crashes(hotwarp, unpacked, tmp_path):
+def test_a_report_damaged_anywhere_never_crashes(hotwarp, decompressed, tmp_path):
     generator = random.Random(1)
     for _ in range(30):
-        damaged = bytearray(unpacked)
+        damaged = bytearray(decompressed)
         for _ in range(20):
             damaged[generator.randrange(4, 200_000)] = generator.randrange(256)
         (tmp_path / "damaged.ncu-rep").write_bytes(damaged)

@@ -43,15 +43,16 @@ class ReportReader {
     const std::size_t lost = decode_the_rest();
     if (damage.empty() && lost > 0) damage = strf("holds {} that cannot be read", format_plural(lost, "launch"));
     if (profile_.launches.empty()) {
-      if (!damage.empty()) throw Error(strf("this Nsight Compute report {}, and no launch is whole", damage), kRemedy);
+      if (!damage.empty())
+        throw Error(strf("this Nsight Compute report {}, and has no complete launch", damage), kRemedy);
       throw Error(
           "this Nsight Compute report holds no launches",
           "Check that the program launched a kernel, and that ncu's filters (-k, -s, --nvtx-include) match one.");
     }
     if (!damage.empty()) {
       profile_.notices.push_back(
-          {NoticeKind::kCutShort, strf("the report {}; it has {}, and its totals may be too low. {}", damage,
-                                       format_plural(profile_.launches.size(), "whole launch"), kRemedy)});
+          {NoticeKind::kCutShort, strf("The report {}. It has {}, and its totals may be too low. {}", damage,
+                                       format_plural(profile_.launches.size(), "complete launch"), kRemedy)});
     }
     profile_.inputs.push_back({.formats = {{"ncu-report", Tool::kNsightCompute}}});
     return std::move(profile_);
@@ -77,9 +78,10 @@ class ReportReader {
     take(kMagic.size());
     if (const auto version = next_message().integer(1); version > kNewestKnownVersion) {
       profile_.notices.push_back(
-          {NoticeKind::kNewerFormat, strf("the report's format ({}) is newer than hotwarp knows ({}). If figures look "
-                                          "wrong, export it with `ncu --import FILE --csv --page raw`.",
-                                          *version, kNewestKnownVersion)});
+          {NoticeKind::kNewerFormat,
+           strf("The report has format version {}, and hotwarp knows versions up to {}. If figures look "
+                "wrong, export it with `ncu --import FILE --csv --page raw`.",
+                *version, kNewestKnownVersion)});
     }
     while (!source_.peek(1).empty()) read_block();
     if (source_.was_cut_short()) throw CutShort();

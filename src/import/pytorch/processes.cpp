@@ -138,10 +138,11 @@ std::vector<Timeline> PytorchProcesses::finish(Notices& notices) && {
   const Owners owners = find_owners(evidence_);
   hand_over(owners, hosts);
   if (owners.guessed > 0) {
-    notices.push_back({NoticeKind::kMixedRuns,
-                       strf("It merges {} processes, and does not say which of them {} belong to. They were paired in "
-                            "the order of their ids. Pass each rank's own trace.",
-                            hosts.size(), format_plural(owners.guessed, "GPU event"))});
+    notices.push_back(
+        {NoticeKind::kMixedRuns,
+         strf("It merges {} processes, and does not say which process ran {}. GPUs and processes were paired in "
+              "the order of their ids. Pass each rank's own trace.",
+              hosts.size(), format_plural(owners.guessed, "GPU event"))});
   }
   const std::vector<std::int64_t> numbers = hosts.size() > 1 ? ranks() : std::vector<std::int64_t>();
   std::vector<Timeline> timelines;

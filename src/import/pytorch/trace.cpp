@@ -56,9 +56,10 @@ class TraceReader {
                               format_plural(damaged_, "event"))});
     }
     if (damaged_names_ > 0) {
-      notices.push_back({NoticeKind::kMissingData,
-                         strf("Skipped {} of operators or Python functions that could not be read. No time is lost.",
-                              format_plural(damaged_names_, "event"))});
+      notices.push_back(
+          {NoticeKind::kMissingData,
+           strf("Skipped {} of operators or Python functions that could not be read. Totals are not affected.",
+                format_plural(damaged_names_, "event"))});
     }
   }
 

@@ -64,9 +64,9 @@ bool LineReader::refill() {
   if (bytes_ < kInspectedBytes) {
     control_bytes_ += static_cast<std::uint64_t>(std::count_if(piece_.begin(), piece_.end(), is_control));
     if (control_bytes_ > kFewControlBytes + bytes_ / 25) {
-      throw Error("it is binary, and no kind of profile that hotwarp reads",
+      throw Error("it is binary, and not in any profile format that hotwarp reads",
                   "Pass a .ncu-rep, .nsys-rep or .sqlite file, a PyTorch trace, or a profiler's text or CSV. "
-                  "If it is an archive, unpack it first.");
+                  "If it is an archive, extract it first.");
     }
   }
   return !piece_.empty();

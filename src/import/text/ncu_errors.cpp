@@ -26,7 +26,7 @@ void NcuErrors::report(bool has_results, Profile& profile) const {
   const Notice notice =
       has_results && !loss_.empty()
           ? Notice{NoticeKind::kDroppedRecords,
-                   strf("ncu gave up on at least {} (\"{}\"), and those after it are missing. Check the program with "
+                   strf("ncu gave up on at least {} (\"{}\"), and later launches are missing. Check the program with "
                         "compute-sanitizer, or profile it with `--replay-mode application`.",
                         format_plural(std::max<std::uint64_t>(failed_launches_, 1), "launch"), loss_)}
           : Notice{NoticeKind::kProfilerProblem,

@@ -119,7 +119,7 @@ void Paste::Run::absorb(Run later) {
 
 Profile Paste::Run::finish() && {
   if (const std::size_t quoted = fold_quoted_launches(launches); quoted > 0) {
-    profile.notices.push_back({NoticeKind::kNotUsed, strf("It quotes {} of ncu again. Each launch counts once.",
+    profile.notices.push_back({NoticeKind::kNotUsed, strf("It repeats {} from ncu. Each launch is counted once.",
                                                           format_plural(quoted, "result"))});
   }
   std::set<std::uint64_t> processes;

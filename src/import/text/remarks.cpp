@@ -142,7 +142,7 @@ void RemarkReader::note_near_miss(std::string_view text) {
     near_miss_ = Error("its table has no rows about CUDA, or lacks a column of names, counts or values",
                        "Pass the profiler's output as it was printed, with every column.");
   } else if (!near_miss_ && paste_.cell() == 0 && starts_with_any(text, {"{", "[{"})) {
-    near_miss_ = Error("it is JSON, but no PyTorch trace, notebook or benchmark file",
+    near_miss_ = Error("it is JSON, but not a PyTorch trace, notebook or benchmark file",
                        "From `nsys stats`, pass the text or `--format csv`.");
   }
 }
@@ -194,7 +194,7 @@ Error RemarkReader::explain_emptiness() const {
     return {"no cell of this notebook has the output of ncu, nsys, nvprof or compute-sanitizer",
             "Run the cells that profile, and save the notebook with its outputs. Or pass the profiler's own file."};
   }
-  return {"found no profile in it: no result of ncu, table of nsys or nvprof, or sanitizer log",
+  return {"found no profile in it: it has no ncu results, nsys or nvprof tables, or compute-sanitizer log",
           "Pass a .ncu-rep, .nsys-rep or .sqlite file, a PyTorch trace, or a profiler's text or CSV with its header."};
 }
 

@@ -61,10 +61,9 @@ class SummaryTable : public TableReader {
     constexpr double kRounding = 0.97;  // The rounded shares of a whole table may add up to a little under 100%.
     constexpr std::size_t kLongestName = 40;
     if (totals_ == nullptr || sum_ns_ >= kRounding * least_whole_ns_ || share_sum_ >= kRounding * 100) return;
-    totals_->caveat = {
-        NoticeKind::kMissingData,
-        strf("Rows are missing from the table that starts with {}: only the {} of its time that is shown counts.",
-             elide(first_name_, kLongestName), format_percent(share_sum_))};
+    totals_->caveat = {NoticeKind::kMissingData,
+                       strf("Rows are missing from the table that starts with {}, so totals cover only {} of its time.",
+                            elide(first_name_, kLongestName), format_percent(share_sum_))};
   }
 
  private:

@@ -108,7 +108,7 @@ std::vector<Profile> read_text(ByteSource& source, const ImportOptions& options)
   if (source.was_cut_short())
     runs.back().notices.push_back(
         {NoticeKind::kCutShort,
-         "It is cut short, so its last results are missing. Copy all of it, or give the report itself."});
+         "It is cut short, so its last results are missing. Copy all of it, or pass the report itself."});
   return runs;
 }
 

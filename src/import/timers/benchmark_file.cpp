@@ -20,7 +20,7 @@ constexpr double kMostCalls = 1e15;
 Nanos from_seconds(const JsonTree& seconds, std::string_view what) {
   const double value = seconds.number().value_or(-1);
   if (value < 0 || value > 1e9) {
-    throw Error(strf("{} is not a time in seconds", what), "Run the benchmark again, or mend the file.");
+    throw Error(strf("{} is not a time in seconds", what), "Run the benchmark again, or fix the file.");
   }
   return to_nanos(value * 1e9);
 }
@@ -85,7 +85,7 @@ void read_steps(const JsonTree& file, Provenance& provenance) {
 Profile read_benchmark(const JsonTree& file) {
   if (const double version = file["schema_version"].number().value_or(1); version > kSchemaVersion) {
     throw Error(
-        strf("this benchmark file is of version {}, and this hotwarp reads version {}", version, kSchemaVersion),
+        strf("this benchmark file has version {}, and this hotwarp reads up to version {}", version, kSchemaVersion),
         "Use a newer hotwarp.");
   }
   Profile profile;

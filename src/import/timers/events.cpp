@@ -195,7 +195,7 @@ bool read_chunks(ByteSource& source, std::map<std::uint32_t, Process>& processes
     const auto header = take<ChunkHeader>(bytes);
     if (header.magic != timer_v1::kMagic) fail_damaged();
     if (header.version > timer_v1::kVersion) {
-      throw Error(strf("these timer events are of version {}, and this hotwarp reads version {}", header.version,
+      throw Error(strf("these timer events have version {}, and this hotwarp reads up to version {}", header.version,
                        timer_v1::kVersion),
                   "Use a newer hotwarp.");
     }
@@ -236,7 +236,7 @@ TimerRecording read_timer_events(ByteSource& source) {
   if (unfinished > 0) {
     recording.notices.push_back(
         {NoticeKind::kUnfinished,
-         strf("{} never ended. An unfinished frame is left out, and another scope lasts to the last event.",
+         strf("{} never ended. Unfinished frames are left out, and other scopes are taken to end at the last event.",
               format_plural(unfinished, "timer scope"))});
   }
   if (processes.size() > 1) {

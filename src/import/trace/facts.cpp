@@ -97,13 +97,13 @@ Notices TraceFacts::notices(bool has_cuda_events) const {
                        strf("CUPTI dropped {}, so totals are too low. Trace a shorter part of the program.",
                             format_plural(dropped_, "record"))});
   if (untimed_ > 0) {
-    notices.push_back(
-        {NoticeKind::kUnfinished, strf("Left out {} without times, such as work that was still running at the end.",
-                                       format_plural(untimed_, "GPU operation"))});
+    notices.push_back({NoticeKind::kUnfinished,
+                       strf("Left out {} without timestamps, such as work that was still running at the end.",
+                            format_plural(untimed_, "GPU operation"))});
   }
   if (!has_end_ && has_cuda_events) {
     const std::string text =
-        "The trace has no end: the process was killed or left by _exit, or the file is cut short. "
+        "The trace has no end: the process was killed or called _exit, or the file is cut short. "
         "Its last moments may be missing. Let the program exit normally, or copy the file again.";
     notices.push_back({NoticeKind::kCutShort, text});
   }

@@ -78,7 +78,7 @@ void for_each_trace_record(ByteSource& source, Visit visit) {
   const std::string_view version_byte = source.take(1);
   if (version_byte.empty()) return;
   if (const auto version = static_cast<std::uint8_t>(version_byte.front()); version > trace::kVersion) {
-    throw Error(strf("the trace is of version {}, and this hotwarp reads up to {}", version, trace::kVersion),
+    throw Error(strf("the trace has version {}, and this hotwarp reads up to version {}", version, trace::kVersion),
                 "Use a newer hotwarp.");
   }
   constexpr std::size_t kLongestHead = 4;  // A tag, and a length of three bytes.
