@@ -1,5 +1,5 @@
-// The floor under a reader: fetches a file's bytes or, from an export, the rows and columns that hotwarp needs, and
-// does nothing with them. Usage: bare_scan FILE THREADS
+// The least that any reader must do: fetches a file's bytes or, from an export, the rows and columns that hotwarp
+// needs, and does nothing with them. Usage: bare_scan FILE THREADS
 #include <sqlite3.h>
 
 #include <array>
@@ -53,7 +53,10 @@ void scan_bytes(const char* path) {
 
 int main(int argc, char** argv) {
   if (argc != 3) return EXIT_FAILURE;
-  if (!std::string_view(argv[1]).ends_with(".sqlite")) return scan_bytes(argv[1]), EXIT_SUCCESS;
+  if (!std::string_view(argv[1]).ends_with(".sqlite")) {
+    scan_bytes(argv[1]);
+    return EXIT_SUCCESS;
+  }
   const int parts = std::stoi(argv[2]);
   std::vector<std::jthread> threads;
   threads.reserve(parts);

@@ -13,7 +13,7 @@ from typing import Any
 KERNELS, CALLS = "CUPTI_ACTIVITY_KIND_KERNEL", "CUPTI_ACTIVITY_KIND_RUNTIME"
 
 
-def unpack(source: Path, target: Path) -> None:
+def decompress(source: Path, target: Path) -> None:
     with target.open("wb") as out:
         subprocess.run(["zstd", "--decompress", "--stdout", "--force", source], stdout=out, check=True)
 
@@ -29,7 +29,7 @@ def count_kernels(export: Path) -> int:
 
 def grow_export(seed: Path, kernels: int, target: Path) -> None:
     """An Nsight Systems export with at least this many kernels."""
-    unpack(seed, target)
+    decompress(seed, target)
     with closing(sqlite3.connect(target, isolation_level=None)) as db:
         db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA page_size = 4096; VACUUM")
         names = "SELECT name FROM sqlite_master WHERE type = 'table' AND (name GLOB 'CUPTI_*' OR name = 'NVTX_EVENTS')"
@@ -67,7 +67,7 @@ def add_nested_ranges(export: Path) -> None:
 
 def grow_report(seed: Path, size: int, target: Path) -> int:
     """An Nsight Compute report of about this many bytes. Returns how many times it holds the seed's blocks."""
-    unpack(seed, target)
+    decompress(seed, target)
     with target.open("r+b") as report:
         header_end = 8 + int.from_bytes(report.read(8)[4:], "little")
         seed_size = report.seek(0, 2)
@@ -145,7 +145,7 @@ class TraceEncoder:
 
 def grow_tracer_file(seed: Path, kernels: int, target: Path) -> int:
     """The calls and kernels of an export, as hotwarp's tracer would write them. Returns how many kernels it holds."""
-    unpack(seed, target)
+    decompress(seed, target)
     with closing(sqlite3.connect(target)) as db:
         calls = db.execute(f"""SELECT start, end, correlationId, globalTid & 0xFFFFFF, value
                                FROM {CALLS} JOIN StringIds ON id = nameId ORDER BY start""").fetchall()

@@ -52,8 +52,8 @@ class Bench:
         user_s, system_s, peak_kib = map(float, usage.read_text().split())
         return Cost(wall_s, user_s + system_s, peak_kib * 1024 / 1e6)
 
-    def measure(self, label: str, *command: object, repeat: int = 0, against: Cost | None = None) -> Cost:
-        """The run with the median wall time. With `against`, also that cost's time as a multiple of this one's."""
+    def measure(self, label: str, *command: object, repeat: int | None = None, against: Cost | None = None) -> Cost:
+        """The run with the median wall time. With `against`, which is hotwarp's cost, it also prints the ratio."""
         costs = sorted(self.run_once(list(map(str, command))) for _ in range(repeat or self.options.repeat))
         cost = costs[len(costs) // 2]
         figures = f"{cost.wall_s:8.3f} s {cost.cpu_s:8.2f} s CPU {cost.peak_mb:7.0f} MB"
@@ -120,13 +120,13 @@ class Bench:
         cost = self.analyze(path, None)
         self.peer(cost, "ncu --import --csv --page raw", "ncu", "--import", path, "--csv", "--page", "raw")
         self.floor(cost, path)
-        packed = self.options.report
+        compressed = self.options.report
         if turns > 1:
-            packed = self.folder / "counters.ncu-repz"
-            subprocess.run(["zstd", "--quiet", path, "-o", packed], check=True)
-        heading("The same, packed", packed)
-        cost = self.analyze(packed, None)
-        self.measure("floor: zstd -d, output dropped", "zstd", "-dq", packed, "-o", os.devnull, against=cost)
+            compressed = self.folder / "counters.ncu-repz"
+            subprocess.run(["zstd", "--quiet", path, "-o", compressed], check=True)
+        heading("The same, compressed", compressed)
+        cost = self.analyze(compressed, None)
+        self.measure("floor: zstd -d, output dropped", "zstd", "-dq", compressed, "-o", os.devnull, against=cost)
 
     def case_pytorch(self) -> None:
         path = self.folder / "pytorch.json"
@@ -194,7 +194,7 @@ def main() -> None:
     add_path("--hotwarp", ROOT / "build" / "hotwarp", "the binary to measure")
     add_path("--bare-scan", ROOT / "build" / "bench" / "bare_scan", "the floor's binary")
     add_path("--export", DATA / "faults" / "elementwise_chain.sqlite.zst", "the export to grow")
-    add_path("--report", DATA / "faults.ncu-repz", "the packed report to grow")
+    add_path("--report", DATA / "faults.ncu-repz", "the compressed report to grow")
     add_path("--pytorch", DATA / "mlp.json.gz", "the gzipped PyTorch trace to grow")
     options = parser.parse_args()
     for binary in (options.hotwarp, options.bare_scan):

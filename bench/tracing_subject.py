@@ -52,7 +52,7 @@ def token_step(as_graph: bool) -> Step:
 
 
 def yardstick() -> Step:
-    """Like work that never calls CUDA. It shows how a shared host changes its pace, by more than a tracer costs."""
+    """Similar work that never calls CUDA. It tracks a shared host's speed, which varies by more than tracing costs."""
     torch.set_num_threads(1)
     layer, batch = nn.Linear(8, 8), torch.ones(8, 8)
     return lambda: [layer(batch).relu().sum().backward() for _ in range(40)]
@@ -71,17 +71,21 @@ def median_over(duration_s: float, figure: Callable[[], float]) -> float:
     return statistics.median(figures)
 
 
-def attach(hotwarp: str, *flags: str) -> subprocess.Popen[bytes]:
-    words = [hotwarp, "attach", "--format", "json", "--output", tempfile.mkdtemp(), *flags]
-    return subprocess.Popen(words, stdout=tempfile.TemporaryFile(), stderr=subprocess.DEVNULL)
+class Window:
+    """A `hotwarp attach` to this process, which runs in the background."""
 
+    def __init__(self, hotwarp: str, duration_s: float) -> None:
+        self.folder = tempfile.mkdtemp()
+        words = [hotwarp, "attach", "--format", "json", "--output", self.folder, "--duration", str(duration_s)]
+        self.process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
-def finish(window: subprocess.Popen[bytes], step: Step) -> dict[str, object]:
-    while window.poll() is None:
-        step()
-    median_over(0.3, partial(seconds, step))
-    with open(f"{window.args[5]}/report.json") as report:  # type: ignore[index, str-bytes-safe]
-        return dict(json.load(report))
+    def finish(self, step: Step) -> dict[str, object]:
+        """Keeps the program stepping until hotwarp is done, and returns the report."""
+        while self.process.poll() is None:
+            step()
+        median_over(0.3, partial(seconds, step))
+        with open(f"{self.folder}/report.json") as report:
+            return dict(json.load(report))
 
 
 def costs(hotwarp: str | None) -> dict[str, list[float]]:
@@ -91,10 +95,10 @@ def costs(hotwarp: str | None) -> dict[str, list[float]]:
     pace()
     found: dict[str, list[float]] = {"start": [pace(), pace()], "traced": [], "detached": [], "torch.profiler": []}
     for _ in range(3 if hotwarp else 0):
-        window = attach(str(hotwarp), "--duration", "1.5")
+        window = Window(str(hotwarp), 1.5)
         median_over(0.4, partial(seconds, step))
         found["traced"].append(pace())
-        finish(window, step)
+        window.finish(step)
         found["detached"].append(pace())
     if hotwarp:  # It slows the yardstick too, and leaves CUPTI attached, so it goes by the clock and comes last.
         before = median_over(0.5, partial(seconds, step))
@@ -111,7 +115,7 @@ def windows(hotwarp: str) -> Sequence[Mapping[str, object]]:
         own_ns = partial(median_over, 0.7, partial(lambda step: 1e9 * seconds(step), step))
         own_ns()
         for _ in range(2):
-            before, report = own_ns(), finish(attach(hotwarp, "--duration", "1"), step)
+            before, report = own_ns(), Window(hotwarp, 1).finish(step)
             found.append({"graph": as_graph, "before": before, "after": own_ns(), "report": report})
     return found
 
