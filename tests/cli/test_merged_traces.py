@@ -77,7 +77,7 @@ def test_unmarked_and_sorted_traces_go_by_correlation_ids_or_say_that_they_guess
         events = by_time(rank_events(0, 50, 0) + rank_events(1, 51, 1, first_id=second_id))
         report = analyze(hotwarp, events, deviceProperties=DEVICES)
         check_work(report)
-        assert ("which of them 6 GPU events belong to" in str(report["warnings"])) == is_guess
+        assert ("which process ran 6 GPU events" in str(report["warnings"])) == is_guess
 
 
 def test_a_merge_of_kernels_alone(hotwarp):

@@ -82,7 +82,9 @@ def test_a_report_cut_short_keeps_its_whole_launches(hotwarp, decompressed, tmp_
 def test_source_text_is_found_however_its_path_is_spelled(hotwarp, decompressed):
     stored = decompressed.replace(b"/tmp/hotwarp/heat/heat.cu", rb"\tmp\heat\\.\a\..\heat.cu")
     respelled = stored.replace(b"/tmp/hotwarp/heat\0", b"/tmp/./ab/../heat\0")
-    ours, truth = (hotwarp.json("analyze", "-", stdin=one)["findings"][0]["source"] for one in (respelled, decompressed))
+    ours, truth = (
+        hotwarp.json("analyze", "-", stdin=one)["findings"][0]["source"] for one in (respelled, decompressed)
+    )
     assert truth["text"] and ours == {**truth, "file": "/tmp/heat/heat.cu"}
 
 
