@@ -128,7 +128,7 @@ def test_runs_are_never_summed(hotwarp):
     last, first = analyze(hotwarp, text), analyze(hotwarp, text, "--run", 1)
     assert (kernels(last), last["environment"]["program"]) == ({"blur": (1, 200)}, ["./fast", "3"])
     assert (kernels(first), first["environment"]["program"]) == ({"blur": (1, 900)}, ["./slow", "3"])
-    assert "holds 2 runs" in last["warnings"][0] and "--run" in last["warnings"][0]
+    assert last["warnings"][0].startswith("standard input holds 2 runs") and "--run" in last["warnings"][0]
     assert kernels(analyze(hotwarp, kernel_table(900) + kernel_table(200))) == {"blur": (1, 200)}
 
 
@@ -158,6 +158,12 @@ def test_a_trace_table_is_a_timeline(hotwarp, text):
     assert (report["time"]["basis"], report["time"]["gpu_busy_ns"]) == ("timeline", 3500)
     assert transfers(report) == {("host_to_device", "pageable"): (1, 500, 250000)}
     assert (report["kernels"][0]["registers_per_thread"], report["environment"]["gpu"]) == (20, "GPU 9")
+
+
+def test_a_trace_table_lists_every_device(hotwarp):
+    text = GPU_TRACE.replace("GPU 9 (0)    1     7  blur", "GPU 8 (1)    1     7  blur")
+    devices = analyze(hotwarp, text)["environment"]["devices"]
+    assert [(device["id"], device["name"]) for device in devices] == [(0, "GPU 9"), (1, "GPU 8")]
 
 
 def test_an_excerpt_of_a_trace_does_not_replace_the_summary(hotwarp):

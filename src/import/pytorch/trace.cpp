@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
+#include "import/cuda_version.hpp"
 #include "import/pytorch/processes.hpp"
 #include "import/readers.hpp"
 
@@ -55,9 +56,10 @@ class TraceReader {
                               format_plural(damaged_, "event"))});
     }
     if (damaged_names_ > 0) {
-      notices.push_back({NoticeKind::kMissingData,
-                         strf("Skipped {} of operators or Python functions that could not be read. No time is lost.",
-                              format_plural(damaged_names_, "event"))});
+      notices.push_back(
+          {NoticeKind::kMissingData,
+           strf("Skipped {} of operators or Python functions that could not be read. Totals are not affected.",
+                format_plural(damaged_names_, "event"))});
     }
   }
 
@@ -77,7 +79,7 @@ class TraceReader {
       if ((found == listed.end() && !are_alike) || profile_.environment.devices.size() == kMostDevices) continue;
       Device& device = profile_.environment.devices.emplace_back(found == listed.end() ? listed.front() : *found);
       device.id = id;
-      if (calls_hip) device.compute_capability.clear();  // AMD's 9.0 is gfx90a, and no Hopper.
+      if (calls_hip) device.compute_capability.clear();  // On AMD, 9.0 means gfx90a and not Hopper.
     }
   }
 
@@ -112,7 +114,11 @@ class TraceReader {
       const TraceEvent event(json_.fields());
       const bool is_used = events_.add(event);
       const bool is_lost = outcome == Outcome::kDamaged && event.kind == TraceEvent::Kind::kOther;
-      ++(is_used && !is_lost ? whole_ : event.only_names_code ? damaged_names_ : damaged_);
+      if (is_used && !is_lost) {
+        ++whole_;
+      } else {
+        ++(event.only_names_code ? damaged_names_ : damaged_);
+      }
       if (outcome == Outcome::kDamaged && !json_.seek_object_with(R"("ph")")) return false;
     }
     return true;
@@ -125,9 +131,7 @@ class TraceReader {
       if (key == "distributedInfo" && field.depth == 1 && field.key == "rank") rank_ = number;
       if (key == "host_name") host_ = field.value;
       if (key == "cupti_version") profile_.environment.tools["cupti"] = field.value;
-      if (key == "cuda_driver_version" && number) {
-        profile_.environment.cuda = strf("{}.{}", *number / 1000, *number % 1000 / 10);
-      }
+      if (key == "cuda_driver_version" && number) profile_.environment.cuda = cuda_version_text(*number);
     }
   }
 

@@ -119,12 +119,13 @@ void Paste::Run::absorb(Run later) {
 
 Profile Paste::Run::finish() && {
   if (const std::size_t quoted = fold_quoted_launches(launches); quoted > 0) {
-    profile.notices.push_back({NoticeKind::kNotUsed, strf("It quotes {} of ncu again. Each launch counts once.",
+    profile.notices.push_back({NoticeKind::kNotUsed, strf("It repeats {} from ncu. Each launch is counted once.",
                                                           format_plural(quoted, "result"))});
   }
   std::set<std::uint64_t> processes;
   for (const LaunchDraft& launch : launches) processes.insert(launch.origin.process_heading);
-  if (processes.erase(0); processes.size() > 1) {
+  processes.erase(0);  // Those without a heading.
+  if (processes.size() > 1) {
     profile.notices.push_back(
         {NoticeKind::kMixedRuns, strf("It holds the results of {} processes, and each result is kept as a launch. "
                                       "To compare runs, put each in a file of its own.",
@@ -150,9 +151,9 @@ std::vector<Profile> Paste::finish() {
   begin_ncu_session();
   fold_quoted_run();
   for (auto run = std::next(runs_.begin()); run != runs_.end();) {
-    const bool is_afterthought = run->tables.totals.empty() && !run->starts_a_cell;
-    if (is_afterthought) std::prev(run)->absorb(std::move(*run));
-    run = is_afterthought ? runs_.erase(run) : std::next(run);
+    const bool joins_previous = run->tables.totals.empty() && !run->starts_a_cell;
+    if (joins_previous) std::prev(run)->absorb(std::move(*run));
+    run = joins_previous ? runs_.erase(run) : std::next(run);
   }
   std::vector<Profile> profiles;
   for (Run& run : runs_) {

@@ -9,6 +9,7 @@
 #include "import/limits.hpp"
 #include "import/readers.hpp"
 #include "import/timers/frames.hpp"
+#include "import/utf8_stream.hpp"
 
 namespace hotwarp::import {
 namespace {
@@ -19,7 +20,7 @@ constexpr double kMostCalls = 1e15;
 Nanos from_seconds(const JsonTree& seconds, std::string_view what) {
   const double value = seconds.number().value_or(-1);
   if (value < 0 || value > 1e9) {
-    throw Error(strf("{} is not a time in seconds", what), "Run the benchmark again, or mend the file.");
+    throw Error(strf("{} is not a time in seconds", what), "Run the benchmark again, or fix the file.");
   }
   return to_nanos(value * 1e9);
 }
@@ -40,7 +41,9 @@ Profile read_timer_frames(const JsonTree& file) {
   TimerRecording recording;
   for (const JsonTree& root : file.items()) {
     TimerFrame& frame = recording.frames.emplace_back(TimerFrame{read_children(root, 0)});
-    for (const auto& [name, value] : root["counters"].members()) frame.counters[name] = value.number().value_or(0);
+    for (const auto& [name, value] : root["counters"].members()) {
+      if (const auto amount = value.number()) frame.counters[name] = *amount;
+    }
   }
   return to_profile(recording);
 }
@@ -67,7 +70,7 @@ void read_environment(const JsonTree& facts, Environment& environment) {
 
 // `steps` is a list such as [["advance", 50], ["profile", 10]], in which the frames advanced are the warm-up.
 void read_steps(const JsonTree& file, Provenance& provenance) {
-  // `run` writes 1 for a program that tells no frames, and those that it was asked for in the environment.
+  // `hotwarp run` writes a `num_frames` of 1 for a program that reports no frames, so its files' count is not used.
   const double frames = file["process_wall_times"].is_null() ? file["num_frames"].number().value_or(0) : 0;
   if (frames >= 1) provenance.frames = frames;
   const std::vector<JsonTree> steps = file["steps"].items();
@@ -82,7 +85,7 @@ void read_steps(const JsonTree& file, Provenance& provenance) {
 Profile read_benchmark(const JsonTree& file) {
   if (const double version = file["schema_version"].number().value_or(1); version > kSchemaVersion) {
     throw Error(
-        strf("this benchmark file is of version {}, and this hotwarp reads version {}", version, kSchemaVersion),
+        strf("this benchmark file has version {}, and this hotwarp reads up to version {}", version, kSchemaVersion),
         "Use a newer hotwarp.");
   }
   Profile profile;
@@ -117,8 +120,7 @@ Profile labelled(Profile profile, const char* format) {
 
 bool is_benchmark_file(std::string_view head) {
   if (is_timer_events(head)) return true;
-  std::string ascii(head);  // Only keys are looked for, and this finds them behind a byte-order mark and in UTF-16.
-  std::erase_if(ascii, [](char byte) { return byte == '\0' || (byte & 0x80) != 0; });
+  const std::string ascii = ascii_only(head);
   const std::string_view text = trim(ascii);
   if (text.starts_with('{')) {
     return contains(text, "\"wall_time\"") && contains(text, "\"num_frames\"") && !contains(text, "\"traceEvents\"");
@@ -129,12 +131,9 @@ bool is_benchmark_file(std::string_view head) {
 
 Profile read_benchmark_file(ByteSource& source) {
   if (is_timer_events(source.peek(kHeadBytes))) return labelled(to_profile(read_timer_events(source)), "timer-events");
-  std::string bytes;
-  for (auto part = source.take(kHeadBytes); !part.empty(); part = source.take(kHeadBytes)) {
-    bytes += part;
-    if (bytes.size() > kLargestMessageBytes) throw Error("the file is larger than 1 GiB", "Time fewer frames.");
-  }
-  const JsonTree file(bytes);
+  const std::optional<std::string> bytes = source.take_rest(kLargestBenchmarkBytes);
+  if (!bytes) throw Error("the file is larger than 1 GiB", "Time fewer frames.");
+  const JsonTree file(*bytes);
   return file.is_list() ? labelled(read_timer_frames(file), "timer-frames")
                         : labelled(read_benchmark(file), "benchmark");
 }
