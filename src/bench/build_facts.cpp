@@ -56,6 +56,13 @@ void read_build_folder(const fs::path& executable, BuildFacts& facts) {
   }
 }
 
+// Of several -O flags, the compiler follows the last.
+bool asks_for_optimisation(std::string_view flags) {
+  static const Pattern kLastLevel(R"((?:.* |^)-O(\w*))");
+  const auto level = kLastLevel.search(flags);
+  return level && (*level)[1] != "0" && (*level)[1] != "g";
+}
+
 // With -g, GCC notes its flags in the executable, and the first such note is of the program's own code.
 // nvcc notes ptxas's flags beside the GPU code, and those of -G switch off its optimiser.
 void read_executable(const std::string& executable, BuildFacts& facts) {
@@ -63,14 +70,13 @@ void read_executable(const std::string& executable, BuildFacts& facts) {
   if (!content.starts_with("\177ELF")) return;
   static const Pattern kDeviceDebug(R"( -g +--dont-merge-basicblocks)");
   static const Pattern kProducer(R"(GNU (?:C|C\+\+|Fortran)\w* \d[ -~]*? (-[ -~]*)\x00)");
-  static const Pattern kOptimised(R"(-O([1-3sz]|fast)?( |$))");
   if (kDeviceDebug.found_in(content)) {
     facts.type = "Debug";
     facts.evidence = "its GPU code was compiled with -G";
   } else if (const auto producer = facts.type.empty() ? kProducer.search(content) : std::nullopt) {
     facts.flags = (*producer)[1];
     // nvcc optimises GPU code whatever it passes to the host's compiler.
-    const bool is_optimised = kOptimised.found_in(facts.flags);
+    const bool is_optimised = asks_for_optimisation(facts.flags);
     if (is_optimised || !contains(content, ".nv_fatbin")) facts.type = is_optimised ? "RelWithDebInfo" : "Debug";
     facts.evidence = "it was compiled with " + facts.flags;
   }
@@ -101,7 +107,8 @@ BuildFacts find_build_facts(const std::string& executable, const std::string& tr
   BuildFacts facts;
   const fs::path real = fs::weakly_canonical(executable);
   // An interpreter's build and repository are not those of what it runs.
-  const bool is_script = starts_with_any(real.filename().string(), {"python", "julia", "bash", "dash"});
+  static const Pattern kInterpreter(R"(^(python|julia|julialauncher|bash|dash)(-?\d.*)?$)");
+  const bool is_script = kInterpreter.found_in(real.filename().string());
   if (!is_script) {
     read_build_folder(real, facts);
     read_executable(real, facts);

@@ -171,6 +171,16 @@ def test_debug_builds_are_refused(hotwarp, tmp_path):
     assert "CMakeCache.txt" in hotwarp("run", "--", "build/bin/program", status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("name", "flags", "status"),
+    [("solver", ["-O2", "-O0"], 2), ("solver", ["-O0", "-O2"], 0), ("julia_set", [], 2), ("python3.13t", [], 0)],
+)
+def test_the_last_level_counts_and_only_an_interpreter_may_be_a_debug_build(hotwarp, tmp_path, name, flags, status):
+    (tmp_path / "main.c").write_text("int main() { return 0; }")
+    subprocess.run(["gcc", "-g", *flags, "main.c", "-o", name], cwd=tmp_path, check=True)
+    assert ("debug build" in hotwarp("run", *ONCE, "--", f"./{name}", status=status).stderr) == (status == 2)
+
+
 def test_the_commit_and_its_state(hotwarp, tmp_path):
     def git(*arguments):
         command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *arguments]
