@@ -10,9 +10,12 @@ from pathlib import Path
 
 from ._install import HotwarpError
 
-# How each kind of our files begins.
-CHART = re.compile(rb'<svg xmlns="[^"]*" class="chart chart-file" ')
-BENCHMARK = re.compile(rb'\{\s*"schema": ?"hotwarp\.benchmark/')
+PLOT_CREATOR = "hotwarp Stats.plot"
+
+# What marks each kind of our files. A plot names its creator in metadata, whose place depends on the format.
+CHART = re.compile(rb'\A<svg xmlns="[^"]*" class="chart chart-file" ')
+CHART_OR_PLOT = re.compile(CHART.pattern + b"|" + re.escape(PLOT_CREATOR.encode()))
+BENCHMARK = re.compile(rb'\A\{\s*"schema": ?"hotwarp\.benchmark/')
 
 
 def holds_content(file: Path) -> bool:
@@ -21,14 +24,11 @@ def holds_content(file: Path) -> bool:
 
 def check_replaceable(file: Path, kind: re.Pattern[bytes] | None) -> None:
     """With no `kind`, nothing that is there is ours."""
-    if not holds_content(file):
-        return
-    with file.open("rb") as stream:
-        if kind is None or not kind.match(stream.read(1024)):
-            raise HotwarpError(
-                f"{file} would be overwritten, and hotwarp did not write it\n"
-                "Move or delete it, or choose another place for the output."
-            )
+    if holds_content(file) and (kind is None or not kind.search(file.read_bytes())):
+        raise HotwarpError(
+            f"{file} would be overwritten, and hotwarp did not write it\n"
+            "Move or delete it, or choose another place for the output."
+        )
 
 
 def write_files(contents: Mapping[Path, bytes]) -> None:

@@ -23,6 +23,24 @@ def test_a_report_folder_keeps_the_users_files_and_loses_stale_charts(data):
         chart.save("chart.svg")
 
 
+@pytest.mark.parametrize("name", ["plot.png", "plot.svg", "plot.PDF", "plot.ps", "plot.eps"])
+def test_a_plot_replaces_only_an_earlier_plot(name):
+    stats = profile.run(lambda: None, 2)["stats"]
+    for _ in range(2):
+        figure = stats.plot(output_path=name)
+    figure.savefig(name)  # Now it is the user's own.
+    mine = Path(name).read_bytes()
+    with pytest.raises(hw.HotwarpError, match=name):
+        stats.plot(output_path=name)
+    assert Path(name).read_bytes() == mine
+
+
+def test_a_plot_in_a_format_without_a_mark_can_be_drawn_again():
+    stats = profile.run(lambda: None, 2)["stats"]
+    for _ in range(2):
+        stats.plot(output_path="plot.jpg")
+
+
 @pytest.mark.parametrize("name", ["benchmark.json", "timer_frames.json", "report/report.md"])
 def test_a_worlds_own_files_cost_no_result(name):
     file = Path("out/scene", name)
