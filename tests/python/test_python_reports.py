@@ -110,6 +110,11 @@ def test_an_error_is_whole_whatever_words_it_holds(hotwarp):
     assert f"hotwarp: {error.value}\n" == hotwarp("analyze", name, status=2).stderr
 
 
+def test_a_knob_given_as_a_string_is_not_split_into_letters():
+    with pytest.raises(hw.HotwarpError, match="'two words' cannot be passed"):
+        hw.try_switches(["true"], set={"MODE": "fast,two words"}, build="true")
+
+
 def test_try_switches_gives_the_trials(monkeypatch):
     fakes, build = Path(__file__).parents[1] / "fakes", Path(os.environ["HOTWARP_BINARY"]).parent
     monkeypatch.setenv("PYTHONPATH", str(fakes))
