@@ -27,15 +27,16 @@ void copy_with_time(const fs::path& from, const fs::path& to) {
   if (fs::is_regular_file(status)) fs::last_write_time(to, fs::last_write_time(from));
 }
 
-std::size_t hash_of_device_code(const fs::path& path) {
-  if (!fs::is_regular_file(fs::symlink_status(path))) return 0;
+std::optional<std::size_t> hash_of_device_code(const fs::path& path) {
+  if (!fs::is_regular_file(fs::symlink_status(path))) return std::nullopt;
   const std::string bytes = read_file(path);
   const bool is_device_code = Pattern(R"(^\.(cubin|fatbin|ptx)$)").found_in(path.extension().string());
   if (is_device_code) return std::hash<std::string>()(bytes);
   const import::cubin::ElfFile elf = import::cubin::open_elf(bytes);
   Elf_Scn* section = elf ? import::cubin::find_section(elf.get(), ".nv_fatbin") : nullptr;
   GElf_Shdr header;
-  if (section == nullptr || gelf_getshdr(section, &header) == nullptr || header.sh_offset > bytes.size()) return 0;
+  if (section == nullptr || gelf_getshdr(section, &header) == nullptr || header.sh_offset > bytes.size())
+    return std::nullopt;
   return std::hash<std::string_view>()(std::string_view(bytes).substr(header.sh_offset, header.sh_size));
 }
 
@@ -49,12 +50,13 @@ BuildTree::~BuildTree() {
   if (is_restored_) {
     fs::remove_all(work_, ignored);
   } else {
-    print_message(strf("{} could not be put back as it was. Its files are kept in {}.", root_.string(),
+    print_message(strf("{} could not be restored. Its original files are kept in {}.", root_.string(),
                        (work_ / "original").string()));
   }
 }
 
 BuildTree::Listing BuildTree::list() const {
+  // A larger tree would take minutes to copy.
   constexpr std::uintmax_t kMostBytes = 4'000'000'000, kMostFiles = 200'000;
   Listing listing;
   std::uintmax_t bytes = 0;
@@ -79,7 +81,7 @@ BuildTree::Listing BuildTree::list() const {
   return listing;
 }
 
-// The program may have written files since the last time.
+// Before each build, since the program may have written files after the last one.
 void BuildTree::back_up() {
   Listing now = list();
   for (const auto& [path, stamp] : now) {
@@ -93,9 +95,12 @@ void BuildTree::back_up() {
 void BuildTree::restore(std::vector<fs::path> paths) {
   std::ranges::reverse(paths);
   for (const fs::path& path : paths) {
-    std::error_code not_empty;
-    original_.contains(path) ? copy_with_time(work_ / "original" / path, root_ / path)
-                             : void(fs::remove(root_ / path, not_empty));
+    if (original_.contains(path)) {
+      copy_with_time(work_ / "original" / path, root_ / path);
+    } else {
+      std::error_code not_empty;
+      fs::remove(root_ / path, not_empty);
+    }
   }
   is_restored_ = true;
 }
@@ -124,7 +129,8 @@ Build BuildTree::build(const ProcessSpec& command) {
   try {
     for (const fs::path& path : build.outputs) {
       copy_with_time(root_ / path, build.kept / path);
-      build.device_code += hash_of_device_code(root_ / path);
+      if (const auto hash = hash_of_device_code(root_ / path))
+        build.device_code_hash = build.device_code_hash.value_or(0) + *hash;
     }
   } catch (...) {
     restore(changed);

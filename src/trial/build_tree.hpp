@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -13,9 +14,9 @@ namespace hotwarp::trial {
 
 struct Build {
   ProcessResult result;
-  std::filesystem::path kept = {};                  // Holds its outputs.
-  std::vector<std::filesystem::path> outputs = {};  // Those that a run may need, relative to the tree.
-  std::size_t device_code = 0;                      // A hash of it; 0 if none was built.
+  std::filesystem::path kept = {};                   // Holds its outputs.
+  std::vector<std::filesystem::path> outputs = {};   // Those that a run may need, relative to the tree.
+  std::optional<std::size_t> device_code_hash = {};  // Absent if none was built.
 };
 
 class BuildTree {
@@ -59,7 +60,7 @@ class BuildTree {
 
   std::filesystem::path root_, work_, results_;
   Listing original_;
-  std::set<std::filesystem::path> generated_;
+  std::set<std::filesystem::path> generated_;  // Source files that the first build wrote.
   int builds_ = 0;
   bool is_restored_ = true;
 };

@@ -22,7 +22,8 @@ void add_hook(const std::string& folder, const std::vector<std::string>& switche
   spec.environment["HOTWARP_SEED"] = std::to_string(seed);
 }
 
-// The first line counts, unless a later one sets the opposite.
+// A note is "SWITCH, HOW, LINE, FILE", with tabs between. A switch's first note gives the place for its edit, unless a
+// later one shows where the program sets the opposite.
 HookNotes read_hook_notes(const std::string& folder) {
   HookNotes notes;
   const std::string text = read_file(folder + "/hook/notes");

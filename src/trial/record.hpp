@@ -30,6 +30,8 @@ class Record {
  private:
   void check_effect(const Run& run);
   void judge_time();
+  void judge_results(const Record& baseline);
+  void note_one_time_cost(const Record& baseline);
 
   Variant variant_;
   const TryOptions* options_;

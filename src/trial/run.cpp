@@ -10,7 +10,8 @@
 namespace hotwarp::trial {
 namespace {
 
-// Another precision and a compiler together leave no kernel as it was, but as many products.
+// Another precision and a compiler together can replace every kernel. The step is then recognised by its number of
+// matrix products, which stays within a factor of two.
 bool multiply_as_often(const Analysis& a, const Analysis& b) {
   const auto products = [](const Analysis& run) {
     double count = 0;
@@ -28,7 +29,10 @@ Run run_variant(const Variant& variant, std::size_t seed, double timeout_s, cons
   const TemporaryFolder folder(profiled.path("."));
   capture::CaptureOptions capturing = profiled.options();
   capturing.is_repeat = capturing.without_shapes = true;
-  if (baseline.judged_steps() == nullptr) capturing.analysis.whole_run = true, capturing.extent.steps.reset();
+  if (baseline.judged_steps() == nullptr) {
+    capturing.analysis.whole_run = true;
+    capturing.extent.steps.reset();
+  }
   // While the tracer detaches, workers would fill their queues, and the next steps would not wait for them.
   if (std::ranges::count(variant.switches, "workers", &diagnose::Switch::group) > 0)
     capturing.extent.detaching = capture::Extent::Detaching::kNever;
@@ -51,7 +55,8 @@ Run run_variant(const Variant& variant, std::size_t seed, double timeout_s, cons
   if (!run.result.succeeded() || traced.profile.timelines.empty()) return run;
   run.analysis = pipeline::analyze({folder.path()}, {.range = capturing.analysis.range}, capturing.analysis);
   if (!check.command.empty()) {
-    write_file_atomically(check.input_file = folder.path() + "/printed", run.printed);
+    check.input_file = folder.path() + "/printed";
+    write_file_atomically(check.input_file, run.printed);
     run.check = run_process(check);
   }
   return run;
@@ -62,12 +67,12 @@ std::optional<double> comparable_ns(const Analysis& baseline, const Analysis& ru
     return run.time.untraced_span_ns ? run.time.untraced_span_ns : run.time.span_ns;
   const SteadyState* steps = run.judged_steps();
   if (steps == nullptr) return std::nullopt;
+  const double untraced_share = ratio(steps->untraced_median_ns.value_or(steps->median_ns), steps->median_ns);
   // The mean, since a step that now and then waits for data is no outlier.
-  const double untraced = ratio(steps->untraced_median_ns.value_or(steps->median_ns), steps->median_ns);
   if (const auto pair = compare::pair_steady_steps(baseline, run))
-    return untraced * static_cast<double>(pair->candidate.mean_ns) *
+    return untraced_share * static_cast<double>(pair->candidate.mean_ns) *
            ratio(baseline.steady_state->mean_ns, pair->baseline.mean_ns);
-  return multiply_as_often(baseline, run) ? std::optional(untraced * static_cast<double>(steps->mean_ns))
+  return multiply_as_often(baseline, run) ? std::optional(untraced_share * static_cast<double>(steps->mean_ns))
                                           : std::nullopt;
 }
 

@@ -21,7 +21,8 @@ struct Run {
 Run run_variant(const Variant& variant, std::size_t seed, double timeout_s, const TryOptions& options,
                 const capture::Session& profiled, const Analysis& baseline);
 
-// Without the tracer's cost: of the step that corresponds to the baseline's or, if that has none, of the whole run.
+// The time of the step that corresponds to the baseline's, or of the whole run if the baseline has no steps. The
+// tracer's cost is taken out.
 std::optional<double> comparable_ns(const Analysis& baseline, const Analysis& run);
 
 // What the run spent before its steady steps, apart from steps.

@@ -22,6 +22,7 @@ namespace {
 
 using Outcome = Trial::Outcome;
 
+// With fewer rounds an interval says next to nothing, and past the most it narrows only slowly.
 constexpr std::size_t kFewestTrialRounds = 3, kMostTrialRounds = 12;
 
 struct Interrupted {};
@@ -34,9 +35,11 @@ class Series {
   }
 
   std::optional<Error> profile() {
-    if (tree_) build_baseline();
     std::optional<BuildTree::Placed> placed;
-    if (tree_) placed.emplace(*tree_, baseline_build_);
+    if (tree_) {
+      build_baseline();
+      placed.emplace(*tree_, baseline_build_);
+    }
     const capture::CounterSetup setup = capture::prepare_capture(session_.options());
     const std::string executable = find_on_path(session_.options().program.command.front()).value_or("");
     session_.manifest().environment.provenance.build_type = bench::find_build_facts(executable, "").type;
@@ -56,15 +59,7 @@ class Series {
     print_message(strf("Trying {}.", join(names, ", ")));
     run_rounds(0);
 
-    std::vector<const Entry*> winners;
-    for (const Entry& entry : entries_) {
-      if (entry.record.trial().outcome == Outcome::kFaster) winners.push_back(&entry);
-    }
-    std::ranges::stable_sort(winners, {}, [](const Entry* one) { return one->record.trial().change_pct; });
-    std::vector<Variant> variants;
-    variants.reserve(winners.size());
-    for (const Entry* winner : winners) variants.push_back(winner->record.variant());
-    Variant together = combine(variants);
+    Variant together = combine(winners_fastest_first());
     if (together.switches.size() + (together.knobs.empty() ? 0 : 1) < 2) return;
     add_entry(std::move(together));
     run_rounds(entries_.size() - 1);
@@ -87,7 +82,8 @@ class Series {
     const auto needs_build = [&](const diagnose::Switch& one) { return one.needs_build() && one.applies(profile_); };
     if (entries_.empty() && !tree_ && std::ranges::any_of(diagnose::switches(), needs_build))
       trials.notices.push_back(
-          {NoticeKind::kNotUsed, "If nvcc builds its kernels, --build 'make -B' tries nvcc's switches."});
+          {NoticeKind::kNotUsed,
+           "If the kernels are compiled with nvcc, add --build 'make -B' to try nvcc's switches."});
     return trials;
   }
 
@@ -104,6 +100,18 @@ class Series {
   }
   void add_entry(Variant variant) { entries_.push_back(entry_for(std::move(variant))); }
 
+  std::vector<Variant> winners_fastest_first() const {
+    std::vector<const Record*> winners;
+    for (const Entry& entry : entries_) {
+      if (entry.record.trial().outcome == Outcome::kFaster) winners.push_back(&entry.record);
+    }
+    std::ranges::stable_sort(winners, {}, [](const Record* one) { return one->trial().change_pct; });
+    std::vector<Variant> variants;
+    variants.reserve(winners.size());
+    for (const Record* winner : winners) variants.push_back(winner->variant());
+    return variants;
+  }
+
   static void stop_if_interrupted(const ProcessResult& result) {
     if (take_interrupts() || result.ending == ProcessResult::Ending::kInterrupted) throw Interrupted();
   }
@@ -115,7 +123,7 @@ class Series {
   }
 
   void build_baseline() {
-    print_message("Building it as it is");
+    print_message("Building the baseline");
     baseline_build_ = tree_->build(baseline_variant(options_).build_command(options_));
     stop_if_interrupted(baseline_build_.result);
     if (!baseline_build_.result.succeeded()) {
@@ -123,11 +131,10 @@ class Series {
           strf("the build {}{}", baseline_build_.result.describe(), capture::last_words(baseline_build_.result)),
           "Fix that, and try again.", ExitStatus::kChildFailed);
     }
-    if (baseline_build_.device_code == 0) {
-      throw Error(
-          strf("{} rebuilt no CUDA code in {}", shell_word(options_.build), shell_word(options_.build_folder)),
-          "It must compile even what is up to date, as `make -B` and `cmake --build build --clean-first` do. If it "
-          "writes elsewhere, name that with --build-folder.");
+    if (!baseline_build_.device_code_hash) {
+      throw Error(strf("{} rebuilt no CUDA code in {}", shell_word(options_.build), shell_word(options_.build_folder)),
+                  "The command must recompile files that are up to date too, as `make -B` and `cmake --build build "
+                  "--clean-first` do. If it writes to another folder, name that with --build-folder.");
     }
   }
 
@@ -138,45 +145,51 @@ class Series {
     if (!build.result.succeeded()) {
       keep_log(entry.record.trial().name, build.result);
       entry.record.end(Outcome::kBuildFailed, why_it_failed(build.result));
-    } else if (build.device_code == 0) {
+    } else if (!build.device_code_hash) {
       entry.record.end(Outcome::kNoEffect, "the command rebuilt nothing");
-    } else if (build.device_code == baseline_build_.device_code && entry.record.variant().knobs.empty() &&
+    } else if (build.device_code_hash == baseline_build_.device_code_hash && entry.record.variant().knobs.empty() &&
                entry.record.variant().switches.size() == 1) {
       entry.record.end(Outcome::kNoEffect, "the device code is the same");
     }
   }
 
   void run(Entry& entry, std::size_t round) {
-    // torch.compile can take minutes the first time.
+    // A run that is this many times slower than the profile has hung. torch.compile can take minutes the first time.
     constexpr double kSlowest = 10, kSlackS = 30, kCompilingS = 600;
     const Variant& variant = entry.record.variant();
-    if (!entry.build && !entry.record.trial().name.empty() && variant.needs_own_build(options_)) build(entry);
+    if (!entry.build && variant.needs_own_build(options_)) build(entry);
     if (entry.record.is_over()) return;
-    const std::string& name = entry.record.trial().name;
-    print_message(strf("Round {}: {}", round + 1, name.empty() ? "as it is" : name));
+    const bool is_baseline = variant.is_empty();
+    const std::string name = is_baseline ? "baseline" : entry.record.trial().name;
+    print_message(strf("Round {}: {}", round + 1, name));
     std::optional<BuildTree::Placed> placed;
     if (tree_) placed.emplace(*tree_, entry.build ? *entry.build : baseline_build_);
     const bool compiles = std::ranges::count(variant.switches, "compiler", &diagnose::Switch::group) > 0;
     const double start_s = elapsed_s();
     const Run run = run_variant(variant, round, kSlowest * run_s_ + (compiles ? kCompilingS : kSlackS), options_,
                                 session_, profile_);
-    entry.run_s = elapsed_s() - start_s, ++runs_;
+    entry.run_s = elapsed_s() - start_s;
+    ++runs_;
     stop_if_interrupted(run.result);
     entry.record.add(run);
-    if (entry.record.is_over()) keep_log(name.empty() ? "baseline" : name, run.result);
-    if (name.empty() && run.check && !run.check->succeeded()) {
-      throw Error(strf("--check {} on the program as it is{}", run.check->describe(), capture::last_words(*run.check)),
-                  "It reads the program's output, and must succeed if that is right.", ExitStatus::kChildFailed);
+    if (entry.record.is_over()) keep_log(name, run.result);
+    if (is_baseline && run.check && !run.check->succeeded()) {
+      throw Error(strf("--check {} on the unchanged program{}", run.check->describe(), capture::last_words(*run.check)),
+                  "The check reads the program's output on standard input, and must succeed when that is right.",
+                  ExitStatus::kChildFailed);
     }
   }
 
-  // With the rounds that those before it still need, and those of a combination.
+  // Whether there is time for this entry, after the rounds that the earlier ones still need. What the user asked for by
+  // name is always tried.
   bool fits_budget(const Entry& baseline, std::size_t index) const {
+    constexpr std::size_t kMoreRunsPerRound = 3;  // Its own, a combination's, and that one's baseline.
+    if (!options_.fixes.empty() || !options_.knobs.empty()) return true;
     double round_s = baseline.run_s;
     for (std::size_t i = 0; i < index; ++i) round_s += entries_[i].record.is_over() ? 0 : entries_[i].run_s;
-    return !options_.fixes.empty() || !options_.knobs.empty() ||
-           elapsed_s() + (kFewestTrialRounds - 1) * round_s + 3 * kFewestTrialRounds * baseline.run_s <
-               options_.budget_s;
+    const double needed_s =
+        (kFewestTrialRounds - 1) * round_s + kMoreRunsPerRound * kFewestTrialRounds * baseline.run_s;
+    return elapsed_s() + needed_s < options_.budget_s;
   }
 
   // The order within a round goes back and forth, so that no variant always runs on the warmer machine.
@@ -199,7 +212,7 @@ class Series {
           run(*order[turn], round);
         }
         if (baseline.record.is_over()) {
-          throw Error(strf("run again as it is, the program failed: {}", baseline.record.trial().reason),
+          throw Error(strf("the unchanged program failed when it was run again: {}", baseline.record.trial().reason),
                       "It must be safe to repeat, and do the same work each time.", ExitStatus::kChildFailed);
         }
       }
@@ -227,23 +240,22 @@ class Series {
 std::optional<Error> try_variants(capture::Session& session, const TryOptions& options, const std::string& results) {
   const InterruptHold hold;
   session.manifest().command = "try";
-  print_message(strf("{} will run many times{}, within a budget of {}. Whatever it writes, it will write each time.",
-                     shell_word(session.options().program.command.front()),
-                     options.build.empty() ? "" : ", and be built several times",
-                     format_duration(1e9 * options.budget_s)));
+  print_message(
+      strf("{} will run many times{}, within a budget of {}. Every run will write the files that it normally writes.",
+           shell_word(session.options().program.command.front()),
+           options.build.empty() ? "" : ", and be built several times", format_duration(1e9 * options.budget_s)));
   Series series(session, options, results);
-  const Error cut_short("the trials were cut short", strf("What they had shown is in {}.", session.folder()),
-                        ExitStatus::kChildFailed);
   std::optional<Error> failure;
   try {
     if ((failure = series.profile())) return failure;
   } catch (const Interrupted&) {
-    throw Error("the build was cut short", "Its folder is as it was.", ExitStatus::kChildFailed);
+    throw Error("the build was cut short", "The build folder has been restored.", ExitStatus::kChildFailed);
   }
   try {
     series.try_all();
   } catch (const Interrupted&) {
-    failure = cut_short;
+    failure = Error("the trials were cut short", strf("The results so far are in {}.", session.folder()),
+                    ExitStatus::kChildFailed);
   } catch (const Error& error) {
     failure = error;
   }

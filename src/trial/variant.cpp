@@ -40,9 +40,7 @@ std::vector<Variant> knob_variants(const TryOptions& options) {
   return points;
 }
 
-}  // namespace
-
-static Knob parse_knob(const std::string& text, bool has_build) {
+Knob parse_knob(const std::string& text, bool has_build) {
   const auto parts = Pattern(R"(^([A-Za-z_]\w*)=(.+)$)").search(text);
   if (!parts)
     throw Error(strf("--set {} is not NAME=VALUES", shell_word(text)), "Write it as --set BLOCK=128,256,512.");
@@ -56,8 +54,10 @@ static Knob parse_knob(const std::string& text, bool has_build) {
   return knob;
 }
 
+}  // namespace
+
 std::vector<Knob> parse_knobs(const std::vector<std::string>& texts, bool has_build) {
-  constexpr std::size_t kMostPoints = 64;
+  constexpr std::size_t kMostPoints = 64;  // Each is run at least three times.
   std::vector<Knob> knobs;
   std::size_t points = 1;
   for (const std::string& text : texts) {
@@ -65,7 +65,7 @@ std::vector<Knob> parse_knobs(const std::vector<std::string>& texts, bool has_bu
     if (std::ranges::count(knobs, knob.name, &Knob::name) > 0)
       throw Error(strf("--set names {} twice", knob.name), "Give all its values at once, with commas between them.");
     if ((points *= knob.values.size()) > kMostPoints)
-      throw Error(strf("--set makes over {} combinations", kMostPoints), "Give fewer values.");
+      throw Error(strf("--set gives more than {} combinations", kMostPoints), "Give fewer values.");
     knobs.push_back(knob);
   }
   return knobs;
@@ -92,15 +92,19 @@ Trial Variant::describe(const TryOptions& options) const {
   Trial trial{.knobs = knobs};
   std::vector<std::string> names, titles;
   for (const Switch* one : switches) {
-    trial.switches.emplace_back(one->name), names.emplace_back(one->name), titles.emplace_back(one->title);
+    trial.switches.emplace_back(one->name);
+    names.emplace_back(one->name);
+    titles.emplace_back(one->title);
     trial.edits.push_back({std::string(one->edit)});
   }
   for (const auto& [name, value] : knobs) {
-    names.push_back(strf("{}={}", name, value)), titles.push_back(names.back());
-    trial.edits.push_back(
-        {options.build.empty() || is_in_a_command(options, name) ? names.back() : "-D" + names.back()});
+    const std::string setting = strf("{}={}", name, value);
+    names.push_back(setting);
+    titles.push_back(setting);
+    trial.edits.push_back({options.build.empty() || is_in_a_command(options, name) ? setting : "-D" + setting});
   }
-  trial.name = join(names, "+"), trial.title = join(titles, " + ");
+  trial.name = join(names, "+");
+  trial.title = join(titles, " + ");
   return trial;
 }
 
@@ -146,7 +150,7 @@ ProcessSpec Variant::build_command(const TryOptions& options) const {
     spec.environment[name] = value;
   }
   spec.environment["NVCC_APPEND_FLAGS"] = trim(flags);
-  spec.environment["CCACHE_DISABLE"] = "1";  // It would keep these objects as if they had no such flags.
+  spec.environment["CCACHE_DISABLE"] = "1";  // It does not see NVCC_APPEND_FLAGS, and would mix up the variants.
   return spec;
 }
 
