@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <tuple>
 
 #include "base/console.hpp"
 #include "base/format.hpp"
@@ -22,7 +21,7 @@ void build_probe(const std::string& folder, const Device& device) {
   const std::optional<tools::PatchingKit> kit = tools::find_patching_kit();
   if (!kit) throw Error("it needs nvcc and the Compute Sanitizer API", kPatchingRemedy);
   write_probe_sources(folder);
-  show_progress("Compiling the probe");
+  show_progress("Compiling the instrumentation for the access pass");
   const std::vector<std::vector<std::string>> commands{
       {kit->nvcc, "-std=c++17", "--cubin", "--compile-as-tools-patch",
        "-arch=sm_" + replace_all(device.compute_capability, ".", ""), "patch.cu", "-o", probe::kPatchFile},
@@ -35,7 +34,8 @@ void build_probe(const std::string& folder, const Device& device) {
   for (const std::vector<std::string>& command : commands) {
     const ProcessResult result = run_process({.command = command, .working_folder = folder, .timeout_s = 120});
     if (!result.succeeded())
-      throw Error(strf("{} {} on the probe{}", kit->nvcc, result.describe(), last_words(result)), "");
+      throw Error(strf("{} {} while compiling the instrumentation{}", kit->nvcc, result.describe(), last_words(result)),
+                  "");
   }
 }
 
@@ -59,20 +59,22 @@ std::vector<AccessedLaunch> read_recordings(Session& session, const std::string&
       if (launches[i].is_follower || session.was_cut_short()) continue;
       session.warn(
           NoticeKind::kMissingData,
-          strf("The access pass has nothing on {}: {}.", name,
+          strf("The access pass recorded nothing for {}: {}.", name,
                std::filesystem::exists(path + ".failed")
                    ? read_file(path + ".failed")
-                   : "it did not see that launch, as happens in a CUDA graph or after a kernel that it had to end"));
+                   : "it did not see that launch, which happens inside a CUDA graph or after it had to stop an earlier "
+                     "kernel"));
       continue;
     }
     AccessedLaunch& launch = found.emplace_back(AccessedLaunch{launches[i].kernel, launches[i].duration_ns});
     read_recording(read_file(path), launch);
+    // Process ids become numbers from 0, in the order in which they are met.
     if (std::ranges::count(processes, launch.process) == 0) processes.push_back(launch.process);
     launch.process = std::ranges::find(processes, launch.process) - processes.begin();
     if (!launch.has_all_sectors && !launches[i].is_follower) {
       session.warn(NoticeKind::kMissingData,
-                   strf("The access pass saw only a part of {} within its limits of 2 s and 8 GB, so its footprint is "
-                        "not known.",
+                   strf("The access pass saw only part of {} within its limits of 2 s and 8 GB, so the kernel's memory "
+                        "footprint is unknown.",
                         name));
     }
   }
@@ -92,7 +94,8 @@ void collect_accesses(Session& session, const std::vector<ChosenLaunch>& launche
     spec.environment[probe::kFolderVariable] = folder.path();
     spec.environment["CUDA_INJECTION64_PATH"] = folder.path() + "/probe.so";
     limit_endless_run(first_run, spec);
-    session.run("accesses", strf("Recording the accesses of {}", format_plural(launches.size(), "launch")), spec);
+    session.run("accesses", strf("Recording the memory accesses of {}", format_plural(launches.size(), "launch")),
+                spec);
     const std::vector<AccessedLaunch> found = read_recordings(session, folder.path(), launches);
     if (found.empty()) return;
     write_file_atomically(session.path("accesses.json"), store::to_access_file(found));
@@ -100,7 +103,7 @@ void collect_accesses(Session& session, const std::vector<ChosenLaunch>& launche
   } catch (const Error& error) {
     show_progress("");
     session.warn(NoticeKind::kMissingData,
-                 std::string(trim(strf("The access pass was left out: {}. {}", error.what(), error.remedy()))));
+                 std::string(trim(strf("The access pass was skipped: {}. {}", error.what(), error.remedy()))));
   }
 }
 

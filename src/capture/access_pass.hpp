@@ -12,7 +12,7 @@ namespace hotwarp::capture {
 constexpr const char* kPatchingRemedy =
     "Install the CUDA toolkit or set CUDA_HOME, or `pip install nvidia-cuda-nvcc nvidia-cuda-sanitizer-api`.";
 
-// Whatever fails is a notice.
+// A failure becomes a notice, since the other passes still have an answer.
 void collect_accesses(Session& session, const std::vector<ChosenLaunch>& launches, const TracedRun& first_run);
 
 }  // namespace hotwarp::capture

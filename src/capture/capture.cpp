@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <tuple>
 
 #include "base/console.hpp"
 #include "base/format.hpp"
@@ -27,22 +26,23 @@ std::string our_command_line() {
 
 void announce_runs(const Session& session) {
   const CaptureOptions& options = session.options();
-  std::vector<std::string> more;
-  if (options.extent.as_flags().empty()) more.emplace_back("untraced if it is short");
-  if (options.sanitize) more.emplace_back("under compute-sanitizer");
-  if (!options.timeline_only)
-    more.emplace_back(options.without_accesses ? "under ncu if a kernel of its own is hot"
-                                               : "under ncu and patched if a kernel of its own is hot");
-  const std::string runs = more.empty() ? "runs once" : "may run more than once: traced, then " + join(more, ", and ");
-  print_message(strf("{} {}. Results go to {}.", shell_word(options.program.command.front()), runs, session.folder()));
+  std::vector<std::string> runs{"The first run is traced."};
+  if (options.extent.is_whole_run()) runs.emplace_back("A short program is also timed without tracing.");
+  if (options.sanitize) runs.emplace_back("One run is checked by compute-sanitizer.");
+  if (!options.timeline_only) {
+    runs.push_back(strf("If one of its own kernels is hot, more runs collect ncu's counters{}.",
+                        options.without_accesses ? "" : " and record memory accesses"));
+  }
+  print_message(strf("{} {} Results go to {}.", shell_word(options.program.command.front()),
+                     runs.size() == 1 ? "runs once." : "may run more than once. " + join(runs, " "), session.folder()));
 }
 
-// Two processes differ by more than our tracer costs, so a second run is only worth a moment's wait, unless the tracer
-// is one that cannot detach.
+// Two runs differ by more than our tracer costs, so an untraced one is only worth a moment's wait. But if the tracer
+// cannot detach, there is no other way to learn its cost.
 bool is_worth_a_plain_run(const Session& session, const TracedRun& traced) {
   constexpr Nanos kAMomentNs = 2'000'000'000;
   const std::optional<OwnTracing>& tracing = traced.profile.timelines.front().own_tracing;
-  return session.options().extent.as_flags().empty() &&
+  return session.options().extent.is_whole_run() &&
          (!tracing || !tracing->can_detach || traced.result.wall_ns < kAMomentNs);
 }
 
@@ -60,7 +60,7 @@ bool sanitize(Session& session) {
     session.add_file(log, is_whole ? store::ManifestFile::Role::kSanitizer : store::ManifestFile::Role::kLog);
   if (!is_whole) {
     session.warn(NoticeKind::kProfilerProblem,
-                 strf("compute-sanitizer {} without a verdict, so the program is unchecked. See {}/sanitizer.*.",
+                 strf("compute-sanitizer {} without a summary, so the program was not checked. See {}/sanitizer.*.",
                       result.describe(), session.folder()));
   }
   return is_whole;
@@ -76,16 +76,15 @@ Error explain_failure(const Session& session, const TracedRun& traced, const too
   if (!traced.profile.timelines.empty()) {
     return failure(
         ending + last_words(traced.result),
-        strf("{}What it did until then is kept: hotwarp analyze {}",
-             options.sanitize ? "" : "--sanitize looks for bad memory accesses. ", shell_word(session.folder())));
+        strf("{}The trace up to the failure is kept: hotwarp analyze {}",
+             options.sanitize ? "" : "Add --sanitize to look for bad memory accesses. ", shell_word(session.folder())));
   }
-  if (session.was_cut_short()) return failure(ending + " before any work on the GPU", "Give it longer.");
+  if (session.was_cut_short()) return failure(ending + " before any work on the GPU", "Let it run for longer.");
   const std::string outcome = traced.result.succeeded() ? program + " launched nothing on the GPU" : ending;
   if (const auto obstacle = tools::find_gpu_obstacle(machine)) {
     return {strf("{}; {}", outcome, obstacle->cause), obstacle->remedy, ExitStatus::kChildFailed, our_command_line()};
   }
-  if (!traced.result.succeeded())
-    return failure(ending + last_words(traced.result), "Mend that, and profile it again.");
+  if (!traced.result.succeeded()) return failure(ending + last_words(traced.result), "Fix that, and profile it again.");
   if (!traced.problem.empty()) return failure(program + " could not be traced", traced.problem);
   if (traced.result.had_enough() || options.extent.delay_s > 0)
     return failure(strf("{} launched nothing on the GPU while it was traced", program),
@@ -102,12 +101,12 @@ void record_environment(Session& session, const TracedRun& traced, const tools::
   Environment& environment = session.manifest().environment;
   environment.devices = traced.profile.environment.devices;
   Environment around = tools::to_environment(machine);
-  // The trace knows all else about the devices, and CUDA numbers them its own way.
+  // CUDA and nvidia-smi number the devices differently, so they are matched by name.
   for (Device& device : environment.devices) {
-    const auto same =
-        std::find_if(machine.gpus.begin(), machine.gpus.end(), [&](auto& gpu) { return gpu.name == device.name; });
-    if (same != machine.gpus.end())
-      std::tie(device.pcie_generation, device.pcie_lanes) = std::pair(same->pcie_generation, same->pcie_lanes);
+    const auto same = std::ranges::find(machine.gpus, device.name, &tools::GpuStatus::name);
+    if (same == machine.gpus.end()) continue;
+    device.pcie_generation = same->pcie_generation;
+    device.pcie_lanes = same->pcie_lanes;
   }
   if (!environment.devices.empty()) around.devices.clear();
   environment.absorb(around);
@@ -120,8 +119,8 @@ void record_environment(Session& session, const TracedRun& traced, const tools::
 }  // namespace
 
 CounterSetup prepare_capture(const CaptureOptions& options) {
-  const Pattern well_formed(options.analysis.kernel);
-  if (options.tracer == "nsys" && !options.extent.as_flags().empty())
+  const Pattern well_formed(options.analysis.kernel);  // Throws if it is not.
+  if (options.tracer == "nsys" && !options.extent.is_whole_run())
     throw Error("--steps, --delay, --duration and --keep-running need hotwarp's own tracer",
                 "Leave out --tracer nsys.");
   if (options.sanitize && options.extent.ends_early())
@@ -143,15 +142,15 @@ CounterSetup prepare_capture(const CaptureOptions& options) {
 
 std::optional<Error> capture_program(Session& session, const CounterSetup& setup) {
   const CaptureOptions& options = session.options();
-  const InterruptHold hold;  // One that falls between two runs cuts the next short.
+  const InterruptHold hold;  // An interrupt between two runs then cuts the next one short.
   announce_runs(session);
   TracedRun traced = trace_program(session);
   const bool goes_on = traced.result.ending == ProcessResult::Ending::kLeftRunning;
   const tools::MachineStatus machine = tools::query_machine(goes_on ? traced.profile.timelines.size() : 0);
   record_environment(session, traced, machine);
   if (goes_on)
-    print_message(strf("The program goes on as process {}, and writes to {} in the result folder.", traced.result.code,
-                       kLastingLog));
+    print_message(strf("The program keeps running as process {}. Its output goes to {} in the result folder.",
+                       traced.result.code, kLastingLog));
 
   const bool has_work = !traced.profile.timelines.empty();
   const bool has_failed = !traced.result.succeeded() && !session.was_cut_short();
@@ -166,7 +165,7 @@ std::optional<Error> capture_program(Session& session, const CounterSetup& setup
   if (!session.was_cut_short() && options.sanitize) sanitize(session);
   if (!session.was_cut_short() && !options.timeline_only) collect_counters(session, setup, traced);
   if (!take_interrupts() && !session.was_cut_short()) return std::nullopt;
-  return Error("the capture was cut short", strf("What it had got is in {}.", session.folder()),
+  return Error("the capture was cut short", strf("What was captured so far is in {}.", session.folder()),
                ExitStatus::kChildFailed);
 }
 
@@ -179,10 +178,11 @@ void capture_job(Session& session) {
   if (!traced.profile.timelines.empty()) return;
   if (!traced.problem.empty()) throw Error("the job could not be traced", traced.problem, ExitStatus::kChildFailed);
   throw traced.started_cuda
-      ? Error("the job launched nothing on the GPU while it was traced", "Give it work, or a longer --duration.",
-              ExitStatus::kChildFailed)
+      ? Error("the job launched nothing on the GPU while it was traced",
+              "Attach while the job is busy, or give a longer --duration.", ExitStatus::kChildFailed)
       : Error("no process of the job answered",
-              "It has ended, or has not yet started CUDA. On another node, it must see the same HOTWARP_JOBS.",
+              "The job has ended, or has not started CUDA yet. If it runs on another node, both nodes must share "
+              "the folder HOTWARP_JOBS.",
               ExitStatus::kChildFailed);
 }
 

@@ -23,7 +23,8 @@ using Status = Check::Status;
 Check check_gpu(const tools::MachineStatus& machine) {
   if (const auto obstacle = tools::find_gpu_obstacle(machine))
     return {"gpu", Status::kMissing, obstacle->cause, obstacle->remedy};
-  if (machine.gpus.empty()) return {"gpu", Status::kOk, "its device nodes are there, but not nvidia-smi to name it"};
+  if (machine.gpus.empty())
+    return {"gpu", Status::kOk, "its device nodes exist, but nvidia-smi is not available to name it"};
   std::vector<std::string> names;
   names.reserve(machine.gpus.size());
   for (const tools::GpuStatus& gpu : machine.gpus) names.push_back(gpu.name);
@@ -52,7 +53,7 @@ Check check_tracer(const tools::MachineStatus& machine) {
     return {"tracer", Status::kMissing, "this hotwarp was built without it",
             "Build hotwarp again with CUDA_HOME set to a CUDA toolkit, or use Nsight Systems."};
   }
-  // In the tracer's order. It passes over one that cannot serve.
+  // In the order in which the tracer tries them.
   std::vector<std::string> libraries = tools::find_cupti_libraries();
   const std::string chosen = environment_variable(trace::kChosenCuptiVariable).value_or("");
   if (!chosen.empty()) libraries.insert(libraries.begin(), chosen);
@@ -66,7 +67,7 @@ Check check_tracer(const tools::MachineStatus& machine) {
   const auto usable = std::find_if(libraries.begin(), libraries.end(), [&](auto& one) { return fault(one).empty(); });
   if (usable == libraries.end()) {
     return {"tracer", Status::kMissing,
-            strf("built in, but {}; PyTorch programs bring their own",
+            strf("built in, but {}; PyTorch programs bring their own CUPTI",
                  libraries.empty() ? "no CUPTI library was found" : fault(libraries.front())),
             trace::cupti_remedy(cuda)};
   }
@@ -80,7 +81,7 @@ Check check_tool(const std::string& name, std::optional<std::string> (*find)(), 
     const auto path = find();
     if (!path) return {name, Status::kMissing, "not found", remedy};
     const std::string version = tools::tool_version(*path);
-    if (version.empty()) return {name, Status::kMissing, strf("{} does not tell its version", *path), remedy};
+    if (version.empty()) return {name, Status::kMissing, strf("{} does not report its version", *path), remedy};
     return {name, Status::kOk, strf("{} at {}", version, *path)};
   } catch (const Error& error) {
     return {name, Status::kMissing, error.what(), error.remedy()};
@@ -96,7 +97,7 @@ Check check_probe() {
 Check check_permission() {
   const std::string name = "counter_permission";
   const std::optional<bool> allowed = tools::may_read_counters();
-  if (!allowed) return {name, Status::kUnknown, "no driver here tells who may read counters"};
+  if (!allowed) return {name, Status::kUnknown, "no driver was found that reports who may read counters"};
   if (*allowed) return {name, Status::kOk, "this user may read counters"};
   return {name, Status::kMissing, "only administrators may read counters (ERR_NVGPUCTRPERM)", kPermissionRemedy};
 }

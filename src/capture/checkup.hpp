@@ -1,4 +1,4 @@
-// What this machine can capture, and how to mend what it cannot.
+// What this machine can capture, and how to fix what it cannot.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@ namespace hotwarp::capture {
 struct Check {
   enum class Status { kOk, kWarning, kMissing, kUnknown };
 
-  std::string name;  // "gpu", "tracer", "nsys", "ncu", "counter_permission", "sanitizer" or "gpu_state".
+  std::string name;  // As in the JSON, such as "counter_permission".
   Status status;
   std::string detail, remedy = {};
 };

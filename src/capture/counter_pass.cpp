@@ -30,13 +30,13 @@ std::string explain_failure(const ProcessResult& result, const std::string& log)
     return strf("This user may not read the GPU's counters (ERR_NVGPUCTRPERM). {}", kPermissionRemedy);
   }
   if (contains(result.output, "resource was unavailable")) {
-    return "Another tool holds the GPU's counters. Stop it, or pause DCGM with `dcgmi profile --pause`.";
+    return "Another tool is using the GPU's counters. Stop it, or pause DCGM with `dcgmi profile --pause`.";
   }
   if (const auto error = Pattern("==ERROR== *(.+)").search(result.output)) {
     return strf("ncu said: {} See {}.", elide(trim((*error)[1]), 300), log);
   }
   if (!result.succeeded()) return strf("ncu {}. See {}.", result.describe(), log);
-  return strf("ncu met none of the chosen launches; the program may differ from run to run. See {}.", log);
+  return strf("ncu did not find the chosen launches; the program may differ from run to run. See {}.", log);
 }
 
 // Returns the mangled names of the kernels in the report.
@@ -78,7 +78,7 @@ std::set<std::string> kernels_that_cannot_matter(const Session& session) {
   return kernels;
 }
 
-constexpr const char* kOwnSet = "diagnosis";
+constexpr const char* kOwnSet = "diagnosis";  // Not one of ncu's sets: it stands for what the rules read.
 
 // What the rules read, by the names that this GPU knows.
 void ask_for_what_rules_read(const GpuFacts& gpu, Provenance& how) {
@@ -170,10 +170,10 @@ void collect_counters(Session& session, const CounterSetup& setup, TracedRun& fi
   const bool are_several = has_several_ranks(traced.timelines);
   const tools::NcuCommand ncu(setup.ncu.value_or("ncu"), session.options().analysis.range,
                               traced.environment.provenance.capture_range == CaptureRange::kFromProfilerStart);
-  std::optional<std::set<std::string>> settled;
+  std::optional<std::set<std::string>> irrelevant;  // It takes a whole analysis, so it is found only if needed.
   const auto may_matter = [&](const std::string& kernel) {
-    if (!settled) settled = kernels_that_cannot_matter(session);
-    return !settled->contains(kernel);
+    if (!irrelevant) irrelevant = kernels_that_cannot_matter(session);
+    return !irrelevant->contains(kernel);
   };
   const CounterPlan plan = plan_counters(traced.timelines, session.options(), setup.earlier_kernels, may_matter,
                                          ncu.numbers_within_range() ? Numbering::kWithinRange : Numbering::kWholeRun);

@@ -1,7 +1,7 @@
 // The runs under Nsight Compute.
 #pragma once
 
-#include <map>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -20,7 +20,7 @@ struct CounterSetup {
 CounterSetup set_up_counters(const CaptureOptions& options);
 
 // Whatever keeps ncu from its work becomes a warning with the remedy, since the timeline still has an answer.
-void collect_counters(Session& session, const CounterSetup& setup, TracedRun& traced);
+void collect_counters(Session& session, const CounterSetup& setup, TracedRun& first_run);
 
 extern const char* const kPermissionRemedy;
 

@@ -116,9 +116,10 @@ bool communicates(const Kernel& kernel) {
                        "allgather", "reduce_scatter", "reducescatter", "all_to_all", "alltoall", "userbuffers"});
 }
 
-// The first launches past the warm-up that take about the median time, since the work may change as the run goes on.
+// The first launches past the warm-up that are within a quarter of the median time, since the work may change as the
+// run goes on.
 std::vector<std::uint64_t> typical_launches(const Shape& shape, std::size_t skip) {
-  constexpr std::size_t kEnough = 256;
+  constexpr std::size_t kEnough = 256;  // For kernels to find a launch number in common.
   const std::vector warm(
       shape.launches.begin() + static_cast<std::ptrdiff_t>(std::min(skip, shape.launches.size() - 1)),
       shape.launches.end());
@@ -159,7 +160,7 @@ void choose_shapes(std::vector<Kernel*>& kernels, const CaptureOptions& options)
 // The user's own kernels, each in its longest shape. One too small to fill a GPU might run beside its own next launch,
 // so that is taken too.
 std::vector<ChosenLaunch> choose_accessed(const std::vector<Kernel*>& kernels) {
-  constexpr double kFewBlocks = 128;
+  constexpr double kFewBlocks = 128;  // About one for each SM of a large GPU.
   std::vector<ChosenLaunch> chosen;
   for (const Kernel* kernel : kernels) {
     if (library_of(kernel->name) != Library::kNone || kernel->wanted.empty()) continue;
@@ -223,7 +224,7 @@ struct Group {
   }
 };
 
-// Returns how many kernels found no place.
+// Shares the kernels out among the plan's runs, with at most `limit` launches in all. Returns how many found no place.
 std::size_t pack(const std::vector<Kernel*>& kernels, std::size_t limit, CounterPlan& plan) {
   std::size_t planned = 0;  // Until a kernel is placed, it counts for what it would take in a run of its own.
   for (const Kernel* kernel : kernels) planned += kernel->wanted.size();
@@ -243,7 +244,7 @@ std::size_t pack(const std::vector<Kernel*>& kernels, std::size_t limit, Counter
   if (std::any_of(groups.begin(), groups.end(), [](const Group& group) { return group.strays(); })) {
     plan.notices.push_back(
         {NoticeKind::kUnlikeWork,
-         "Some counters are of launches outside the range, since this ncu cannot filter by a range "
+         "Some counters come from launches outside the range, since this ncu cannot filter by a range "
          "across threads. Use Nsight Compute 2024.4 or later, or choose fewer kernels with --kernel."});
   }
   std::size_t left_out = kernels.size();
@@ -281,9 +282,9 @@ CounterPlan plan_counters(std::vector<Timeline>& timelines, const CaptureOptions
     const bool is_wanted = options.analysis.kernel.empty() ? earlier.contains(kernel.name) || is_hot(kernel)
                                                            : pattern.found_in(kernel.name);
     if (is_wanted && communicates(kernel)) {
-      plan.notices.push_back(
-          {NoticeKind::kMissingData,
-           strf("{} talks to other GPUs and cannot be replayed, so it has no counters.", short_name(kernel.name))});
+      plan.notices.push_back({NoticeKind::kMissingData,
+                              strf("{} communicates with other GPUs and cannot be replayed, so it has no counters.",
+                                   short_name(kernel.name))});
     } else if (is_wanted) {
       chosen.push_back(&kernel);
     }

@@ -24,7 +24,7 @@ struct ChosenLaunch {
   KernelLaunch kernel;
   std::uint64_t number = 0;  // Among its kernel's in the whole run, from 1.
   Nanos start_ns = 0, duration_ns = 0;
-  bool is_follower = false;  // It is only there to show whether a kernel depends on its own launch before.
+  bool is_follower = false;  // It only shows whether the kernel depends on its own previous launch.
 };
 
 struct CounterPlan {
@@ -33,6 +33,7 @@ struct CounterPlan {
   Notices notices;
 };
 
+// Which of a kernel's launches ncu counts.
 enum class Numbering { kWithinRange, kWholeRun };
 
 // Chooses the user's own kernels that take the minimum share of the analysed time and `may_matter`. `--kernel` chooses

@@ -13,9 +13,9 @@
 namespace hotwarp::capture {
 namespace {
 
-// Within its first step, a model's layers look like steps too. A real step is marked as one, holds a loop or goes both
-// forward and backward. Or else there are more of them than a model has layers, or they go on for longer than a forward
-// pass takes.
+// During its first step, a model's layers look like steps too. So a repeat counts as the step only if NVTX marks it, it
+// holds a loop, or it goes both forward and backward; or if there are more repeats than a model has layers, or they go
+// on for longer than a forward pass takes.
 bool is_real_loop(const Timeline& timeline, const measure::FoundSteps& found) {
   constexpr std::uint64_t kMostLayers = 130;
   constexpr Nanos kLongestPassNs = 2'000'000'000;
@@ -35,7 +35,7 @@ bool is_real_loop(const Timeline& timeline, const measure::FoundSteps& found) {
 }
 
 void add_steps(Timeline& timeline, const std::string& range, Glance& glance) {
-  constexpr double kBusy = 0.95;  // The step is then within a twentieth of its untraced time.
+  constexpr double kLeastIdleShare = 0.05;  // With less, the step is within a twentieth of its untraced time.
   const measure::OneTimeCosts costs(timeline, range);
   const measure::Scope scope = measure::narrow_to_scope(timeline, range);
   const auto found = measure::find_steps(timeline, measure::StageTree(timeline), scope, costs, range);
@@ -47,7 +47,7 @@ void add_steps(Timeline& timeline, const std::string& range, Glance& glance) {
                     state.median_ns,
                     state.mean_ns,
                     state.counts.value_or(StepCounts{}).launches,
-                    ratio(idle_ns, found->span.duration()) > 1 - kBusy};
+                    ratio(idle_ns, found->span.duration()) > kLeastIdleShare};
   if (is_real_loop(timeline, *found)) glance.steps = glance.repeats;
 }
 

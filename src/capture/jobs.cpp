@@ -28,7 +28,7 @@ std::string jobs_folder() {
   return std::filesystem::absolute(chosen.empty() ? home + "/.cache/hotwarp/jobs" : chosen);
 }
 
-// Those whose tracers were last heard from between these times ago.
+// The jobs whose tracers last touched their `alive` file between `least` and `most` ago.
 std::vector<std::string> jobs_silent_for(std::chrono::seconds least, std::chrono::seconds most) {
   std::vector<std::string> names;
   std::error_code failure;
@@ -42,7 +42,7 @@ std::vector<std::string> jobs_silent_for(std::chrono::seconds least, std::chrono
   return names;
 }
 
-// The script's, if an interpreter or a launcher runs one. Slurm's tasks come to the same name by themselves.
+// After the script, if an interpreter or a launcher runs one. All tasks of a Slurm job get the same name.
 std::string default_job_name(const std::vector<std::string>& command) {
   const auto script = std::find_if(command.begin(), command.end(), [](auto& word) { return word.ends_with(".py"); });
   const std::string stem = std::filesystem::path(script != command.end() ? *script : command.front()).stem();
@@ -52,7 +52,7 @@ std::string default_job_name(const std::vector<std::string>& command) {
 
 std::string folder_of_job(const std::string& name) {
   if (!Pattern(R"(^\w[\w.-]*$)").found_in(name))
-    throw Error(strf("'{}' cannot name a job", name), "Use letters, digits, dots, dashes and underscores.");
+    throw Error(strf("'{}' is not a valid job name", name), "Use letters, digits, dots, dashes and underscores.");
   return strf("{}/{}", jobs_folder(), name);
 }
 
@@ -60,8 +60,8 @@ void check_private(const std::string& folder) {
   struct stat facts = {};
   if (stat(folder.c_str(), &facts) == 0 && facts.st_uid == geteuid() && (facts.st_mode & (S_IWGRP | S_IWOTH)) == 0)
     return;
-  throw Error(strf("{} is not yours alone, and only a job's own user may trace it", folder),
-              "Run this as that user, or set HOTWARP_JOBS to a folder of your own on a disk that keeps permissions.");
+  throw Error(strf("{} belongs to another user or is writable by others, and only a job's owner may trace it", folder),
+              "Run this as the owner, or set HOTWARP_JOBS to a folder of your own on a disk that keeps permissions.");
 }
 
 }  // namespace

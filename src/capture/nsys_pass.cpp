@@ -24,7 +24,7 @@ void import_stream(Session& session, const std::string& nsys) {
   session.add_file(kStream, Role::kLog);
   const auto importer = tools::find_qdstrm_importer(nsys);
   if (importer && run_process({.command = {*importer, "-i", session.path(kStream)}}).succeeded()) return;
-  throw Error(strf("nsys left {}/{} and cannot turn it into a report here", session.folder(), kStream),
+  throw Error(strf("nsys wrote {}/{}, but cannot convert it to a report on this machine", session.folder(), kStream),
               "Use --tracer cupti, or convert it with `QdstrmImporter -i` where Nsight Systems is fully installed.",
               ExitStatus::kChildFailed);
 }
@@ -93,7 +93,7 @@ TracedRun trace_with_nsys(Session& session) {
   // nsys must be told beforehand to wait for cudaProfilerStart, and then records nothing of a program without one.
   const auto& timelines = run.profile.timelines;
   if (!run.result.succeeded() || std::none_of(timelines.begin(), timelines.end(), calls_profiler_start)) return run;
-  print_message("The program calls cudaProfilerStart, so it is traced once more, from there.");
+  print_message("The program calls cudaProfilerStart, so it is traced again, starting at that call.");
   return run_nsys(session, *nsys, true);
 }
 

@@ -51,7 +51,11 @@ std::vector<WarpRequest> distinct_samples(const probe::Site& site, Space space) 
     for (auto& address : pattern) address = address ? std::optional(*address - line) : std::nullopt;
     const auto [place, is_new] = places.try_emplace(pattern, samples.size());
     if (is_new && samples.size() == kMostKept) break;  // Those before it are a fair sample too.
-    is_new ? samples.push_back(request) : void(++samples[place->second].count);
+    if (is_new) {
+      samples.push_back(request);
+    } else {
+      ++samples[place->second].count;
+    }
   }
   std::ranges::stable_sort(samples, std::greater(), &WarpRequest::count);
   return samples;
@@ -59,8 +63,9 @@ std::vector<WarpRequest> distinct_samples(const probe::Site& site, Space space) 
 
 AccessSite to_site(const probe::Site& recorded, const probe::FileHead& head, double blocks) {
   const auto& counted = head.header.was_counted;
-  // A block that touches nothing is never seen, but is a fair part of the sample unless the launch was ended early.
+  // As in place_among_counted of probe/patch.cu.
   const double step = static_cast<double>(static_cast<std::uint64_t>(std::ceil(blocks / probe::kCountedBlocks)) | 1U);
+  // A block that touches nothing is never seen, but is a fair part of the sample unless the launch was ended early.
   const double sampled = head.header.was_ended != 0 ? std::reduce(std::begin(counted), std::end(counted))
                                                     : std::ceil((blocks - std::floor(step / 2)) / step);
   const auto space = static_cast<Space>(recorded.space);

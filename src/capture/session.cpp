@@ -60,7 +60,7 @@ void Session::keep_standard_input() {
   if (!S_ISFIFO(input.st_mode)) return;
   // Many a harness gives its children a pipe that it never writes to or closes.
   if (pollfd pipe{STDIN_FILENO, POLLIN, 0}; poll(&pipe, 1, 1000) <= 0) {
-    return print_message("Nothing came on standard input within a second, so the program gets none.");
+    return print_message("Nothing arrived on standard input within a second, so the program gets no input.");
   }
   input_folder_ = std::make_unique<TemporaryFolder>();
   options_.program.input_file = input_folder_->path() + "/input";
@@ -87,8 +87,8 @@ ProcessResult Session::run(const std::string& name, const std::string& doing, co
   if (result.ending == ProcessResult::Ending::kInterrupted) take_interrupts();
   if (result.ending == ProcessResult::Ending::kTimedOut || result.ending == ProcessResult::Ending::kInterrupted) {
     was_cut_short_ = true;
-    warn(NoticeKind::kUnfinished, strf("The {} run {} after {}. This is what had been captured by then.", name,
-                                       result.describe(), format_duration(static_cast<double>(result.wall_ns))));
+    warn(NoticeKind::kUnfinished, strf("The {} run {} after {}. The results cover what had been captured by then.",
+                                       name, result.describe(), format_duration(static_cast<double>(result.wall_ns))));
   }
   return result;
 }
@@ -97,7 +97,7 @@ void Session::keep_log(const std::string& name, std::string_view output) {
   const bool is_ours = std::any_of(manifest_.files.begin(), manifest_.files.end(),
                                    [&](const store::ManifestFile& file) { return file.path == name; });
   if (!is_ours && std::filesystem::exists(path(name)))
-    return print_message(strf("Note: {}/{} is taken, so the result goes without it.", folder_, name));
+    return print_message(strf("Note: {}/{} already exists, so this log is not saved.", folder_, name));
   write_file_atomically(path(name), output);
   add_file(name, store::ManifestFile::Role::kLog);
 }

@@ -20,11 +20,12 @@ struct Extent {
   std::optional<std::size_t> steps;
   std::optional<double> duration_s;
   bool keep_running = false;
-  double least_s = 0;  // That the steps must last too.
-  // When to time untraced steps after them, which takes 3 s.
+  double least_s = 0;  // Tracing goes on past `steps` until they have lasted this long.
+  // When to detach afterwards and time some untraced steps, which takes 3 s.
   enum class Detaching { kAlways, kIfGpuIdles, kNever } detaching = Detaching::kAlways;
 
   bool ends_early() const { return steps || duration_s; }
+  bool is_whole_run() const { return delay_s == 0 && !ends_early(); }
   std::string as_flags() const;  // " --steps 20"
 };
 
@@ -34,7 +35,7 @@ struct CaptureOptions {
   Extent extent;
   std::string job;         // The folder of a dormant job to trace, in place of running the program.
   std::string tracer;      // "cupti" or "nsys"; if empty, the first of them that works.
-  bool is_repeat = false;  // Of a program whose input an earlier session keeps. Its output is not shown.
+  bool is_repeat = false;  // An earlier session ran the program and keeps its input. Its output is not shown.
   bool timeline_only = false;
   bool without_shapes = false;
   bool without_accesses = false;

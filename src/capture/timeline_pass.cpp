@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
-#include <thread>
 
 #include "base/console.hpp"
 #include "base/format.hpp"
@@ -30,7 +29,7 @@ struct Trace {
   const Timeline& timeline() const { return profile.timelines.front(); }
 };
 
-// Holds the unpacked tracer and what it writes. It lies in the result folder, which unlike /tmp is likely to be
+// Holds the tracer's library and what it writes. It lies in the result folder, which unlike /tmp is likely to be
 // shared by a cluster's nodes and to allow running code.
 struct TracerFolder : TemporaryFolder {
   explicit TracerFolder(const Session& session) : TemporaryFolder(session.path(".")) { set_up_tracer(path()); }
@@ -112,7 +111,7 @@ TracedRun trace_program(Session& session) {
   if (choice == "nsys") return trace_with_nsys(session);
   if (embedded_tracer().empty()) {
     if (choice.empty() && tools::find_nsys()) return trace_with_nsys(session);
-    throw Error("this hotwarp was built without its tracer, for want of the CUDA headers",
+    throw Error("this hotwarp was built without its tracer, because the CUDA headers were missing",
                 "Build it again with CUDA_HOME set to a CUDA toolkit, or install Nsight Systems and use --tracer nsys.",
                 ExitStatus::kChildFailed);
   }
@@ -149,9 +148,10 @@ void time_plain_run(Session& session, const TracedRun& traced) {
   const ProcessResult result = session.run("untraced", "Timing a run without the tracer", spec);
   if (session.was_cut_short()) return;
   if (!result.succeeded()) {
-    return session.warn(NoticeKind::kTracingCost,
-                        strf("Run again without the tracer, the program {}, so the tracer's cost is unknown. See {}.",
-                             result.describe(), session.folder() + "/untraced.log"));
+    return session.warn(
+        NoticeKind::kTracingCost,
+        strf("The program {} when it was run without the tracer, so the tracer's cost is unknown. See {}.",
+             result.describe(), session.folder() + "/untraced.log"));
   }
   Profile plain;
   for (Trace& trace : read_traces(window, session.options().analysis.range)) plain.absorb(std::move(trace.profile));
@@ -159,7 +159,8 @@ void time_plain_run(Session& session, const TracedRun& traced) {
   wall.plain_ns = {result.wall_ns};
   wall.traced_ns = traced.result.wall_ns;
   wall.tracing_ns_per_call = tracing_cost_in_ranges(traced.profile.timelines, plain.timelines);
-  // A process's wall time under nsys includes writing the report, and with cudaProfilerStart, calls we never saw.
+  // The two wall times do not compare under nsys, which adds the writing of its report, nor with cudaProfilerStart,
+  // which leaves calls out of the trace.
   const bool saw_all = session.manifest().environment.provenance.tracer == Tracer::kCupti &&
                        !traced.profile.environment.provenance.capture_range;
   if (!wall.tracing_ns_per_call && saw_all) {
@@ -169,6 +170,7 @@ void time_plain_run(Session& session, const TracedRun& traced) {
 }
 
 void limit_endless_run(const TracedRun& traced, ProcessSpec& spec) {
+  // Both are generous, since they only keep the run from going on for ever.
   constexpr int kSlowdown = 20;
   constexpr std::chrono::minutes kReplays{5};
   if (!traced.result.had_enough()) return;

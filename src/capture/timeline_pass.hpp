@@ -24,7 +24,8 @@ TracedRun trace_job(Session& session);
 // Fills in the manifest's wall times.
 void time_plain_run(Session& session, const TracedRun& traced);
 
-// A later run ends after the last launch that it needs. A program that never ends by itself might never come to that.
+// A later run ends after the last launch that it needs, which may never come. So if the first run had to be stopped,
+// this gives the later one a time limit.
 void limit_endless_run(const TracedRun& traced, ProcessSpec& spec);
 
 }  // namespace hotwarp::capture

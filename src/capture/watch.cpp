@@ -10,7 +10,8 @@
 namespace hotwarp::capture {
 namespace {
 
-constexpr double kDetachingS = 2;  // CUPTI holds the program for this long.
+constexpr double kDetachingS = 2;         // CUPTI holds the program for this long.
+constexpr double kSoonestGlanceS = 0.05;  // The tracer writes every 25 ms, so sooner there is little new to see.
 // About five million launches, which take a second or two and a gigabyte to look through.
 constexpr std::uintmax_t kMostWatchedBytes = std::uintmax_t{128} << 20U;
 
@@ -46,21 +47,27 @@ bool Watch::is_enough() {
   return phase_ == Phase::kDone;
 }
 
-// Ranks step together, so one trace speaks for all. Looking takes a fifth of one core at most.
+// Looking takes a fifth of one core at most, and gets rarer as the run goes on, unless a decision is waiting for it.
+void Watch::schedule_next_glance() {
+  // A script's whole loop may be over in a second, and what looks like its step at first may be a layer.
+  const bool is_young = !seen_.steps || seconds_of(*seen_.steps, seen_.steps->traced) < 2;
+  const double traced_s = now_s() - *traced_since_s_;
+  const bool is_urgent =
+      options_.extent.ends_early() || phase_ == Phase::kTiming || (seen_.is_pytorch && is_young) || traced_s < 1;
+  const double glance_took_s = now_s() - glanced_at_s_;
+  glance_due_s_ = now_s() + std::max(4 * glance_took_s, is_urgent ? kSoonestGlanceS : std::max(0.5, traced_s / 16));
+}
+
+// Ranks step together, so the largest trace speaks for all.
 void Watch::glance() {
   if (next_.valid()) {
     if (next_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
     seen_ = next_.get();
-    // A script's whole loop may be over in a second, and what looks like its step at first may be a layer.
-    const bool is_young = !seen_.steps || seconds_of(*seen_.steps, seen_.steps->traced) < 2;
-    const double traced_s = now_s() - *traced_since_s_;
-    const bool is_urgent =
-        options_.extent.ends_early() || phase_ == Phase::kTiming || (seen_.is_pytorch && is_young) || traced_s < 1;
-    glance_due_s_ = now_s() + std::max(4 * (now_s() - glanced_at_s_), is_urgent ? 0.05 : std::max(0.5, traced_s / 16));
+    schedule_next_glance();
     show_steps();
   }
   if (now_s() < glance_due_s_) return;
-  glance_due_s_ = now_s() + 0.05;
+  glance_due_s_ = now_s() + kSoonestGlanceS;
   std::pair<std::uintmax_t, std::string> largest;
   for (const std::string& path : window_.traces()) {
     std::error_code failure;
@@ -69,7 +76,8 @@ void Watch::glance() {
   }
   if (largest.second.empty()) return;
   if (!traced_since_s_) traced_since_s_ = shown_at_s_ = now_s();
-  if ((trace_bytes_ = largest.first) > kMostWatchedBytes) return show_steps();
+  trace_bytes_ = largest.first;
+  if (trace_bytes_ > kMostWatchedBytes) return show_steps();
   glanced_at_s_ = now_s();
   next_ = std::async(std::launch::async, glance_at, largest.second, options_.analysis.range);
 }
@@ -85,7 +93,8 @@ bool Watch::is_worth_a_pause() const {
          now_s() - phase_since_s_ >= kShortestRunS;
 }
 
-// Shapes are seen to repeat if over two steps are described. What was taken for the step may have been a part of it.
+// Asks for PyTorch's shapes and memory over more than two steps, so that they are seen to repeat, and returns whether
+// they are still to come. It asks again if the step turns out to be over twice as long as it first seemed.
 bool Watch::awaits_detail() {
   constexpr double kSteps = 2.5, kSlowdown = 4;
   constexpr std::size_t kMostDetails = 3;
@@ -104,22 +113,24 @@ void Watch::go_on_tracing() {
   if (awaits_detail()) return;
   const Extent& extent = options_.extent;
   if (!extent.ends_early()) {
-    if (is_worth_a_pause()) ++pauses_, enter(Phase::kTiming);
-    return;
+    if (!is_worth_a_pause()) return;
+    ++pauses_;
+    return enter(Phase::kTiming);
   }
   const bool has_steps = extent.steps && seen_.steps && seen_.steps->traced >= *extent.steps &&
                          seconds_of(*seen_.steps, seen_.steps->traced) >= extent.least_s;
   const bool is_late = extent.duration_s && now_s() - *traced_since_s_ >= *extent.duration_s;
   const bool is_hopeless = !extent.duration_s && trace_bytes_ > kMostWatchedBytes;
   if (!has_steps && !is_late && !is_hopeless) return;
-  const bool is_wanted =
+  const bool wants_untraced_steps =
       seen_.steps && (extent.detaching == Extent::Detaching::kAlways ||
                       (extent.detaching == Extent::Detaching::kIfGpuIdles && seen_.steps->leave_gpu_idle));
-  enter(is_wanted && seen_.can_pause && trace_bytes_ <= kMostWatchedBytes ? Phase::kTiming : Phase::kDone);
+  enter(wants_untraced_steps && seen_.can_pause && trace_bytes_ <= kMostWatchedBytes ? Phase::kTiming : Phase::kDone);
 }
 
 void Watch::go_on_timing() {
-  constexpr double kLongestDrainS = 10, kSlack = 2;
+  constexpr double kLongestDrainS = 10;  // The tracer waits this long for the GPU before it gives up detaching.
+  constexpr double kSlack = 2;
   if (seen_.is_paused && !paused_since_s_) paused_since_s_ = now_s();
   const auto& steps = seen_.steps;
   const double step_s = steps ? seconds_of(*steps, 1) : 0;
@@ -144,9 +155,9 @@ void Watch::show_steps() {
               : "no steady steps yet";
   const char* hint = shown_s > 0 || options_.extent.duration_s ? ""
                      : options_.extent.steps
-                         ? " --duration SECONDS stops by the clock. Ctrl-C reports what there is."
-                         : " Ctrl-C reports what there is; --steps 20 or --duration 5 would stop by "
-                           "itself, and --keep-running would leave the program alone.";
+                         ? " Press Ctrl-C for a report now. With --duration SECONDS, tracing stops after a set time."
+                         : " Press Ctrl-C for a report now. With --steps 20 or --duration 5, tracing stops by "
+                           "itself, and with --keep-running as well, the program carries on.";
   print_message(strf("hotwarp: after {} of tracing, {}.{}", format_duration(1e9 * traced_s), so_far, hint));
 }
 

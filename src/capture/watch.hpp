@@ -23,6 +23,7 @@ class Watch {
   double now_s() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
   void enter(Phase phase);
   void glance();
+  void schedule_next_glance();
   void go_on_tracing();
   void go_on_timing();
   void show_steps();
@@ -35,6 +36,7 @@ class Watch {
   Phase phase_ = Phase::kDelay;
   double phase_since_s_ = 0;
   std::optional<double> traced_since_s_, paused_since_s_;
+  // For the PyTorch steps whose shapes and memory were last asked for.
   double detailed_launches_ = 0, detail_due_s_ = 0;
   std::size_t details_before_ = 0;
   int pauses_ = 0;

@@ -61,7 +61,8 @@ Window::Window(const std::string& folder) {
     throw Error("another `hotwarp attach` is tracing this job", "Wait until it has ended.");
   }
   number_ = 1 + (last.size() > 2 ? std::strtoul(&last[2], nullptr, 10) : 0);
-  leftover_.emplace(path_ = strf("{}/{}", folder, trace::window_name(number_)));
+  path_ = strf("{}/{}", folder, trace::window_name(number_));
+  leftover_.emplace(path_);
   make_private_folder(path_);
   order(trace::Mode::kSleep);
 }
@@ -76,11 +77,13 @@ Window::~Window() {
 void Window::order(trace::Mode mode, std::uint32_t detailed_launches) const {
   const std::string text = strf("{} {:010} {:010}\n", static_cast<char>(mode), number_, detailed_launches);
   if (pwrite(order_file_, text.data(), text.size(), 0) < 0)
-    throw Error(strf("cannot steer the tracer in {}: {}", path_, std::strerror(errno)), "Free some room there.");
+    throw Error(strf("cannot write to the tracer's control file in {}: {}", path_, std::strerror(errno)),
+                "Free some disk space there.");
   fdatasync(order_file_);  // For the other nodes.
 }
 
-// A tracer touches its open trace many times a second. One that is left alone is that of a process that has gone.
+// A tracer touches its open trace many times a second, so a trace that is not touched belongs to a process that has
+// gone.
 void Window::close(trace::Mode mode) const {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::seconds kSilence{1}, kLongest{20};
@@ -94,8 +97,10 @@ void Window::close(trace::Mode mode) const {
       is_open = true;
       const std::ifstream revalidates(path);  // NFS keeps a file's times until it is opened.
       std::error_code ignored;
-      if (const auto touched = std::filesystem::last_write_time(path, ignored); touched > latest)
-        std::tie(latest, heard) = std::pair(touched, Clock::now());
+      if (const auto touched = std::filesystem::last_write_time(path, ignored); touched > latest) {
+        latest = touched;
+        heard = Clock::now();
+      }
     }
     if (!is_open) return;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));

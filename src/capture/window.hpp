@@ -11,7 +11,7 @@
 
 namespace hotwarp::capture {
 
-// Makes the folder, for its owner alone, and unpacks the tracer there.
+// Makes the folder, for its owner alone, and writes the tracer's library there.
 void set_up_tracer(const std::string& folder);
 
 // Has the program load that tracer: for its NVTX ranges, or for CUDA as well.

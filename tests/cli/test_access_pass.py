@@ -55,7 +55,7 @@ def test_hot_kernels_are_recorded_and_the_program_ends_after_the_last(machine, h
 
 def test_a_kernel_past_the_limits_has_no_footprint(machine):
     analysis = machine.profile(HEAT, env={"FAKE_KERNEL_IS_LONG": "1"})
-    assert warned(analysis, "saw only a part of diffuse")
+    assert warned(analysis, "saw only part of diffuse")
     assert not accesses(analysis)["diffuse"]["is_whole"] and not accesses(analysis)["diffuse"]["kernels"]
 
 
@@ -76,7 +76,7 @@ def test_a_compiler_that_fails_costs_only_the_pass(machine):
     (machine.tools / "gcc").write_text("#!/bin/sh\necho no such compiler >&2; exit 1\n")
     (machine.tools / "gcc").chmod(0o755)
     analysis = machine.profile(HEAT)
-    assert warned(analysis, "The access pass was left out") and analysis["findings"][0]["cause"] == "uncoalesced"
+    assert warned(analysis, "The access pass was skipped") and analysis["findings"][0]["cause"] == "uncoalesced"
 
 
 def test_it_can_be_left_out(machine):

@@ -179,7 +179,7 @@ def test_every_rank_answers_and_jobs_are_told_apart(machine, hotwarp):
         assert "serve, train" in hotwarp("attach", env=machine.env, status=2).stderr
         analysis = hotwarp.json("attach", "train", "--duration", "1", env=machine.env)
         assert [rank["rank"] for rank in analysis["ranks"]] == [0, 1] and state(machine)["detachments"] == 0
-    assert "cannot name a job" in hotwarp("attach", "../train", env=machine.env, status=2).stderr
+    assert "not a valid job name" in hotwarp("attach", "../train", env=machine.env, status=2).stderr
 
 
 def test_the_tracer_sleeps_again_when_whoever_asked_is_killed(machine, hotwarp):
@@ -209,7 +209,7 @@ def test_a_folder_that_others_can_write_to_is_not_heeded(machine, hotwarp):
         state(machine)
         folder = machine.folder / "jobs/open"
         folder.chmod(0o777)
-        assert "not yours alone" in hotwarp("attach", env=machine.env, status=2).stderr
+        assert "writable by others" in hotwarp("attach", env=machine.env, status=2).stderr
         (folder / "window-1").mkdir(mode=0o700)
         (folder / "order").write_text("t 1")
         step = state(machine)["step"]
