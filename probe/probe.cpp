@@ -132,8 +132,8 @@ bool prepare_context(CUcontext context, const Wanted& launch) {
   void *device = nullptr, *host = nullptr;
   const bool is_ready =
       succeeds(sanitizerAddPatchesFromFile(Path(kPatchFile).text, context), launch, "loading the patch") &&
-      succeeds(sanitizerAlloc(context, &device, sizeof(Recording)), launch, "taking GPU memory") &&
-      succeeds(sanitizerAllocHost(context, &host, sizeof(Recording)), launch, "taking pinned memory");
+      succeeds(sanitizerAlloc(context, &device, sizeof(Recording)), launch, "allocating GPU memory") &&
+      succeeds(sanitizerAllocHost(context, &host, sizeof(Recording)), launch, "allocating pinned memory");
   if (is_ready) buffers = {context, static_cast<Recording*>(device), static_cast<Recording*>(host)};
   return is_ready;
 }
@@ -193,7 +193,7 @@ void begin_launch(const Sanitizer_LaunchData& launch) {
       succeeds(sanitizerMemset(buffers.device, 0, sizeof(Recording), launch.hStream), *due, "clearing a buffer") &&
       succeeds(sanitizerSetLaunchCallbackData(launch.hLaunch, launch.function, launch.hStream, buffers.device), *due,
                "passing it a buffer") &&
-      succeeds(sanitizerStreamSynchronize(launch.hStream), *due, "the work before it");
+      succeeds(sanitizerStreamSynchronize(launch.hStream), *due, "waiting for earlier work");
   if (!is_patched) return finish(*due, false);
   on_gpu = running = due;
   if (pthread_t watcher = {}; pthread_create(&watcher, nullptr, watch, due) == 0) pthread_detach(watcher);
@@ -301,7 +301,8 @@ extern "C" int InitializeInjection() {
   folder = strdup(folder);
   read_wanted();
   Sanitizer_SubscriberHandle subscriber = nullptr;
-  if (wanted.size == 0 || !succeeds(sanitizerSubscribe(&subscriber, on_event, nullptr), *wanted.begin(), "subscribing"))
+  if (wanted.size == 0 ||
+      !succeeds(sanitizerSubscribe(&subscriber, on_event, nullptr), *wanted.begin(), "starting the Sanitizer API"))
     return 1;
   sanitizerEnableDomain(1, subscriber, SANITIZER_CB_DOMAIN_RESOURCE);
   sanitizerEnableDomain(1, subscriber, SANITIZER_CB_DOMAIN_LAUNCH);

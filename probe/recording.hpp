@@ -17,7 +17,7 @@ constexpr uint32_t kLanes = 32, kSectorBytes = 32;
 constexpr uint32_t kMostSites = 2048, kSamples = 64, kFirstTurns = 3, kCountedBlocks = 32;
 constexpr uint32_t kMostPages = 4096, kPageShift = 21, kWordsPerPage = (1U << kPageShift) / kSectorBytes / 32;
 
-// After the first of these, only the counted blocks are followed. At the second, the kernel is ended.
+// Once a kernel has run for kFootprintNs, only the counted blocks are followed. At kLongestNs, it is ended.
 constexpr uint64_t kFootprintNs = 1'200'000'000, kLongestNs = 2'000'000'000;
 
 enum Space : uint32_t { kNoSpace, kGlobal, kShared, kLocal };

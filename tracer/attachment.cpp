@@ -173,7 +173,7 @@ std::string attach(bool is_late) {
   });
   const CUptiResult result = enable_tracing();
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
-    return "Another profiler or a debugger holds CUPTI. Run the program without it.";
+    return "Another profiler or a debugger is using CUPTI. Run the program without it.";
   if (result != CUPTI_SUCCESS) {
     state = State::kLetGo;
     return "CUPTI refused to trace (error " + std::to_string(result) +
@@ -205,7 +205,7 @@ bool was_taken_over() {
   std::uint64_t theirs = 0;
   if (cupti.get_timestamp(&theirs) != CUPTI_SUCCESS || (theirs >= before && theirs <= now_ns())) return false;
   state = State::kLetGo;
-  record_problem("Another profiler in the program took CUPTI over, so the trace stops there. Turn that one off.");
+  record_problem("Another profiler in the program took CUPTI over, so the trace ends early. Turn that profiler off.");
   return true;
 }
 

@@ -9,7 +9,7 @@ namespace hotwarp::trace {
 // Until this has found PyTorch, the others report no nodes. Returns false for a PyTorch that it cannot read.
 bool find_autograd();
 
-// By this thread.
+// How many nodes this thread has made.
 std::uint64_t nodes_made();
 
 constexpr std::uint64_t kUnnumberedNode = ~std::uint64_t{0};

@@ -15,7 +15,8 @@ constexpr std::size_t kMostNodes = 1U << 17U;
 std::string CallSites::prepare() {
   const bool follows_backward = find_autograd();
   const std::string lost = find_python();
-  return !lost.empty() || follows_backward ? lost : "This PyTorch cannot be read, so its backward pass has no lines.";
+  if (!lost.empty() || follows_backward) return lost;
+  return "This version of PyTorch is not supported, so its backward pass has no source lines.";
 }
 
 // A node is made just before its kernels are launched. One that launches none, such as a view, goes to the next line

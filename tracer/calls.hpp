@@ -12,7 +12,7 @@ bool is_recording_calls();
 
 // For a call's entry and its exit. Returns whether the thread is now returning to the program.
 bool record_call(const ApiFunction& function, const CUpti_CallbackData& call);
-// Instead of that, while detached.
+// Takes the place of record_call while CUPTI's records are off, and notes only the time of each launch and wait.
 void record_pulse(const ApiFunction& function, const CUpti_CallbackData& call);
 
 // Where a node was captured or added, or which one it is a copy of.

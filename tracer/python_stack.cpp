@@ -65,8 +65,8 @@ std::string find_python() {
   if (known == kLayouts.end() || is_debug || !find(nullptr, "Py_IsInitialized", python.is_running) ||
       !find(nullptr, "PyGILState_GetThisThreadState", python.this_thread) ||
       !find(nullptr, "PyCode_Type", python.code_type)) {
-    return "This Python (" + std::string(version.substr(0, version.find(' '))) +
-           ") cannot be read, so findings have no Python line. Release builds of CPython 3.9 to 3.14 can.";
+    return "The stacks of this Python (" + std::string(version.substr(0, version.find(' '))) +
+           ") cannot be read, so findings have no Python line. Release builds of CPython 3.9 to 3.14 are supported.";
   }
   layout = known;
   return {};

@@ -43,7 +43,7 @@ int run(const char* source, int start, void (*take)(void* result) = nullptr) {
   if (result == nullptr) {
     api.clear_error();
     record([](Encoder& out) {
-      out.write_text(Tag::kNoSites, "This PyTorch did not answer as expected, so shapes, FLOPs or memory are missing.");
+      out.write_text(Tag::kNoSites, "A call to PyTorch's profiler failed, so shapes, FLOPs or memory use are missing.");
     });
   }
   if (result != nullptr && take != nullptr) take(result);

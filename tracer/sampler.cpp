@@ -119,8 +119,11 @@ void sample_gaps() {
     if (since == kInCall || now < since + kShortestGapNs || (since == last_gap && now < due_ns)) continue;
     last_gap = since;
     due_ns = now + (now - since) / kSamplesPerDoubling;
-    if (is_native) timer.arm(driving_thread);
-    if (!is_native) guarded([&] { write_sample(now, {driving_python_thread, PythonMemory::kOtherThread}, {}); });
+    if (is_native) {
+      timer.arm(driving_thread);
+    } else {
+      guarded([&] { write_sample(now, {driving_python_thread, PythonMemory::kOtherThread}, {}); });
+    }
   }
   is_sampling = false;
 }

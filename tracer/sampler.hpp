@@ -8,7 +8,7 @@ namespace hotwarp::trace {
 // It goes on until calls are no longer recorded.
 void start_sampling();
 
-// By the calling thread. `python_thread` is its state in the interpreter, if there is one.
+// Makes the calling thread the one that is sampled. `python_thread` is its state in the interpreter, if there is one.
 void note_driving_thread(const char* python_thread);
 void note_call_start();
 void note_call_end();

@@ -44,7 +44,7 @@ void forget_parent() {
 TraceFile& TraceFile::instance() {
   if (current == nullptr && !is_being_made.exchange(true)) {
     auto* file = new TraceFile;
-    guarded([&] { is_ignored || file->open(read_order().window); });
+    if (!is_ignored) guarded([&] { file->open(read_order().window); });
     if (static bool is_hooked = false; !std::exchange(is_hooked, true)) {
       pthread_atfork(nullptr, nullptr, forget_parent);
       std::atexit([] { guarded([] { instance().end(); }); });
@@ -113,7 +113,7 @@ void TraceFile::flush() {
   utimensat(AT_FDCWD, (path_ + std::string(kOpenExtension)).c_str(), nullptr, 0);  // So that hotwarp waits for us.
   // A process without CUDA has no thread that reads orders, so it learns here that the window is gone.
   if (!write_pending() || access(window_folder(window_).c_str(), F_OK) != 0) return close_file({});
-  if (!has_room()) close_file("The disk is nearly full, so the trace stops there. The program went on untraced.");
+  if (!has_room()) close_file("The disk is nearly full, so the trace ends early. The program continued untraced.");
 }
 
 void TraceFile::end() {

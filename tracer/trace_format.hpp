@@ -59,8 +59,7 @@ enum class Tag : std::uint8_t {
   kMemoryPeak,      // the text itself, as pytorch_detail.py describes it
   kGeneratedLines,  // the same
   // hotwarp appends these while the program's files are still at hand. Texts are given as a length and that many bytes.
-  kSymbol,  // a module's path, a return address, function, source file, line. One for each inlined call, outermost
-            // first
+  kSymbol,  // module path, return address, function, source file, line. One for each inlined call, outermost first
   kSource,  // a source file's path, and then its content
 };
 

@@ -10,7 +10,7 @@ _TIMER_LIBRARY = "libhotwarp_timer.so"
 
 
 class HotwarpError(RuntimeError):
-    """Says what went wrong and how to mend it.
+    """Says what went wrong and how to fix it.
 
     `status` is the command's exit status: 2 for bad usage or input, 4 if the program or a profiler failed.
     """

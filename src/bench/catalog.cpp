@@ -99,7 +99,7 @@ class EntryReader {
 Catalog parse_catalog(const std::string& tree, const JsonTree& file) {
   const double version = file["schemaVersion"].number().value_or(0);
   if (version > kSchemaVersion) {
-    throw Error(strf("it is of version {}, and this hotwarp reads version {}", version, kSchemaVersion),
+    throw Error(strf("its format is version {}, and this hotwarp reads version {}", version, kSchemaVersion),
                 "Use a newer hotwarp.");
   }
   if (version != kSchemaVersion || !file["benchmarks"].is_list()) fail("it needs `schemaVersion` 1 and `benchmarks`");

@@ -1,7 +1,6 @@
 // What exactly was run: its files' hashes, its commit and how it was built.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,8 +12,6 @@ namespace hotwarp::bench {
 struct FileHash {
   std::string path;
   std::string sha256;  // Empty if the file could not be read.
-
-  bool operator==(const FileHash&) const = default;
 };
 
 struct FileSnapshot {

@@ -22,7 +22,7 @@ static void write_fields(JsonWriter& json, const FileSnapshot& snapshot) {
 
 namespace {
 
-// What the timers saw is surer than what was asked for. A program that tells neither is one frame.
+// The frames that the timers counted are surer than the number that was asked for. Without either, a run is one frame.
 std::size_t frame_count(const Measurement& measurement) {
   const std::optional<import::TimerRecording>& timers = measurement.timers;
   if (timers && timers->warm_up_frames && !timers->frames.empty()) return timers->frames.size();
@@ -108,7 +108,7 @@ void write_metadata(const Measurement& measurement) {
     check_metadata_output(measurement.benchmark);
     write_file_atomically(measurement.benchmark.metadata_output, benchmark_json(measurement));
   } catch (const Error& error) {
-    print_message(strf("Note: the metadataOutput is not written: {}", error.what()));
+    print_message(strf("Note: the metadataOutput file was not written: {}", error.what()));
   }
 }
 

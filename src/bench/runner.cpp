@@ -44,13 +44,14 @@ ProcessResult run_or_fail(const ProcessSpec& process, std::string_view role, std
               last_lines(result.output), ExitStatus::kChildFailed);
 }
 
-double mean_frame_ns(const std::string& name, const StageTimers& timers) {
+// Nothing if the stage did not run.
+std::optional<double> mean_frame_ns(const std::string& name, const StageTimers& timers) {
   double total_ns = 0;
   for (const StageTimers::Stage& stage : timers.stages) {
     if (compare::names_stage(name, stage.path))
       total_ns = std::accumulate(stage.frame_ns.begin(), stage.frame_ns.end(), total_ns);
   }
-  return total_ns / static_cast<double>(timers.frames);
+  return total_ns > 0 ? std::optional(total_ns / static_cast<double>(timers.frames)) : std::nullopt;
 }
 
 bool are_stages_decided(const std::vector<Measurement>& sides, const SamplingPlan& plan) {
@@ -104,16 +105,17 @@ class Subject {
   }
 
   void time_stages(std::size_t round, const std::vector<std::string>& gated) const {
-    if (!std::filesystem::remove(events_path())) return;
+    const bool has_timers = std::filesystem::remove(events_path());
+    if (!has_timers) return;
     run("sync", strf("stage-timing run {}", round + 1));
     import::ByteSource events = import::ByteSource::open(events_path());
     const Profile profile = import::to_profile(measurement_->timers.emplace(import::read_timer_events(events)));
     for (const std::string& name : gated) {
-      const double frame_ns = profile.timers ? mean_frame_ns(name, *profile.timers) : 0;
-      if (frame_ns == 0) continue;
+      const std::optional<double> frame_ns = profile.timers ? mean_frame_ns(name, *profile.timers) : std::nullopt;
+      if (!frame_ns) continue;
       PrintedMetric& metric = measurement_->printed[compare::stage_metric_name(name)];
       metric.unit = "ns";
-      metric.values.push_back(frame_ns);
+      metric.values.push_back(*frame_ns);
     }
   }
 
@@ -163,7 +165,7 @@ Measurement prepare(const Benchmark& benchmark, const SamplingPlan& plan) {
   measurement.build = find_build_facts(executable, benchmark.tree);
   if (measurement.build.is_debug()) {
     const std::string cause = strf("{} is a debug build ({})", executable, measurement.build.evidence);
-    if (!plan.allow_debug) throw Error(cause, "Build it optimised, or measure it as it is with --allow-debug.");
+    if (!plan.allow_debug) throw Error(cause, "Build it with optimisation, or add --allow-debug to measure it anyway.");
     measurement.notices.push_back(
         {NoticeKind::kDisturbed, cause + ", so its times say little about an optimised one."});
   }
@@ -175,8 +177,8 @@ void record_provenance(const SamplingPlan& plan, Measurement& measurement) {
   const std::vector<std::string> changed = changed_files(measurement.before, measurement.after);
   if (!changed.empty()) {
     measurement.notices.push_back(
-        {NoticeKind::kDisturbed,
-         strf("{} changed while it was measured, so the run is not controlled.", elide(join(changed, ", "), 400))});
+        {NoticeKind::kDisturbed, strf("{} changed during the measurement, so the runs may not have done the same work.",
+                                      elide(join(changed, ", "), 400))});
   }
   provenance.is_controlled = changed.empty();
   provenance.runtime_sha256 = combined_hash(measurement.before.runtime);

@@ -166,7 +166,7 @@ def test_a_result_shows_its_lines_when_the_program_is_gone(machine):
 def test_an_unknown_interpreter_costs_only_its_lines(machine):
     source = CPP + 'extern "C" const char* Py_GetVersion() { return "3.99.0 (main)"; }\n'
     analysis = profile(machine, build(machine, "g++", "solver.cpp", source, "-rdynamic"))
-    assert warned(analysis, "This Python (3.99.0) cannot be read")
+    assert warned(analysis, "this Python (3.99.0) cannot be read")
     assert analysis["kernels"][0]["launches"] == 10
 
 

@@ -65,7 +65,7 @@ def wait_for_gpus() -> bool:
         driver.cuCtxPopCurrent_v2(byref(c_void_p()))
         if status != 0:
             raise HotwarpError(
-                f"the GPU's work failed with CUDA error {status}, so its time means nothing\n"
+                f"the GPU's work failed with CUDA error {status}, so its timing is not valid\n"
                 "Look for the fault with `hotwarp profile --sanitize`.",
                 status=4,
             )

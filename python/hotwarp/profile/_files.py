@@ -55,7 +55,7 @@ def load_result(result_dir: StrPath) -> Result:
     version = benchmark.get("schema_version", 1)
     if version not in range(SCHEMA_VERSION + 1):
         raise HotwarpError(
-            f"{folder / _BENCHMARK} is of version {version}, and this hotwarp reads version {SCHEMA_VERSION}\n"
+            f"{folder / _BENCHMARK} has format version {version}, and this hotwarp reads version {SCHEMA_VERSION}\n"
             "Use a newer hotwarp."
         )
     frames = _read(folder / _FRAMES, list) if (folder / _FRAMES).exists() else []
@@ -68,5 +68,5 @@ def _read(file: Path, kind: type) -> Any:
         if not isinstance(content, kind):
             raise ValueError(f"it holds a {type(content).__name__}, not a {kind.__name__}")
     except ValueError as error:
-        raise HotwarpError(f"{file} is damaged: {error}\nRun the benchmark again, or mend the file.") from None
+        raise HotwarpError(f"{file} is damaged: {error}\nRun the benchmark again, or fix the file.") from None
     return content

@@ -108,8 +108,8 @@ def _store(file: Path, value: object) -> None:
     except Exception as error:  # A __reduce__ may raise anything.
         raise HotwarpError(
             f"the {file.name} cannot be sent to the child process that ncu needs: {error}\n"
-            "Pass factory=, a function that builds the world anew from plain values, and keep the world's own dump() "
-            "and recover() to files or plain values. Or profile the whole script with `hotwarp profile`."
+            "Pass factory=, a function that builds the world from plain values, and make dump() and recover() "
+            "use only files or plain values. Or profile the whole script with `hotwarp profile`."
         ) from error
 
 

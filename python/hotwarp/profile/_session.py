@@ -119,7 +119,7 @@ def _keep(result: Result, folder: Path) -> Path:
         analyze(folder, output_dir=folder / "report")
     except (HotwarpError, FileExistsError) as error:
         analyze(folder)  # Raises again, unless only the writing failed.
-        warnings.warn(f"The result goes without its report: {error}", stacklevel=4)
+        warnings.warn(f"The result is saved without its report: {error}", stacklevel=4)
     return folder
 
 

@@ -44,7 +44,7 @@ def warm_up(run_frame: Callable[[], object], frames: int) -> None:
 
 def result_folder(output_dir: StrPath, name: str) -> Path:
     if name in ("", ".", "..") or "/" in name:
-        raise ValueError(f"the name {name!r} cannot be a folder's; choose one without a slash")
+        raise ValueError(f"the name {name!r} is not a valid folder name; choose one without a slash")
     return Path(output_dir, name).absolute()
 
 
