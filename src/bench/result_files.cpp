@@ -108,7 +108,7 @@ void write_metadata(const Measurement& measurement) {
     check_metadata_output(measurement.benchmark);
     write_file_atomically(measurement.benchmark.metadata_output, benchmark_json(measurement));
   } catch (const Error& error) {
-    print_message(strf("Note: the metadataOutput file was not written: {}", error.what()));
+    print_message(strf("Note: the metadataOutput is not written: {}", error.what()));
   }
 }
 

@@ -65,7 +65,7 @@ std::vector<Knob> parse_knobs(const std::vector<std::string>& texts, bool has_bu
     if (std::ranges::count(knobs, knob.name, &Knob::name) > 0)
       throw Error(strf("--set names {} twice", knob.name), "Give all its values at once, with commas between them.");
     if ((points *= knob.values.size()) > kMostPoints)
-      throw Error(strf("--set gives more than {} combinations", kMostPoints), "Give fewer values.");
+      throw Error(strf("--set gives over {} combinations", kMostPoints), "Give fewer values.");
     knobs.push_back(knob);
   }
   return knobs;

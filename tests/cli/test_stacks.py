@@ -171,7 +171,7 @@ def test_an_unknown_interpreter_costs_only_its_lines(machine):
 
 
 @pytest.mark.parametrize(
-    ("library", "notice"), [("libtorch_cpu.so", "backward pass has no lines"), ("libtorch_python.so", "shapes, FLOPs")]
+    ("library", "notice"), [("libtorch_cpu.so", "has no source lines"), ("libtorch_python.so", "shapes, FLOPs")]
 )
 def test_an_unknown_pytorch_costs_only_its_detail(machine, library, notice):
     compiling = ["cc", "-shared", f"-Wl,-soname,{library}", "-x", "c", "/dev/null", "-o", library]
