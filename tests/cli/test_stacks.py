@@ -166,12 +166,12 @@ def test_a_result_shows_its_lines_when_the_program_is_gone(machine):
 def test_an_unknown_interpreter_costs_only_its_lines(machine):
     source = CPP + 'extern "C" const char* Py_GetVersion() { return "3.99.0 (main)"; }\n'
     analysis = profile(machine, build(machine, "g++", "solver.cpp", source, "-rdynamic"))
-    assert warned(analysis, "This Python (3.99.0) cannot be read")
+    assert warned(analysis, "this Python (3.99.0) cannot be read")
     assert analysis["kernels"][0]["launches"] == 10
 
 
 @pytest.mark.parametrize(
-    ("library", "notice"), [("libtorch_cpu.so", "backward pass has no lines"), ("libtorch_python.so", "shapes, FLOPs")]
+    ("library", "notice"), [("libtorch_cpu.so", "has no source lines"), ("libtorch_python.so", "shapes, FLOPs")]
 )
 def test_an_unknown_pytorch_costs_only_its_detail(machine, library, notice):
     compiling = ["cc", "-shared", f"-Wl,-soname,{library}", "-x", "c", "/dev/null", "-o", library]
