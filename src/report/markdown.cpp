@@ -1,5 +1,6 @@
 // A document as GitHub-flavoured Markdown.
 #include <algorithm>
+#include <cctype>
 
 #include "base/format.hpp"
 #include "base/pattern.hpp"
@@ -14,9 +15,22 @@ std::string on_one_line(std::string_view text) {
   return kControl.replace_all(text, " ");
 }
 
+// Underscores inside a word never mean emphasis, so they stay as they are for those who read the file itself.
+std::string escape_underscores(std::string_view text) {
+  const auto is_in_word = [](unsigned char byte) { return std::isalnum(byte) != 0; };
+  std::string out;
+  for (std::size_t start = text.find('_'); start != std::string_view::npos; start = text.find('_')) {
+    const std::size_t end = std::min(text.find_first_not_of('_', start), text.size());
+    const bool is_inner = start > 0 && end < text.size() && is_in_word(text[start - 1]) && is_in_word(text[end]);
+    out += is_inner ? std::string(text.substr(0, end)) : replace_all(text.substr(0, end), "_", "\\_");
+    text.remove_prefix(end);
+  }
+  return out.append(text);
+}
+
 std::string escaped(std::string_view text) {
-  static const Pattern kMarkup(R"([\\`*\[\]|~$#!@]|\b_|_\b)");
-  const std::string safe = kMarkup.replace_all(on_one_line(text), R"(\\\0)");
+  static const Pattern kMarkup(R"([\\`*\[\]|~$#!@])");
+  const std::string safe = escape_underscores(kMarkup.replace_all(on_one_line(text), R"(\\\0)"));
   return replace_all(replace_all(replace_all(safe, "&", "&amp;"), "<", "&lt;"), ">", "&gt;");
 }
 

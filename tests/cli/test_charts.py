@@ -66,6 +66,12 @@ def test_any_name_leaves_the_file_well_formed(hotwarp, tmp_path):
     assert tips(tmp_path / "out" / "frames.svg")
 
 
+def test_markdown_does_not_turn_underscores_into_emphasis(hotwarp, tmp_path):
+    events = [*launch("__scale__", 0, 50, 1), *launch("add__rows_", 100, 50, 2)]
+    text = hotwarp("analyze", write_trace(tmp_path / "t.json", events), "--format", "md").stdout
+    assert r"| \_\_scale\_\_ |" in text and r"| add__rows\_ |" in text
+
+
 def test_a_waterfall_adds_up_and_counts_no_stage_twice(hotwarp, tmp_path):
     sides = timers(tmp_path / "a", [0.03] * 4), timers(tmp_path / "b", [0.01] * 4)
     hotwarp("compare", *sides, "--output", "out")
