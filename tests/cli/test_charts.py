@@ -22,6 +22,10 @@ def tips(path):
     return [title.text for title in elements(path, "title")]
 
 
+def texts(path):
+    return [text.text for text in elements(path, "text")]
+
+
 def timers(folder, solve_s, **record):
     def node(name, seconds, *children):
         return {"name": name, "duration": seconds, "count": 1, "parent": "", "children": children}
@@ -64,6 +68,17 @@ def test_any_name_leaves_the_file_well_formed(hotwarp, tmp_path):
     hotwarp("analyze", write_trace(tmp_path / "t.json", events), "--output", "out")
     assert any(MARKUP in tip for tip in tips(tmp_path / "out" / "stages.svg"))
     assert tips(tmp_path / "out" / "frames.svg")
+
+
+def test_a_long_name_is_cut_between_characters(hotwarp, tmp_path):
+    events = [event("user_annotation", "\u6c42\u89e3" * 20, 0, 90), *launch("kernel", 0, 50, 1)]
+    hotwarp("analyze", write_trace(tmp_path / "t.json", events), "--output", "out")
+    assert "\u6c42\u89e3\u6c42\u89e3\u2026\u89e3\u6c42\u89e3\u6c42\u89e3" in texts(tmp_path / "out" / "stages.svg")
+
+
+def test_a_long_caption_wraps_in_a_file(hotwarp, data, tmp_path):
+    hotwarp("analyze", data / "heat-slow.ncu-repz", "--output", "out")
+    assert "Tensor-core and integer work is not counted." in " ".join(texts(tmp_path / "out" / "roofline.svg"))
 
 
 def test_markdown_does_not_turn_underscores_into_emphasis(hotwarp, tmp_path):

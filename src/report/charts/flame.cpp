@@ -59,9 +59,12 @@ std::vector<Chart> flame_charts(const Analysis& analysis) {
   const std::string legend =
       strf("Your functions are blue, modules green, operators orange and the backward pass violet.{}",
            steady != nullptr ? " Times are of one step." : "");
-  return {flame_chart({"flame-gpu", "GPU time, by who launched it", legend, kFlameWidth}, tree, steps, true),
-          flame_chart({"flame-host", "Host time", "The grey part of each is waiting for the GPU.", kFlameWidth}, tree,
-                      steps, false)};
+  std::vector<Chart> charts{
+      flame_chart({"flame-gpu", "GPU time, by who launched it", legend, kFlameWidth}, tree, steps, true),
+      flame_chart({"flame-host", "Host time", "The grey part of each is waiting for the GPU.", kFlameWidth}, tree,
+                  steps, false)};
+  std::erase_if(charts, [](const Chart& chart) { return chart.body.empty(); });
+  return charts;
 }
 
 }  // namespace hotwarp::report

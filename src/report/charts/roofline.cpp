@@ -80,12 +80,14 @@ void add_roofs(const std::vector<Dot>& dots, const Plane& plane, Chart& chart) {
   }
 }
 
-void add_dot(const Dot& dot, const Plane& plane, double longest_ns, std::string_view colour, Chart& chart) {
+// Only the dots that the legend names are stops for the Tab key.
+void add_dot(const Dot& dot, const Plane& plane, double longest_ns, std::string_view colour, bool is_named,
+             Chart& chart) {
   constexpr double kLargest = 17, kSmallest = 3;
   const auto& [index, kernel, place] = dot;
   const Point at = plane.at(place.flop_per_byte, place.flop_per_s);
   const double radius = std::max(kSmallest, kLargest * std::sqrt(kernel.time.total_ns / longest_ns));
-  chart.body += strf(R"(<a href="#kernel-{}"{}>)", index, index < kMostNamedDots ? "" : R"( tabindex="-1")");
+  chart.body += strf(R"(<a href="#kernel-{}"{}>)", index, is_named ? "" : R"( tabindex="-1")");
   chart.shape("circle",
               strf(R"(cx="{:.1f}" cy="{:.1f}" r="{:.1f}" fill="{}" class="cut dot")", at.x, at.y, radius, colour),
               strf("{}: {}, {} FLOP/byte, {} GFLOP/s in {}", elide(kernel.short_name, 80),
@@ -94,6 +96,7 @@ void add_dot(const Dot& dot, const Plane& plane, double longest_ns, std::string_
   chart.body += "</a>";
 }
 
+// A logarithmic axis has no place for zero, infinity or NaN.
 bool can_be_drawn(const Roofline& place) {
   const auto values = {place.flop_per_byte, place.flop_per_s, place.peak_flop_per_s, place.peak_bytes_per_s};
   return std::all_of(values.begin(), values.end(), [](double value) { return value > 1e-30 && value < 1e30; });
@@ -115,9 +118,10 @@ std::optional<Chart> roofline_chart(const std::vector<KernelStats>& kernels, Pal
   const double longest_ns = std::max<Nanos>(dots.front().kernel.time.total_ns, 1);
   for (std::size_t i = 0; i < dots.size(); ++i) {
     const KernelStats& kernel = dots[i].kernel;
-    const std::string_view colour = i < kMostNamedDots ? colours.colour(kernel.short_name) : Palette::kNeutral;
-    add_dot(dots[i], plane, longest_ns, colour, chart);
-    if (i >= kMostNamedDots) continue;
+    const bool is_named = i < kMostNamedDots;
+    const std::string_view colour = is_named ? colours.colour(kernel.short_name) : Palette::kNeutral;
+    add_dot(dots[i], plane, longest_ns, colour, is_named, chart);
+    if (!is_named) continue;
     const std::size_t row = i / 2, column = i % 2;
     chart.height = kPlotBottom + 60 + 18.0 * row;
     chart.key({kChartWidth / 2 * column, chart.height - 6}, colour, kernel.short_name, kChartWidth / 2 - 8);

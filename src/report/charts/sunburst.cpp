@@ -13,6 +13,7 @@ namespace {
 
 constexpr double kTurn = 2 * std::numbers::pi, kHole = 42, kRadius = 138;
 constexpr Point kCentre{kRadius + 2, kRadius + 2};
+// A ring must be thick enough for a label, and the keys must fit beside the circle.
 constexpr std::size_t kMostRings = 5, kMostArcs = 200, kMostKeys = 13;
 
 struct Arc {
@@ -50,7 +51,7 @@ std::vector<Arc> lay_out(const std::vector<StageStats>& stages, StageClock clock
   return arcs;
 }
 
-// In their tree's order. Of equals the parent stays, since it comes first.
+// The `count` largest, in the tree's order. A parent wins a tie with its child, since it comes first.
 std::vector<Arc> largest(std::vector<Arc> arcs, std::size_t count) {
   std::stable_sort(arcs.begin(), arcs.end(), [](const Arc& a, const Arc& b) { return a.size > b.size; });
   arcs.resize(std::min(arcs.size(), count));
@@ -98,11 +99,11 @@ void add_keys(const std::vector<Arc>& arcs, double total_ns, Palette& colours, C
 
 std::optional<Chart> sunburst_chart(const std::vector<StageStats>& stages, StageClock clock, Palette& colours) {
   std::vector<Arc> arcs = lay_out(stages, clock);
-  if (arcs.empty()) return std::nullopt;
   double total_ns = 0;
   for (const Arc& arc : arcs) total_ns += arc.ring == 0 ? arc.ns : 0;
   const double narrowest = total_ns / 1000;  // About a pixel.
   std::erase_if(arcs, [&](const Arc& arc) { return arc.ring >= kMostRings || arc.size < narrowest; });
+  if (arcs.empty()) return std::nullopt;
   arcs = largest(std::move(arcs), kMostArcs);
   std::size_t rings = 1;
   for (const Arc& arc : arcs) rings = std::max(rings, arc.ring + 1);

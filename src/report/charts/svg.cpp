@@ -14,9 +14,25 @@ namespace {
 // Long names often differ only at their ends.
 std::string elide_middle(std::string_view text, std::size_t width) {
   if (text_width(text) <= width) return std::string(text);
+  const auto is_inside_character = [](unsigned char byte) { return (byte & 0xC0U) == 0x80; };
   std::size_t tail = text.size();
-  while (text_width(text.substr(tail)) < width / 2) --tail;
+  while (tail > 0 && text_width(text.substr(tail)) < width / 2) {
+    --tail;
+    while (tail > 0 && is_inside_character(text[tail])) --tail;
+  }
   return elide(text, width - width / 2) + std::string(text.substr(tail));
+}
+
+std::vector<std::string> wrap_note(std::string_view note, std::size_t width) {
+  std::vector<std::string> lines;
+  for (const std::string_view word : split(note, ' ')) {
+    if (lines.empty() || text_width(lines.back()) + 1 + text_width(word) > width) {
+      lines.emplace_back(word);
+    } else {
+      lines.back().append(" ").append(word);
+    }
+  }
+  return lines;
 }
 
 }  // namespace
@@ -58,16 +74,20 @@ std::string Chart::as_figure() const {
 }
 
 std::string Chart::as_file() const {
-  constexpr double kMargin = 12, kTitleHeight = 46;
+  constexpr double kMargin = 12, kTitleHeight = 32, kLineHeight = 14;
+  const double note_room = 1.15 * width;  // Small type fits more than `kCharacterWidth` says.
+  const std::vector<std::string> lines = wrap_note(note, static_cast<std::size_t>(note_room / kCharacterWidth));
+  const double top = -kTitleHeight - kLineHeight * static_cast<double>(lines.size());
   Chart heading;
-  heading.text({0, -30}, title, "strong", width);
-  heading.text({0, -13}, note, "faint small", 1.15 * width);
+  heading.text({0, top + 16}, title, "strong", width);
+  for (std::size_t i = 0; i < lines.size(); ++i)
+    heading.text({0, top + 33 + kLineHeight * static_cast<double>(i)}, lines[i], "faint small", note_room);
   return strf(R"(<svg xmlns="http://www.w3.org/2000/svg" class="chart chart-file" width="{0:.0f}" height="{1:.0f}" )"
               R"(viewBox="{2} {3} {0:.0f} {1:.0f}"><title>{4}</title><style>{5}</style>)"
               R"(<rect x="{2}" y="{3}" width="100%" height="100%" class="paper"/>{6}{7}</svg>)"
               "\n",
-              width + 2 * kMargin, height + kTitleHeight + 2 * kMargin, -kMargin, -kMargin - kTitleHeight,
-              markup_text(title), kChartFileStyle, heading.body, body);
+              width + 2 * kMargin, height - top + 2 * kMargin, -kMargin, top - kMargin, markup_text(title),
+              kChartFileStyle, heading.body, body);
 }
 
 std::string_view Palette::colour(std::string_view name) {
