@@ -1,5 +1,6 @@
 #include "report/charts/svg.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -65,6 +66,19 @@ void Chart::key(Point at, std::string_view colour, std::string_view content, dou
   text({at.x + kIndent, at.y}, elide_middle(content, static_cast<std::size_t>((room - kIndent) / kCharacterWidth)));
   shape("rect", strf(R"(x="{:.0f}" y="{:.0f}" width="{:.0f}" height="16" opacity="0")", at.x, at.y - 12, room),
         content);
+}
+
+void Chart::bar_row(std::string_view label, const Scale& x, double from, std::optional<double> to,
+                    std::string_view colour, std::string_view figure) {
+  constexpr double kRowHeight = 25, kBarHeight = 17, kThinnest = 1.5;
+  const double y = height + (kRowHeight - kBarHeight) / 2;
+  text({0, y + 13}, label, "", x.from - 6);
+  if (to) {
+    box({x(std::min(from, *to)), y}, {std::max(kThinnest, std::abs(x(*to) - x(from))), kBarHeight}, colour,
+        strf("{}: {}", label, figure));
+  }
+  text({kChartWidth, y + 13}, figure, "end");
+  height += kRowHeight;
 }
 
 std::string Chart::as_figure() const {

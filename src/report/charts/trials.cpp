@@ -6,29 +6,38 @@
 #include "report/charts/charts.hpp"
 
 namespace hotwarp::report {
+namespace {
+
+std::string_view outcome_colour(Trial::Outcome outcome) {
+  switch (outcome) {
+    case Trial::Outcome::kFaster:
+      return Palette::kFaster;
+    case Trial::Outcome::kSlower:
+      return Palette::kSlower;
+    case Trial::Outcome::kDifferentResults:
+      return Palette::kDoubtful;
+    default:
+      return Palette::kNeutral;
+  }
+}
+
+}  // namespace
 
 std::vector<Chart> all_charts(const Trials& trials) {
-  constexpr double kLeftEdge = 190, kRowHeight = 25, kBar = 17;
-  Scale x{0, trials.baseline_ns.value_or(0), kLeftEdge, kChartWidth - 70};
+  constexpr double kLabelWidth = 190;
+  Scale x{0, trials.baseline_ns.value_or(0), kLabelWidth, kBarRowRight};
   for (const Trial& trial : trials.trials) x.high = std::max(x.high, trial.time_ns.value_or(0));
   if (trials.trials.empty() || x.high == 0) return {};
 
   Chart chart{"trials", trials.is_per_step ? "Time of a step" : "Time of a run",
               "Green is faster, red is slower, and orange changes the results."};
-  const auto add_row = [&](std::string_view label, std::optional<double> ns, Trial::Outcome outcome) {
-    const std::string_view colour = outcome == Trial::Outcome::kFaster             ? Palette::kFaster
-                                    : outcome == Trial::Outcome::kSlower           ? Palette::kSlower
-                                    : outcome == Trial::Outcome::kDifferentResults ? Palette::kDoubtful
-                                                                                   : Palette::kNeutral;
-    const double y = chart.height + (kRowHeight - kBar) / 2;
-    const std::string figure = ns ? format_duration(*ns) : replace_all(to_string(outcome), "_", " ");
-    chart.text({0, y + 13}, label, "", kLeftEdge - 6);
-    if (ns) chart.box({x(0), y}, {std::max(1.5, x(*ns) - x(0)), kBar}, colour, strf("{}: {}", label, figure));
-    chart.text({kChartWidth, y + 13}, figure, "end");
-    chart.height += kRowHeight;
-  };
-  add_row(trials.baseline_title(), trials.baseline_ns, Trial::Outcome::kNoChange);
-  for (const Trial& trial : trials.trials) add_row(trial.title, trial.time_ns, trial.outcome);
+  chart.bar_row(trials.baseline_title(), x, 0, trials.baseline_ns, Palette::kNeutral,
+                format_value(trials.baseline_ns, "ns"));
+  for (const Trial& trial : trials.trials) {
+    const std::string figure =
+        trial.time_ns ? format_duration(*trial.time_ns) : replace_all(to_string(trial.outcome), "_", " ");
+    chart.bar_row(trial.title, x, 0, trial.time_ns, outcome_colour(trial.outcome), figure);
+  }
   return {chart};
 }
 

@@ -1,5 +1,4 @@
 // From the baseline's bar to the candidate's, one change a row.
-
 #include <algorithm>
 #include <cmath>
 
@@ -9,14 +8,14 @@
 namespace hotwarp::report {
 namespace {
 
-constexpr double kStepsLeft = 168, kStepsRight = kChartWidth - 70, kStepHeight = 25, kBarHeight = 17;
-
 Scale scale_of(const Waterfall& waterfall) {
-  Scale x{0, waterfall.baseline_ns, kStepsLeft, kStepsRight};
+  constexpr double kLabelWidth = 168;
+  Scale x{0, waterfall.baseline_ns, kLabelWidth, kBarRowRight};
   double level = waterfall.baseline_ns;
   for (const Waterfall::Step& step : waterfall.steps) {
     level += step.delta_ns;
-    x = {std::min(x.low, level), std::max(x.high, level), kStepsLeft, kStepsRight};
+    x.low = std::min(x.low, level);
+    x.high = std::max(x.high, level);
   }
   return x;
 }
@@ -24,28 +23,19 @@ Scale scale_of(const Waterfall& waterfall) {
 Chart waterfall_chart(const Waterfall& waterfall, std::string name, std::string title, std::string note) {
   Chart chart{std::move(name), std::move(title), std::move(note)};
   const Scale x = scale_of(waterfall);
-  const auto add_row = [&](std::string_view label, double from, double to, std::string_view colour,
-                           const std::string& figure) {
-    const double y = chart.height + (kStepHeight - kBarHeight) / 2;
-    chart.text({0, y + 13}, label, "", kStepsLeft - 6);
-    chart.box({x(std::min(from, to)), y}, {std::max(1.5, std::abs(x(to) - x(from))), kBarHeight}, colour,
-              strf("{}: {}", label, figure));
-    chart.text({kChartWidth, y + 13}, figure, "end");
-    chart.height += kStepHeight;
-  };
   const auto link_rows = [&](double level) {
     chart.line({x(level), chart.height - 4}, {x(level), chart.height + 4}, "edge");
   };
   double level = waterfall.baseline_ns;
-  add_row("Baseline", 0, level, Palette::kNeutral, format_duration(level));
+  chart.bar_row("Baseline", x, 0, level, Palette::kNeutral, format_duration(level));
   for (const auto& [label, delta_ns] : waterfall.steps) {
     link_rows(level);
-    add_row(label, level, level + delta_ns, delta_ns < 0 ? Palette::kFaster : Palette::kSlower,
-            (delta_ns < 0 ? "−" : "+") + format_duration(std::abs(delta_ns)));
+    chart.bar_row(label, x, level, level + delta_ns, delta_ns < 0 ? Palette::kFaster : Palette::kSlower,
+                  (delta_ns < 0 ? "−" : "+") + format_duration(std::abs(delta_ns)));
     level += delta_ns;
   }
   link_rows(level);
-  add_row("Candidate", 0, waterfall.candidate_ns, Palette::kNeutral, format_duration(waterfall.candidate_ns));
+  chart.bar_row("Candidate", x, 0, waterfall.candidate_ns, Palette::kNeutral, format_duration(waterfall.candidate_ns));
   return chart;
 }
 
