@@ -26,12 +26,13 @@ Facts provenance(const Analysis& analysis) {
   const Provenance& known = analysis.provenance();
   for (const auto& [counter, mean] : known.counts) facts.add("Counted", strf("{}: {} a frame", counter, mean));
   const Environment& machine = analysis.environment;
-  facts.add("Machine", machine.gpu().empty() ? machine.cpu
-                                             : strf("{}, driver {}, {}", machine.gpu(), machine.driver, machine.cpu));
-
+  std::vector<std::string> parts{machine.gpu(), machine.driver.empty() ? "" : "driver " + machine.driver, machine.cpu};
+  std::erase(parts, "");
+  facts.add("Machine", join(parts, ", "));
   facts.add("Build", known.build_type.empty() ? "unknown" : known.build_type);
   facts.add("Commit", known.commit.substr(0, 12) + (known.is_dirty == true ? ", with uncommitted changes" : ""));
-  facts.add("Files", known.is_controlled == true ? "unchanged while measured" : "changed while measured");
+  if (known.is_controlled)
+    facts.add("Files", *known.is_controlled ? "unchanged while measured" : "changed while measured");
   facts.add("Check", known.check);
   return facts;
 }

@@ -147,6 +147,14 @@ def test_a_comparison_opens_on_its_verdict_and_waterfall(report, data):
     assert page.locator("th:text-is('Metric')").count() == 0
 
 
+def test_a_new_kernel_shows_only_its_own_launches(report, tmp_path):
+    write_trace(tmp_path / "old.json", launch("solve", 0, 100, 1))
+    write_trace(tmp_path / "new.json", [*launch("solve", 0, 100, 1), *launch("added", 100, 300, 2)])
+    page = report("compare", "old.json", "new.json")
+    assert kernels(page)[0] == "added"
+    assert page.text_content("#kernel-1-0 dt:text-is('Launches') + dd") == "1"
+
+
 def test_a_long_trace_with_many_long_names_stays_small(report, tmp_path):
     events = []
     for step in range(20_000):

@@ -34,11 +34,16 @@ std::string to_html(const Facts& block) {
   return (block.title.empty() ? "" : strf("<h3>{}</h3>", markup_prose(block.title))) + facts_html(block.facts);
 }
 
+std::string value_html(const Fact& fact) {
+  if (fact.tag != Fact::Tag::kCode && fact.tag != kVerbatim) return markup_prose(fact.text);
+  return strf(R"(<code class="verbatim">{}</code>)",
+              fact.tag == kVerbatim ? markup_text(fact.text) : markup_lines(fact.text));
+}
+
 std::string row_html(const Table& table, const Row& row) {
   std::string html = "<tr>";
   for (std::size_t i = 0; i < row.size(); ++i) {
-    const bool is_text = table.columns[i].align == kLeft;
-    html += strf("<td{}>{}</td>", is_text ? R"( class="text")" : "", markup_text(display_text(row[i]), kLongestCell));
+    html += strf("<td{}>{}</td>", align_attribute(table.columns[i]), markup_text(display_text(row[i]), kLongestCell));
   }
   return html + "</tr>";
 }
@@ -46,8 +51,7 @@ std::string row_html(const Table& table, const Row& row) {
 std::string to_html(const Table& table) {
   std::string html = R"(<div class="scrolls" tabindex="0"><table><thead><tr>)";
   for (const Table::Column& column : table.columns) {
-    html += strf(R"(<th scope="col"{}>{}</th>)", column.align == kLeft ? R"( class="text")" : "",
-                 markup_text(column.heading, kLongestCell));
+    html += strf(R"(<th scope="col"{}>{}</th>)", align_attribute(column), markup_text(column.heading, kLongestCell));
   }
   html += "</tr></thead><tbody>";
   const std::size_t rest = append_while_room(table.rows, html, [&](const auto& row) { return row_html(table, row); });
@@ -68,15 +72,14 @@ std::string facts_html(std::span<const Fact> facts) {
   if (facts.empty()) return {};
   std::string html, previous_label;
   const std::size_t rest = append_while_room(facts, html, [&](const Fact& fact) {
-    const bool is_new = !fact.label.empty() && std::exchange(previous_label, fact.label) != fact.label;
+    const bool is_new = std::exchange(previous_label, fact.label) != fact.label && !fact.label.empty();
     return strf("{}<dd{}>{}</dd>", is_new ? strf("<dt>{}</dt>", markup_text(fact.label, kLongestCell)) : "",
-                fact.label.empty() ? R"( class="wide")" : "",
-                fact.tag == Fact::Tag::kCode ? strf(R"(<code class="verbatim">{}</code>)", markup_lines(fact.text))
-                : fact.tag == kVerbatim      ? strf(R"(<code class="verbatim">{}</code>)", markup_text(fact.text))
-                                             : markup_prose(fact.text));
+                fact.label.empty() ? R"( class="wide")" : "", value_html(fact));
   });
   return strf("<dl>{}</dl>{}", html, note_rest(rest, "more line"));
 }
+
+const char* align_attribute(const Table::Column& column) { return column.align == kLeft ? R"( class="text")" : ""; }
 
 std::string left_out_html(const std::string& what) {
   return strf(R"(<p class="faint">Left out to keep this page small: {}. <code>--format json</code> has it all.</p>)",

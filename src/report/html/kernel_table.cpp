@@ -9,8 +9,6 @@ namespace {
 
 constexpr std::size_t kLongestName = 200, kLongestKeywords = 400;
 
-const char* class_of(const Table::Column& column) { return column.align == kLeft ? R"( class="text")" : ""; }
-
 std::string row_html(const std::string& id, const std::vector<Table::Column>& columns, const Row& row,
                      const KernelExtras& extras) {
   std::string html =
@@ -19,8 +17,8 @@ std::string row_html(const std::string& id, const std::vector<Table::Column>& co
            id, markup_text(extras.keywords, kLongestKeywords), markup_text(display_text(row.front()), kLongestName));
   for (std::size_t i = 1; i < row.size(); ++i) {
     const std::optional<double> key = sort_key(row[i]);
-    html += strf("<td{}{}>{}{}</td>", class_of(columns[i]), key ? strf(R"( data-value="{}")", *key) : "",
-                 columns[i].is_share ? meter_html(key.value_or(0), extras.colour) : "",
+    html += strf("<td{}{}>{}{}</td>", align_attribute(columns[i]), key ? strf(R"( data-value="{}")", *key) : "",
+                 columns[i].is_share && key ? meter_html(*key, extras.colour) : "",
                  markup_text(display_text(row[i]), kLongestName));
   }
   return html + strf(R"(</tr><tr hidden><td colspan="{}" class="details"><div>{}</div></td></tr></tbody>)"
@@ -39,7 +37,7 @@ std::string kernel_table_html(const std::string& id, const Table& table,
                      R"(<output class="faint"></output><button type="button" class="more" hidden>Show all</button>)"
                      R"(</div><div class="scrolls tall"><table><thead><tr>)";
   for (const Table::Column& column : table.columns) {
-    html += strf(R"(<th scope="col"{}><button type="button">{}</button></th>)", class_of(column),
+    html += strf(R"(<th scope="col"{}><button type="button">{}</button></th>)", align_attribute(column),
                  markup_text(column.heading));
   }
   html += "</tr></thead>";

@@ -17,18 +17,22 @@ namespace {
 
 constexpr std::size_t kMostKernelBytes = 2'000'000;  // For all the candidates together.
 
+// Empty text stands for a side that does not have the kernel.
+std::string before_and_after(const std::string& before, const std::string& after) {
+  if (before.empty() || before == after) return after;
+  return after.empty() ? before : strf("{} before, {} after", before, after);
+}
+
 std::string details_html(const KernelChange& kernel) {
+  const auto launches = [](std::optional<double> count) { return count ? format_number(*count) : ""; };
   Facts facts;
-  const auto both = [](const std::string& before, const std::string& after) {
-    return before == after || before.empty() ? after : after.empty() ? before : strf("{}, then {}", before, after);
-  };
   facts.add("Why", kernel.explanation);
   if (kernel.name != kernel.short_name) facts.add("Name", strf("`{}`", kernel.name));
   if (kernel.match == KernelChange::Match::kInferred) {
-    facts.add("Was", strf("`{}`, going by {}", short_name(kernel.baseline_name), kernel.match_evidence));
+    facts.add("Baseline name", strf("`{}`, matched by {}", short_name(kernel.baseline_name), kernel.match_evidence));
   }
-  facts.add("Launches", both(format_value(kernel.launches.baseline, ""), format_value(kernel.launches.candidate, "")));
-  facts.add("Shape", both(kernel.baseline_shape, kernel.candidate_shape));
+  facts.add("Launches", before_and_after(launches(kernel.launches.baseline), launches(kernel.launches.candidate)));
+  facts.add("Shape", before_and_after(kernel.baseline_shape, kernel.candidate_shape));
   Table counters = change_table("Counter");
   for (const MetricChange& metric : kernel.metrics)
     counters.rows.push_back(change_row(metric.name, metric.value, metric.unit));
