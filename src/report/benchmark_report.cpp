@@ -47,9 +47,10 @@ Document benchmark_document(const std::string& name, const Analysis& analysis, D
   document.add(provenance(analysis));
   if (analysis.timers) {
     add_stages(analysis, detail, document);
-    document.add(Paragraph{strf("Stages are from {} of one more process, which waited for the GPU at each.",
-                                format_plural(analysis.timers->frames, "frame")),
-                           Tone::kFaint});
+    document.add(
+        Paragraph{strf("The stage times come from {} of a separate run, which waited for the GPU at every stage.",
+                       format_plural(analysis.timers->frames, "frame")),
+                  Tone::kFaint});
   }
   for (const Notice& notice : analysis.notices) document.add(Paragraph{notice.text, Tone::kWarning});
   return document;

@@ -52,13 +52,17 @@ def test_report_md_links_every_chart(hotwarp, data, tmp_path):
 
 def test_timers_give_each_frame_a_bar(hotwarp, tmp_path):
     hotwarp("analyze", timers(tmp_path / "run", [0.01, 0.03]), "--output", "out")
-    bars = {"Solve: 10 ms of 13 ms in no. 1", "Solve: 30 ms of 33 ms in no. 2", "(the rest): 1 ms of 33 ms in no. 2"}
+    bars = {
+        "Solve: 10 ms of 13 ms in frame 1",
+        "Solve: 30 ms of 33 ms in frame 2",
+        "(the rest): 1 ms of 33 ms in frame 2",
+    }
     assert bars <= set(tips(tmp_path / "out" / "frames.svg"))
 
 
 def test_many_frames_are_averaged_and_the_last_bar_may_have_fewer(hotwarp, tmp_path):
     hotwarp("analyze", timers(tmp_path / "run", [0.01, 0.03] * 100 + [0.05]), "--output", "out")
-    bars = {"Solve: 20 ms of 23 ms in nos. 1 to 2", "Solve: 50 ms of 53 ms in no. 201"}
+    bars = {"Solve: 20 ms of 23 ms, on average from frame 1 to frame 2", "Solve: 50 ms of 53 ms in frame 201"}
     assert bars <= set(tips(tmp_path / "out" / "frames.svg"))
 
 

@@ -28,7 +28,7 @@ std::string_view flame_colour(Frame::Kind kind) {
 Chart flame_chart(Chart chart, const std::vector<CallNode>& tree, double steps, bool is_gpu) {
   const auto time_of = [&](const Cost& cost) { return is_gpu ? cost.gpu_ns : cost.host_ns + cost.wait_ns; };
   const double pixels_per_ns = ratio(kFlameWidth, time_of(tree.front()));
-  std::vector<double> next_x{0};  // For each depth, down to the node in hand.
+  std::vector<double> next_x{0};  // Where the next bar starts, for each depth down to the current node's.
   for (const CallNode& node : tree) {
     next_x.resize(node.depth + 1);
     const Point corner{next_x.back(), kLevelHeight * node.depth};
@@ -56,13 +56,13 @@ std::vector<Chart> flame_charts(const Analysis& analysis) {
   if (tree.size() < 2) return {};
   const SteadyState* steady = analysis.judged_steps();
   const double steps = steady != nullptr ? static_cast<double>(steady->steps) : 1;
-  const std::string legend =
-      strf("Your functions are blue, modules green, operators orange and the backward pass violet.{}",
-           steady != nullptr ? " Times are of one step." : "");
-  std::vector<Chart> charts{
-      flame_chart({"flame-gpu", "GPU time, by who launched it", legend, kFlameWidth}, tree, steps, true),
-      flame_chart({"flame-host", "Host time", "The grey part of each is waiting for the GPU.", kFlameWidth}, tree,
-                  steps, false)};
+  const std::string legend = strf(
+      "Your functions are blue, modules green, operators orange, the backward pass violet and the optimiser yellow.{}",
+      steady != nullptr ? " Times are per step." : "");
+  std::vector<Chart> charts{flame_chart({"flame-gpu", "GPU time by caller", legend, kFlameWidth}, tree, steps, true),
+                            flame_chart({"flame-host", "Host time by caller",
+                                         "The grey part of each bar is time spent waiting for the GPU.", kFlameWidth},
+                                        tree, steps, false)};
   std::erase_if(charts, [](const Chart& chart) { return chart.body.empty(); });
   return charts;
 }

@@ -13,6 +13,7 @@ namespace hotwarp::report {
 namespace {
 
 constexpr double kBarsLeft = 54, kBarsTop = 8, kBarsBottom = 190, kKeyRowHeight = 18;
+constexpr double kLeastVisibleHeight = 0.05;  // Less rounds to zero in the SVG.
 constexpr std::size_t kKeysInRow = 3, kLongestStageName = 30;
 constexpr std::string_view kRest = "(the rest)";
 
@@ -39,15 +40,17 @@ void add_bar(const FrameTimes& times, std::size_t index, const Scale& x, const S
   const std::size_t first = index * times.frames_per_bar, end = std::min(first + times.frames_per_bar, times.frames);
   const double slot = x(end) - x(first), left = x(first);
   const double width = slot > 5 ? 0.85 * slot : slot + 0.5;  // Thin bars overlap, or they would shimmer.
-  const std::string which = end - first == 1 ? strf("no. {}", end) : strf("nos. {} to {}", first + 1, end);
+  const std::string step = elide(times.step, kLongestStageName);
+  const std::string which = end - first == 1 ? strf(" in {} {}", step, end)
+                                             : strf(", on average from {0} {1} to {0} {2}", step, first + 1, end);
   double below_ns = 0;
   const auto stack = [&](std::string_view name, std::string_view colour, double ns) {
     const double top = y(std::min(below_ns + ns, y.high)), height = y(below_ns) - top;
     below_ns += ns;
-    if (height < 0.05) return;
+    if (height < kLeastVisibleHeight) return;
     chart.box({left, top}, {width, height}, colour,
-              strf("{}: {} of {} in {}", elide(name, kLongestStageName), format_duration(ns),
-                   format_duration(bar.total_ns), which));
+              strf("{}: {} of {}{}", elide(name, kLongestStageName), format_duration(ns), format_duration(bar.total_ns),
+                   which));
   };
   for (std::size_t i = 0; i < times.stages.size(); ++i)
     stack(times.stages[i], colours.colour(times.stages[i]), bar.stage_ns[i]);
@@ -56,12 +59,12 @@ void add_bar(const FrameTimes& times, std::size_t index, const Scale& x, const S
     chart.line({left, y(bar.longest_ns)}, {left + width, y(bar.longest_ns)}, "rule");
 }
 
-// Of the stages that can be seen.
+// The legend lists only the stages that are tall enough to be seen.
 void add_keys(const FrameTimes& times, const Scale& y, Palette& colours, Chart& chart) {
   constexpr double kWidth = kChartWidth / kKeysInRow;
   std::size_t count = 0;
   const auto add = [&](std::string_view name, std::string_view colour, const auto& time_of) {
-    const auto shows = [&](const FrameTimes::Bar& bar) { return y(0) - y(time_of(bar)) >= 0.05; };
+    const auto shows = [&](const FrameTimes::Bar& bar) { return y(0) - y(time_of(bar)) >= kLeastVisibleHeight; };
     if (std::none_of(times.bars.begin(), times.bars.end(), shows)) return;
     const std::size_t row = count / kKeysInRow, column = count++ % kKeysInRow;
     chart.height = kBarsBottom + 44 + kKeyRowHeight * row;
@@ -90,9 +93,10 @@ Chart frames_chart(const FrameTimes& times, Palette& colours) {
   Chart chart{
       std::array{"frames", "frames-gpu", "steps"}.at(clock),
       strf("{} per {}", std::array{"Host time", "GPU time", "Time"}.at(clock), elide(times.step, kLongestStageName)),
-      times.frames_per_bar == 1 ? strf("All {}, in order.", times.frames)
-                                : strf("A bar is the mean of {} of the {}; a dash marks the longest.",
-                                       format_count(times.frames_per_bar), format_count(times.frames))};
+      times.frames_per_bar == 1
+          ? strf("Each of the {} has a bar, in the order that they ran.", times.frames)
+          : strf("Each bar is the mean of {} in a row, out of {}. A dash marks the longest of them.",
+                 format_count(times.frames_per_bar), format_count(times.frames))};
   double longest_ns = 0;
   std::vector<double> totals_ns;
   for (const FrameTimes::Bar& bar : times.bars) {

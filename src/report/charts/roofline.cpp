@@ -111,8 +111,8 @@ std::optional<Chart> roofline_chart(const std::vector<KernelStats>& kernels, Pal
   }
   if (dots.empty()) return std::nullopt;
   Chart chart{"roofline", "Roofline",
-              strf("{} of {}; area is time. Tensor-core and integer work is not counted.", dots.size(),
-                   format_plural(kernels.size(), "kernel"))};
+              strf("Shows {} of {}, with area proportional to time. Tensor-core and integer work is not counted.",
+                   dots.size(), format_plural(kernels.size(), "kernel"))};
   const Plane plane = plane_around(dots);
   add_axes(plane, chart);
   const double longest_ns = std::max<Nanos>(dots.front().kernel.time.total_ns, 1);

@@ -29,8 +29,8 @@ std::vector<Chart> all_charts(const Trials& trials) {
   for (const Trial& trial : trials.trials) x.high = std::max(x.high, trial.time_ns.value_or(0));
   if (trials.trials.empty() || x.high == 0) return {};
 
-  Chart chart{"trials", trials.is_per_step ? "Time of a step" : "Time of a run",
-              "Green is faster, red is slower, and orange changes the results."};
+  Chart chart{"trials", trials.is_per_step ? "Time per step" : "Time per run",
+              "Green is faster, red is slower, and orange changed the program's results."};
   chart.bar_row(trials.baseline_title(), x, 0, trials.baseline_ns, Palette::kNeutral,
                 format_value(trials.baseline_ns, "ns"));
   for (const Trial& trial : trials.trials) {

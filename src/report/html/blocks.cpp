@@ -65,7 +65,7 @@ std::string blocks_html(std::span<const Block> blocks) {
   const std::size_t rest = append_while_room(blocks, html, [](const Block& block) {
     return std::visit([](const auto& one) { return to_html(one); }, block.content);
   });
-  return html + note_rest(rest, "more part");
+  return html + note_rest(rest, "more item");
 }
 
 std::string facts_html(std::span<const Fact> facts) {
@@ -82,8 +82,9 @@ std::string facts_html(std::span<const Fact> facts) {
 const char* align_attribute(const Table::Column& column) { return column.align == kLeft ? R"( class="text")" : ""; }
 
 std::string left_out_html(const std::string& what) {
-  return strf(R"(<p class="faint">Left out to keep this page small: {}. <code>--format json</code> has it all.</p>)",
-              markup_text(what));
+  return strf(
+      R"(<p class="faint">Left out to keep this page small: {}. <code>--format json</code> has everything.</p>)",
+      markup_text(what));
 }
 
 std::string meter_html(double percent, std::string_view colour) {

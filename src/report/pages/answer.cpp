@@ -9,13 +9,13 @@
 namespace hotwarp::report {
 namespace {
 
-constexpr std::size_t kMostAnswerBytes = 300'000;
+constexpr std::size_t kMostAnswerBytes = 300'000;  // About a hundred cards, which is more than anyone reads.
 
 std::string kernel_link(const Analysis& analysis, const std::string& name) {
   const auto& kernels = analysis.kernels;
   const auto found = std::find_if(kernels.begin(), kernels.end(), [&](auto& kernel) { return kernel.name == name; });
   if (found == kernels.end()) return {};
-  return strf(R"(<p><a href="#kernel-{}">All that is known of this kernel</a></p>)", found - kernels.begin());
+  return strf(R"(<p><a href="#kernel-{}">Details of this kernel</a></p>)", found - kernels.begin());
 }
 
 std::string card_html(const Analysis& analysis, std::size_t index, Facts block) {
@@ -27,7 +27,7 @@ std::string card_html(const Analysis& analysis, std::size_t index, Facts block) 
       R"(<article class="finding {}"><span class="rank">{}</span><h2>{}</h2><p class="saving">{}{}</p>{}{}</article>)",
       to_string(finding.basis), index + 1, markup_prose(finding.title), markup_prose(saving_phrase(analysis, finding)),
       finding.saving_pct ? meter_html(*finding.saving_pct) : "", facts_html({block.facts.begin(), folded}),
-      evidence.empty() ? "" : strf("<details><summary>Why, and the evidence</summary>{}</details>", evidence));
+      evidence.empty() ? "" : strf("<details><summary>Reasoning and evidence</summary>{}</details>", evidence));
 }
 
 }  // namespace

@@ -60,7 +60,7 @@ std::string file_html(const Analysis& analysis, const std::string& file, bool is
   return strf(R"(<details class="source"{}><summary>{}</summary><div class="scrolls"><table><thead><tr><th></th>)"
               R"(<th>GPU</th><th>Host</th><th>Waiting</th><th></th><th class="text">{}</th></tr></thead>)"
               "<tbody>{}</tbody></table></div></details>",
-              is_open ? " open" : "", markup_text(file), steady != nullptr ? "Times are of one step" : "", rows);
+              is_open ? " open" : "", markup_text(file), steady != nullptr ? "Times are per step" : "", rows);
 }
 
 }  // namespace

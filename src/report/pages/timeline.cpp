@@ -21,9 +21,10 @@ constexpr std::string_view kTimeline = R"(<div id="timeline">
 <output class="faint" aria-live="off"></output></div>
 <canvas tabindex="0" role="application" aria-label="Timeline" aria-describedby="timeline-help"></canvas>
 <div class="tip" hidden></div><p class="selection" role="status"></p>
-<p id="timeline-help" class="faint">Drag to pan, Ctrl and the wheel to zoom, double-click to fit an event. Keys: arrows
-choose an event, <kbd>Enter</kbd> fits it, <kbd>W</kbd> <kbd>S</kbd> zoom, <kbd>A</kbd> <kbd>D</kbd> pan, <kbd>0</kbd>
-resets. Where events are too small to tell apart, height shows how busy the lane is.{}</p>
+<p id="timeline-help" class="faint">Drag to pan, hold Ctrl and scroll to zoom, and double-click an event to zoom to it.
+The arrow keys select an event, <kbd>Enter</kbd> zooms to it, <kbd>W</kbd> and <kbd>S</kbd> zoom, <kbd>A</kbd> and
+<kbd>D</kbd> pan, and <kbd>0</kbd> shows the whole run. Where events are too small to tell apart, height shows how busy
+the lane is.{}</p>
 <script type="application/json">{}</script></div>)";
 
 const char* kind_name(Kind kind) {
@@ -72,7 +73,7 @@ std::string caveats(const Analysis& analysis, const TimelineView& view) {
   std::string text;
   if (!analysis.ranks.empty()) text += " This is the slowest process.";
   if (view.resolution_ns > 0)
-    text += strf(" Events within {} of each other are merged, except in one stretch in mid-run.",
+    text += strf(" Events within {} of each other are merged, except in one stretch in the middle of the run.",
                  format_duration(view.resolution_ns));
   if (view.hidden_ranges > 0)
     text += strf(" Not drawn: {} nested deeply or on minor threads.", format_plural(view.hidden_ranges, "range"));
