@@ -28,8 +28,9 @@ std::string shown(const TimeRange& range) {
 std::string shown(const Reading& reading) {
   if (!reading.value) return "-";
   const double value = *reading.value;
-  const bool has_telling_decimals = std::abs(value) >= 1 && std::abs(value) < 1000 && value != std::round(value);
-  return has_telling_decimals ? strf("{:.2f}", value) : format_number(value);
+  // Three digits would round an occupancy of 99.96 to 100, or 128.4 sectors to 128.
+  const bool needs_decimals = std::abs(value) >= 1 && std::abs(value) < 1000 && value != std::round(value);
+  return needs_decimals ? strf("{:.2f}", value) : format_number(value);
 }
 
 std::string shown(const Delta& delta) { return (delta.value > 0 ? "+" : "") + format_value(delta.value, delta.unit); }

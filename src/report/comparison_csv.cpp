@@ -8,7 +8,7 @@ Table comparison_data_table(const Comparison& comparison) {
   for (const char* name : {"run", "kind", "name", "figure", "unit", "baseline", "candidate", "delta", "delta_pct"}) {
     table.columns.push_back({name});
   }
-  table.sound_digits = 12;
+  table.sound_digits = 12;  // Subtracting two close values leaves rounding noise in the later digits.
   for (const RunComparison& run : comparison.candidates) {
     const auto add = [&](const char* kind, const std::string& name, const MetricChange& figure) {
       const Change& value = figure.value;

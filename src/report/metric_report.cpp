@@ -83,19 +83,19 @@ void write_metrics(JsonWriter& json, const MetricTable& table) {
 }  // namespace
 
 Document metric_document(const MetricTable& table, std::size_t width) {
-  constexpr std::size_t kKernelColumnsWidth = 50, kGap = 2;
+  constexpr std::size_t kKernelColumnsWidth = 50;  // A short name, a shape and a count of launches.
+  constexpr std::size_t kGap = 2;
   std::size_t needed = kKernelColumnsWidth;
   for (const MetricTable::Column& column : table.columns) needed += heading_of(column).size() + kGap;
+  if (needed <= width) return Document(side_by_side(table));
   Document document;
-  if (needed <= width) document.add(side_by_side(table));
-  for (std::size_t row = 0; needed > width && row < table.rows.size(); ++row)
-    add_block(table, table.rows[row], document);
+  for (const MetricTable::Row& row : table.rows) add_block(table, row, document);
   return document;
 }
 
 Table metric_data_table(const MetricTable& metrics) {
   Table table{{{"kernel"}, {"grid"}, {"block"}, {"stage"}, {"launches"}}};
-  table.sound_digits = 15;  // After a value has been scaled to its base unit.
+  table.sound_digits = 15;  // Scaling to a base unit leaves rounding noise in the last digits.
   for (const MetricTable::Column& column : metrics.columns) table.columns.push_back({heading_of(column)});
   for (const MetricTable::Row& row : metrics.rows) {
     const auto extent = [&](Dim3 LaunchShape::*part) {

@@ -15,7 +15,7 @@ Chart frames_chart(const FrameTimes& times, Palette& colours);
 // A point links to "#kernel-N", counting from 0.
 std::optional<Chart> roofline_chart(const std::vector<KernelStats>& kernels, Palette& colours);
 std::vector<Chart> waterfall_charts(const Comparison& comparison, std::size_t candidate);
-// Of GPU time and of host time, twice as wide as the others.
+// One of GPU time and one of host time, each twice as wide as the other charts.
 std::vector<Chart> flame_charts(const Analysis& analysis);
 Chart systems_chart(const std::vector<System>& systems);
 

@@ -6,7 +6,7 @@
 
 namespace hotwarp::report {
 
-// Room for any sentence or command of a report; only a freak name is cut.
+// Room for any sentence or command of a report; only an extremely long name is cut.
 constexpr std::size_t kLongestText = 1500;
 
 // At most `width` columns, safe as an element's content and as an attribute in double quotes. What XML forbids
@@ -15,6 +15,8 @@ std::string markup_text(std::string_view text, std::size_t width = kLongestText)
 
 // The same, with `backticks` turned into <code>.
 std::string markup_prose(std::string_view text);
-std::string markup_lines(std::string_view text);  // It keeps the line breaks.
+
+// Like `markup_text`, but keeps the line breaks.
+std::string markup_lines(std::string_view text);
 
 }  // namespace hotwarp::report

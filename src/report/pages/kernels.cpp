@@ -13,10 +13,11 @@
 namespace hotwarp::report {
 namespace {
 
-constexpr std::size_t kMostTableBytes = 1'200'000, kLongestLine = 200;
+constexpr std::size_t kMostTableBytes = 1'200'000;  // A quarter of the page's limit, as the timeline has.
+constexpr std::size_t kLongestLine = 200;
 
-std::string panel(const char* title, const std::string& html, const char* width = "narrow") {
-  return html.empty() ? "" : strf(R"(<div class="{}"><h3>{}</h3>{}</div>)", width, title, html);
+std::string panel(const char* title, const std::string& html, bool is_full_width = false) {
+  return html.empty() ? "" : strf("<div{}><h3>{}</h3>{}</div>", is_full_width ? R"( class="whole")" : "", title, html);
 }
 
 std::string shares_html(const std::vector<Share>& shares) {
@@ -67,7 +68,7 @@ std::string details_html(const KernelStats& kernel) {
     (fact.tag == Fact::Tag::kMissingCounters ? missing : facts).push_back(std::move(fact));
   }
   return strf(R"(<div class="whole">{}</div>)", facts_html(facts)) + panel("Busiest units", shares_html(kernel.units)) +
-         panel("Why warps wait", shares_html(kernel.stalls)) + panel("Source lines", lines_html(kernel), "whole") +
+         panel("Why warps wait", shares_html(kernel.stalls)) + panel("Source lines", lines_html(kernel), true) +
          counters_html(kernel, std::move(missing));
 }
 
