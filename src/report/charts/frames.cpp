@@ -94,7 +94,7 @@ Chart frames_chart(const FrameTimes& times, Palette& colours) {
       std::array{"frames", "frames-gpu", "steps"}.at(clock),
       strf("{} per {}", std::array{"Host time", "GPU time", "Time"}.at(clock), elide(times.step, kLongestStageName)),
       times.frames_per_bar == 1
-          ? strf("Each of the {} has a bar, in the order that they ran.", times.frames)
+          ? strf("All {}, in order.", times.frames)
           : strf("Each bar is the mean of {} in a row, out of {}. A dash marks the longest of them.",
                  format_count(times.frames_per_bar), format_count(times.frames))};
   double longest_ns = 0;

@@ -15,12 +15,8 @@ namespace {
 // Long names often differ only at their ends.
 std::string elide_middle(std::string_view text, std::size_t width) {
   if (text_width(text) <= width) return std::string(text);
-  const auto is_inside_character = [](unsigned char byte) { return (byte & 0xC0U) == 0x80; };
   std::size_t tail = text.size();
-  while (tail > 0 && text_width(text.substr(tail)) < width / 2) {
-    --tail;
-    while (tail > 0 && is_inside_character(text[tail])) --tail;
-  }
+  while (text_width(text.substr(tail)) < width / 2) --tail;
   return elide(text, width - width / 2) + std::string(text.substr(tail));
 }
 
