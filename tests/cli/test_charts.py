@@ -22,6 +22,10 @@ def tips(path):
     return [title.text for title in elements(path, "title")]
 
 
+def texts(path):
+    return [text.text for text in elements(path, "text")]
+
+
 def timers(folder, solve_s, **record):
     def node(name, seconds, *children):
         return {"name": name, "duration": seconds, "count": 1, "parent": "", "children": children}
@@ -48,13 +52,17 @@ def test_report_md_links_every_chart(hotwarp, data, tmp_path):
 
 def test_timers_give_each_frame_a_bar(hotwarp, tmp_path):
     hotwarp("analyze", timers(tmp_path / "run", [0.01, 0.03]), "--output", "out")
-    bars = {"Solve: 10 ms of 13 ms in no. 1", "Solve: 30 ms of 33 ms in no. 2", "(the rest): 1 ms of 33 ms in no. 2"}
+    bars = {
+        "Solve: 10 ms of 13 ms in frame 1",
+        "Solve: 30 ms of 33 ms in frame 2",
+        "(the rest): 1 ms of 33 ms in frame 2",
+    }
     assert bars <= set(tips(tmp_path / "out" / "frames.svg"))
 
 
 def test_many_frames_are_averaged_and_the_last_bar_may_have_fewer(hotwarp, tmp_path):
     hotwarp("analyze", timers(tmp_path / "run", [0.01, 0.03] * 100 + [0.05]), "--output", "out")
-    bars = {"Solve: 20 ms of 23 ms in nos. 1 to 2", "Solve: 50 ms of 53 ms in no. 201"}
+    bars = {"Solve: 20 ms of 23 ms, on average from frame 1 to frame 2", "Solve: 50 ms of 53 ms in frame 201"}
     assert bars <= set(tips(tmp_path / "out" / "frames.svg"))
 
 
@@ -64,6 +72,23 @@ def test_any_name_leaves_the_file_well_formed(hotwarp, tmp_path):
     hotwarp("analyze", write_trace(tmp_path / "t.json", events), "--output", "out")
     assert any(MARKUP in tip for tip in tips(tmp_path / "out" / "stages.svg"))
     assert tips(tmp_path / "out" / "frames.svg")
+
+
+def test_a_long_name_is_cut_between_characters(hotwarp, tmp_path):
+    events = [event("user_annotation", "\u6c42\u89e3" * 20, 0, 90), *launch("kernel", 0, 50, 1)]
+    hotwarp("analyze", write_trace(tmp_path / "t.json", events), "--output", "out")
+    assert "\u6c42\u89e3\u6c42\u89e3\u2026\u89e3\u6c42\u89e3\u6c42\u89e3" in texts(tmp_path / "out" / "stages.svg")
+
+
+def test_a_long_caption_wraps_in_a_file(hotwarp, data, tmp_path):
+    hotwarp("analyze", data / "heat-slow.ncu-repz", "--output", "out")
+    assert "Tensor-core and integer work is not counted." in " ".join(texts(tmp_path / "out" / "roofline.svg"))
+
+
+def test_markdown_does_not_turn_underscores_into_emphasis(hotwarp, tmp_path):
+    events = [*launch("__scale__", 0, 50, 1), *launch("add__rows_", 100, 50, 2)]
+    text = hotwarp("analyze", write_trace(tmp_path / "t.json", events), "--format", "md").stdout
+    assert r"| \_\_scale\_\_ |" in text and r"| add__rows\_ |" in text
 
 
 def test_a_waterfall_adds_up_and_counts_no_stage_twice(hotwarp, tmp_path):
