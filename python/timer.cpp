@@ -6,9 +6,6 @@ using hotwarp::Timer;
 
 extern "C" {
 
-// libstdc++ reads this flag of glibc 2.32. A private copy keeps older systems in reach.
-char __libc_single_threaded = 0;  // NOLINT
-
 #pragma GCC visibility push(default)
 
 Timer* hotwarp_begin_timer(const char* name) { return new (std::nothrow) Timer(name); }

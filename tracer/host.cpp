@@ -7,11 +7,6 @@
 #include <csignal>
 #include <ctime>
 
-// libstdc++ reads this flag of glibc 2.32. A private copy that says "there are threads" keeps older systems in reach.
-extern "C" {
-char __libc_single_threaded = 0;
-}
-
 namespace hotwarp::trace {
 
 std::uint64_t now_ns() {

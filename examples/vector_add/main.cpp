@@ -1,4 +1,4 @@
-// Vector addition on the GPU, from one thread to the whole device. docs/tutorial.md walks through it.
+// Vector addition on the GPU, from one thread to the whole device.
 #include "../common/device.hpp"
 #include "../common/example.hpp"
 #include "add.hpp"

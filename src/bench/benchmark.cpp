@@ -137,4 +137,10 @@ std::vector<std::string> split_command(std::string_view text) {
   return words;
 }
 
+std::vector<std::string> split_check(std::string_view text) {
+  std::vector<std::string> words = split_command(text);
+  if (!words.empty() && Pattern(R"(^\w+=)").found_in(words.front())) words.insert(words.begin(), "env");
+  return words;
+}
+
 }  // namespace hotwarp::bench

@@ -30,7 +30,7 @@ void apply_options(const Selection& selection, Benchmark& benchmark) {
     benchmark.inputs.push_back(std::filesystem::path(benchmark.tree) / path);
   }
   if (!selection.workload.empty()) benchmark.workload = selection.workload;
-  if (!selection.check.empty()) benchmark.check = split_command(selection.check);
+  if (!selection.check.empty()) benchmark.check = split_check(selection.check);
   benchmark.process.timeout_s = selection.timeout_s;
 }
 

@@ -45,7 +45,7 @@ ExitStatus run_profile(ProfileArguments& arguments) {
   constexpr std::size_t kUsualSteps = 20;
   if (options.extent.keep_running && !options.extent.ends_early()) options.extent.steps = kUsualSteps;
   options.timeline_only |= options.extent.keep_running;  // A second copy would share the GPU with the first.
-  if (options.tracer.empty() && !options.extent.as_flags().empty()) options.tracer = "cupti";
+  if (options.tracer.empty() && !options.extent.is_whole_run()) options.tracer = "cupti";
   const capture::CounterSetup setup = capture::prepare_capture(options);
   const std::string name = std::filesystem::path(arguments.words.front()).filename();
   return capture_into_folder(arguments, name, [&](capture::Session& session) {

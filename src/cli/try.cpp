@@ -39,7 +39,7 @@ ExitStatus run_try(TryArguments& arguments) {
   trial::TryOptions& trying = arguments.trying;
   trying.fixes = trial::parse_fixes(arguments.fixes, !trying.build.empty());
   trying.knobs = trial::parse_knobs(arguments.knobs, !trying.build.empty());
-  if (!arguments.check.empty()) trying.check = bench::split_command(arguments.check);
+  if (!arguments.check.empty()) trying.check = bench::split_check(arguments.check);
   if (!std::filesystem::is_directory(trying.build_folder))
     throw Error(strf("{} is not a folder", shell_word(trying.build_folder)), "Give --build-folder one that exists.");
 

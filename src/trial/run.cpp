@@ -34,7 +34,7 @@ Run run_variant(const Variant& variant, std::size_t seed, double timeout_s, cons
     capturing.extent.steps.reset();
   }
   // While the tracer detaches, workers would fill their queues, and the next steps would not wait for them.
-  if (std::ranges::count(variant.switches, "workers", &diagnose::Switch::group) > 0)
+  if (std::ranges::count(variant.switches, diagnose::Switch::Group::kWorkers, &diagnose::Switch::group) > 0)
     capturing.extent.detaching = capture::Extent::Detaching::kNever;
 
   Run run;

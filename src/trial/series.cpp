@@ -164,7 +164,8 @@ class Series {
     print_message(strf("Round {}: {}", round + 1, name));
     std::optional<BuildTree::Placed> placed;
     if (tree_) placed.emplace(*tree_, entry.build ? *entry.build : baseline_build_);
-    const bool compiles = std::ranges::count(variant.switches, "compiler", &diagnose::Switch::group) > 0;
+    const bool compiles =
+        std::ranges::count(variant.switches, diagnose::Switch::Group::kCompiler, &diagnose::Switch::group) > 0;
     const double start_s = elapsed_s();
     const Run run = run_variant(variant, round, kSlowest * run_s_ + (compiles ? kCompilingS : kSlackS), options_,
                                 session_, profile_);

@@ -153,7 +153,7 @@ def test_failures_name_the_run_and_keep_the_old_result(hotwarp, tmp_path):
     assert "out of time" in hotwarp(*replace, "--timeout", 0.05, "--", "sleep", "20", status=4).stderr
     assert "no program" in hotwarp(*replace, "--", "./missing", status=4).stderr
     assert (tmp_path / "out/benchmark.json").read_text() == before
-    record = hotwarp.json(*replace, *ONCE, "--check", "grep -q right", "--", "echo", "right")
+    record = hotwarp.json(*replace, *ONCE, "--check", "LC_ALL=C grep -q right", "--", "echo", "right")
     assert record["environment"]["check"] == "passed"
     assert not (tmp_path / "out/baseline/benchmark.json").exists()
 

@@ -118,3 +118,17 @@ def test_a_comparison_by_line_and_operator_fits_its_schema(hotwarp):
     comparison = check(hotwarp.json("compare", trace, trace), "comparison")
     assert comparison["lines"] and comparison["operators"]
     assert {row["delta_ns"] for row in comparison["lines"] + comparison["operators"]} == {0}
+
+
+def test_the_plan_does_not_count_a_change_that_adds_nothing(hotwarp):
+    text = hotwarp("analyze", WORKLOADS / "cupy_waves.hwtrace.zst").stdout  # Arrays that stay need no pinning.
+    assert "After change 1, about" in text and "Nothing more is then gained by change 2." in " ".join(text.split())
+
+
+def test_a_comparison_quotes_the_saving_that_the_report_promised(hotwarp):
+    capture = WORKLOADS / "ensemble.hwtrace.zst"
+    analysis = hotwarp.json("analyze", capture)
+    steps, (run,) = analysis["steady_state"], hotwarp.json("compare", capture, capture)["candidates"]
+    assert steps["untraced_median_ns"] < 0.95 * steps["median_ns"]
+    share = run["predictions"][0]["predicted_ns"] / run["end_to_end"]["baseline_ns"]
+    assert 100 * share == pytest.approx(analysis["findings"][0]["saving_pct"], abs=2)

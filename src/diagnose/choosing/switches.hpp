@@ -10,8 +10,22 @@
 namespace hotwarp::diagnose {
 
 struct Switch {
+  enum class Group {
+    kPrecision,
+    kLayout,
+    kTuning,
+    kOptimiser,
+    kWorkers,
+    kPinning,
+    kCompiler,
+    kDebug,
+    kMath,
+    kTarget,
+    kRegisters
+  };
+
   std::string_view name, title;
-  std::string_view group;       // Two of one group are never combined.
+  Group group;                  // Two of one group are never combined.
   std::string_view nvcc_flags;  // Without any, it is thrown by the function of its name in hook/sitecustomize.py.
   std::string_view edit;        // What makes it permanent.
   std::vector<std::string_view> fixes;  // Those of the findings that it answers.

@@ -66,7 +66,7 @@ class HostWork {
       if (inner == owner) inside.append(range);
       if (outer == owner) in_others.append(range);
     });
-    return (owner + 1 == owners_.size() ? gaps_ : gaps_ - (gaps_ - inside)) - in_others;
+    return (owner + 1 == owners_.size() ? gaps_ : gaps_ & inside) - in_others;
   }
 
  private:
