@@ -97,7 +97,10 @@ void explain_transfers(RunComparison& comparison, double least_ns) {
 
 // A call that waits only mirrors the work that it waits for, so its time explains nothing; its count may.
 void explain_calls(RunComparison& comparison, double least_ns) {
+  const Steps steps = comparison.per_step.value_or(Steps{});
   for (const TotalChange& call : comparison.api_calls) {
+    // A call that comes every few steps falls once more or less into the steps that were traced.
+    if (call.count.size() * std::min(steps.baseline, steps.candidate) < 1) continue;
     if (comparison.basis == TimeBasis::kTimeline && api_role(call.name) == ApiRole::kStartUp)
       continue;  // Not in the span.
     if (std::abs(call.count.delta_pct().value_or(100)) < kLeastCountPct ||

@@ -39,6 +39,7 @@ void add_sites(const Finding& finding, std::size_t most, Facts& block) {
   if (finding.sites.empty()) return;
   const bool leads = finding.source && source_phrase(*finding.source) == source_phrase(finding.sites.front().location);
   if (leads && finding.sites.size() == 1) return;
+  if (finding.sites.size() == 1) return block.add("Launched", "from " + source_phrase(finding.sites.front().location));
   std::vector<std::string> parts;
   for (const SiteShare& site : first_of(finding.sites, most))
     parts.push_back(strf("{} {}{}", source_phrase(site.location), format_percent(site.pct),

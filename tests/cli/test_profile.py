@@ -424,7 +424,9 @@ def test_the_tracer_shows_two_symbols_and_needs_no_version_of_libc(machine):
 def test_what_loads_into_a_program_needs_nothing_that_came_after_glibc_2_28(machine, hotwarp):
     for library in (machine.tracer, hotwarp.binary.with_name("libhotwarp_timer.so")):
         needed = subprocess.check_output(["nm", "-D", "--undefined-only", library], text=True)
-        assert not re.search(r"_dl_find_object|__libc_single_threaded|arc4random|__isoc2|\b(f?stat(64)?|gettid)\b", needed)
+        assert not re.search(
+            r"_dl_find_object|__libc_single_threaded|arc4random|__isoc2|\b(f?stat(64)?|gettid)\b", needed
+        )
 
 
 def test_a_benchmark_is_profiled_by_name(machine, hotwarp):

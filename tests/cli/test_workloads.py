@@ -128,7 +128,7 @@ def test_the_plan_does_not_count_a_change_that_adds_nothing(hotwarp):
 def test_a_comparison_quotes_the_saving_that_the_report_promised(hotwarp):
     capture = WORKLOADS / "ensemble.hwtrace.zst"
     analysis = hotwarp.json("analyze", capture)
-    steps, (run,) = analysis["steady_state"], hotwarp.json("compare", capture, capture)["candidates"]
-    assert steps["untraced_median_ns"] < 0.95 * steps["median_ns"]
-    share = run["predictions"][0]["predicted_ns"] / run["end_to_end"]["baseline_ns"]
-    assert 100 * share == pytest.approx(analysis["findings"][0]["saving_pct"], abs=2)
+    time, promised = analysis["steady_state"]["time"], analysis["findings"][0]["saving_per_step_ns"]
+    untraced = time["untraced_span_ns"] / time["span_ns"]
+    predicted = hotwarp.json("compare", capture, capture)["predictions"][0]["predicted_ns"]
+    assert untraced < 0.9 and predicted == pytest.approx(promised * untraced, rel=1e-3)
