@@ -8,8 +8,10 @@ function(need found what)
   endif()
 endfunction()
 
-find_program(any_compiler NAMES c++ g++ clang++ NO_CACHE)
-if(NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
-  need(any_compiler "a C++20 compiler")
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  unset(CMAKE_CXX_COMPILER CACHE)  # So that the next try looks again.
 endif()
+need(CMAKE_CXX_COMPILER "a C++20 compiler")
 enable_language(CXX)
