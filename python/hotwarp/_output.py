@@ -10,11 +10,9 @@ from pathlib import Path
 
 from ._install import HotwarpError
 
-PLOT_CREATOR = "hotwarp Stats.plot"
-
-# What marks each kind of our files. A plot names its creator in metadata, whose place depends on the format.
+# What marks each kind of our files. Plots of earlier releases have only Matplotlib's mark, and must stay replaceable.
 CHART = re.compile(rb'\A<svg xmlns="[^"]*" class="chart chart-file" ')
-CHART_OR_PLOT = re.compile(CHART.pattern + b"|" + re.escape(PLOT_CREATOR.encode()))
+CHART_OR_PLOT = re.compile(CHART.pattern + b"|Matplotlib v")
 BENCHMARK = re.compile(rb'\A\{\s*"schema": ?"hotwarp\.benchmark/')
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from ._command import StrPath, run_command
 from ._display import Chart, Markdown, escape_markdown, format_seconds, time_unit
 from ._install import HotwarpError
-from ._output import CHART_OR_PLOT, PLOT_CREATOR, check_replaceable, write_files
+from ._output import CHART_OR_PLOT, check_replaceable, write_files
 from ._reports import Analysis, Names, analyze
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Metric = Literal["duration", "count"]
 Node = dict[str, Any]
 
-_FORMATS_WITH_CREATOR = ("png", "svg", "pdf", "ps", "eps")  # matplotlib can mark no others as ours.
+_FORMATS_WITH_CREATOR = ("png", "svg", "pdf", "ps", "eps")  # Matplotlib marks no others as its own.
 
 
 class Stats:
@@ -69,7 +69,7 @@ class Stats:
     ) -> Figure:
         """Draws each key over the frames, with matplotlib. `output_path` may be of any format that it writes.
 
-        A PNG, SVG, PDF or PostScript file is replaced only if hotwarp wrote it.
+        A PNG, SVG, PDF or PostScript file is replaced only if hotwarp or Matplotlib wrote it.
         """
         if kind not in ("line", "bar"):
             raise ValueError(f"kind is 'line' or 'bar', not {kind!r}")
@@ -145,9 +145,7 @@ def _save_figure(figure: Figure, file: Path) -> None:
     file_format, picture = file.suffix[1:].lower(), io.BytesIO()
     if file_format in _FORMATS_WITH_CREATOR:
         check_replaceable(file, CHART_OR_PLOT)
-        figure.savefig(picture, format=file_format, metadata={"Creator": PLOT_CREATOR})
-    else:
-        figure.savefig(picture, format=file_format)
+    figure.savefig(picture, format=file_format)
     write_files({file: picture.getvalue()})
 
 

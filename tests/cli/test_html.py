@@ -162,7 +162,7 @@ def test_a_long_trace_with_many_long_names_stays_small(report, tmp_path):
         events += [event("user_annotation", name, 50 * step, 45), *launch(name, 50 * step, 20, step + 1, step % 30)]
     page = report("analyze", write_trace(tmp_path / "long.json", events))
     assert "merged" in page.text_content("#timeline-help")
-    page.click("text=Unmerged stretch")
+    page.click("text=Sample in full detail")
     assert page.text_content("#timeline output") == "250 ms of 1 s"
     assert "minor kernels" in page.text_content("main")
     lanes = json.loads(page.text_content("#timeline script"))["lanes"]

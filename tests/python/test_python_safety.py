@@ -26,10 +26,11 @@ def test_a_report_folder_keeps_the_users_files_and_loses_stale_charts(data):
 @pytest.mark.parametrize("name", ["plot.png", "plot.svg", "plot.PDF", "plot.ps", "plot.eps"])
 def test_a_plot_replaces_only_an_earlier_plot(name):
     stats = profile.run(lambda: None, 2)["stats"]
+    stats.plot().savefig(name)  # As earlier releases wrote it.
     for _ in range(2):
-        figure = stats.plot(output_path=name)
-    figure.savefig(name)  # Now it is the user's own.
-    mine = Path(name).read_bytes()
+        stats.plot(output_path=name)
+    mine = b"a photograph"
+    Path(name).write_bytes(mine)
     with pytest.raises(hw.HotwarpError, match=name):
         stats.plot(output_path=name)
     assert Path(name).read_bytes() == mine

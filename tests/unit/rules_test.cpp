@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "diagnose/choosing/kernel_opportunities.hpp"
 #include "diagnose/kernel/study.hpp"
 #include "import/load.hpp"
 
@@ -49,6 +50,21 @@ TEST(Sass, DecodesTheOpcodesThatNcuCounted) {
       EXPECT_NEAR(decoded, counters.executed({opcode}), 1e-3 * decoded) << launch.kernel.full_name << opcode;
     }
   }
+}
+
+TEST(KernelRules, NameTheUnitThatBoundsASoundKernel) {
+  ProcessReport report;
+  KernelStats& kernel = report.kernels.emplace_back();
+  kernel.time.count = kernel.profiled_launches = 1;
+  kernel.time.total_ns = 1'000'000;
+  kernel.bound = KernelBound::kCompute;
+  kernel.figures.dram_pct = 80;
+  kernel.units = {{"FP32 pipe", 95}, {"DRAM", 80}};
+  Opportunities found;
+  std::vector<SetAside> sound;
+  find_in_kernels(report, {}, 0, found, sound);
+  ASSERT_EQ(sound.size(), 1U);
+  EXPECT_EQ(sound.front().reason, "FP32 pipe at 95% of peak, so only less arithmetic will help");
 }
 
 TEST(KernelRules, BlameTheLineThatIndexesAConstantTable) {

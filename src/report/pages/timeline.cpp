@@ -17,7 +17,7 @@ constexpr std::string_view kTimeline = R"(<div id="timeline">
 <button type="button" data-action="step">Typical step</button>
 <button type="button" data-action="all">Whole run</button>
 <button type="button" data-action="gap">Next longest gap</button>
-<button type="button" data-action="exact">Unmerged stretch</button>
+<button type="button" data-action="exact">Sample in full detail</button>
 <output class="faint" aria-live="off"></output></div>
 <canvas tabindex="0" role="application" aria-label="Timeline" aria-describedby="timeline-help"></canvas>
 <div class="tip" hidden></div><p class="selection" role="status"></p>
