@@ -5,7 +5,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import tarfile
 
 import pytest
 from conftest import ROOT
@@ -28,8 +27,7 @@ def session(page):
 
 @pytest.fixture
 def shell(hotwarp):
-    with tarfile.open(GUIDES / "results.tar.xz") as results:
-        results.extractall(hotwarp.folder, filter="data")
+    subprocess.run(["tar", "--extract", "--file", GUIDES / "results.tar.xz"], cwd=hotwarp.folder, check=True)
     shutil.copy(GUIDES / "blur.cu", hotwarp.folder)
     env = os.environ | {"PATH": f"{hotwarp.binary.parent}:{os.environ['PATH']}", "COLUMNS": "120"}
     return lambda line: subprocess.run(line, shell=True, cwd=hotwarp.folder, env=env, capture_output=True, text=True)

@@ -3,7 +3,7 @@
 import csv
 import json
 import random
-import tarfile
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -41,8 +41,7 @@ KINDS = [
 def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("patterns")
     for archive in PATTERNS.glob("*.tar.xz"):
-        with tarfile.open(archive) as files:
-            files.extractall(folder, filter="data")
+        subprocess.run(["tar", "--extract", "--file", archive], cwd=folder, check=True)
     return Hotwarp(folder)
 
 
