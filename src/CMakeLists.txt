@@ -23,11 +23,11 @@ set_source_files_properties(import/pytorch/json_stream.cpp import/pytorch/event.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC takes the files of a unit for headers. And it is a twentieth quicker if it collects no garbage below 1 GB.
   add_compile_options(-Wno-subobject-linkage --param=ggc-min-heapsize=524288)
-  # From GCC 13, -O2 implies this on x86, and the -Og units could not share its precompiled headers without it.
+  # From GCC 13, -O2 implies these on x86, and without them the -Og units could not share its precompiled headers.
   include(CheckCXXCompilerFlag)
   check_cxx_compiler_flag(-munroll-only-small-loops has_small_unrolling)
   if(has_small_unrolling)
-    add_compile_options(-munroll-only-small-loops)
+    add_compile_options(-munroll-only-small-loops -mvzeroupper)
   endif()
 endif()
 
