@@ -14,7 +14,7 @@ constexpr std::size_t kMostNodes = 1U << 17U;
 
 std::string CallSites::prepare() {
   const bool follows_backward = find_autograd();
-  const std::string lost = find_python();
+  std::string lost = find_python();
   if (!lost.empty() || follows_backward) return lost;
   return "This version of PyTorch is not supported, so its backward pass has no source lines.";
 }
