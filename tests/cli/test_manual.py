@@ -53,6 +53,28 @@ def test_a_walk_through_prints_what_it_shows(shell, page):
             assert line in printed, f"{command} no longer prints, in this order:\n{line}\n\n{done.stdout}"
 
 
+def test_the_guides_other_commands_that_need_no_gpu_work(shell, data, tmp_path):
+    for name, capture in (
+        ("trace.sqlite", "heat-slow.sqlite"),
+        ("report.ncu-rep", "heat-slow.ncu-repz"),
+        ("trace.json.gz", "mlp.json.gz"),
+    ):
+        shutil.copy(data / capture, tmp_path / name)
+    for tree in ("old", "new"):
+        (tmp_path / tree).mkdir()
+        (tmp_path / tree / "solver").write_text("#!/bin/sh\necho step: 1.25 ms\n")
+        (tmp_path / tree / "solver").chmod(0o755)
+    text = "".join(block for page in WALK_THROUGHS for block in blocks(page, "sh"))
+    commands = re.findall(r"(?m)^hotwarp (?:analyze|run) [^#\n]*", text)
+    assert len(commands) >= 4
+    for command in commands:
+        # Two samples of a shell's start-up may earn any verdict, but no error.
+        is_timed = command.startswith("hotwarp run")
+        done = shell(command.replace("hotwarp run", "hotwarp run --repeat 2"))
+        assert done.returncode in ((0, 1, 3) if is_timed else (0,)), done.stderr
+        assert ("solver against" if is_timed else "NVIDIA H100") in done.stdout, command
+
+
 def test_every_command_in_the_manual_takes_the_flags_that_it_is_shown_with(hotwarp):
     text = "".join(block for page in PAGES for block in blocks(page, "(?:sh|console|yaml)"))
     commands = re.findall(r"\bhotwarp ([a-z]+ [^\n&|>]*)", re.sub(r"(?m)#.*", "", text))
