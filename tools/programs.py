@@ -23,12 +23,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 ROW = "{:20} {:>7} {:>9} {:>6} {:>7} {:>7} {:6} {:26} {:4} {}"
 SIZE_TOLERANCE = 0.03  # Logs hold timings, and floats differ from run to run, so equal content is too much to ask.
 COMPILER_CACHES = ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "CUPY_CACHE_DIR")
+Check = Callable[[dict[str, str], argparse.Namespace, list[str]], tuple[bool, str]]
 
 
 def read_table(path: Path) -> dict[str, dict[str, str]]:
@@ -94,12 +96,15 @@ def checkout_of(program: dict[str, str], options: argparse.Namespace) -> Path:
     return Path(options.checkouts, program["repository"].split("/")[-1])
 
 
-def check(program: dict[str, str], options: argparse.Namespace, flags: list[str]) -> tuple[bool, str]:
-    name, command, env = program["name"], shlex.split(program["run"]), dict(os.environ)
-    if not checkout_of(program, options).is_dir():
-        return False, f"{name:20} FAIL: there is no {checkout_of(program, options)}"
+def command_of(program: dict[str, str]) -> tuple[list[str], dict[str, str]]:
+    command, env = shlex.split(program["run"]), dict(os.environ)
     while setting := re.fullmatch(r"(\w+)=(.*)", command[0]):  # No shell does this, so hotwarp sees the program itself.
         env[setting[1]], command = setting[2], command[1:]
+    return command, env
+
+
+def check(program: dict[str, str], options: argparse.Namespace, flags: list[str]) -> tuple[bool, str]:
+    name, (command, env) = program["name"], command_of(program)
     result = options.output / name
     shutil.rmtree(result, ignore_errors=True)  # An earlier result would pass for this one's.
     profile = [options.hotwarp, "profile", "--output", str(result), "--format", "json", *flags, "--"]
@@ -123,8 +128,9 @@ def check(program: dict[str, str], options: argparse.Namespace, flags: list[str]
     return good, ROW.format(name, *times, plain_status, status, *verdicts)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def run_all(usage: str, header: str, check: Check, needs: str = "run") -> int:
+    """Checks the programs that the command line names, or else all that have something in the column `needs`."""
+    parser = argparse.ArgumentParser(description=usage, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("checkouts", type=Path)
     parser.add_argument("names", nargs="*", help="all by default")
     parser.add_argument("--hotwarp", default="hotwarp")
@@ -142,17 +148,20 @@ def main() -> int:
     options.hotwarp = os.path.abspath(shutil.which(options.hotwarp) or parser.error(f"cannot run {options.hotwarp}"))
     options.output = options.output.resolve()
     options.output.mkdir(parents=True, exist_ok=True)
-    programs = {name: table[name] for name in options.names or table}
+    programs = {name: table[name] for name in options.names or table if table[name][needs]}
     total = len(programs)
     # All builds come first, since programs share checkouts.
     for name, row in list(programs.items()):
-        if options.build and row["build"]:
+        if not checkout_of(row, options).is_dir():
+            print(f"{name:20} FAIL: there is no {checkout_of(row, options)}")
+            del programs[name]
+        elif options.build and row["build"]:
             folder = checkout_of(row, options) / row["folder"]
             log = options.output / f"{name}.build"
             if execute(["sh", "-c", row["build"]], folder, dict(os.environ), log, options.timeout)[0] != "0":
                 print(f"{name:20} FAIL: it did not build; see {log}.stderr")
                 del programs[name]
-    print(ROW.format("program", "plain s", "hotwarp s", "ratio", "plain", "hotwarp", "report", "passes", "", "files"))
+    print(header)
     passed = 0
     with ThreadPoolExecutor(options.jobs) as pool:
         for done in as_completed([pool.submit(check, program, options, flags) for program in programs.values()]):
@@ -164,4 +173,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    columns = "program", "plain s", "hotwarp s", "ratio", "plain", "hotwarp", "report", "passes", "", "files"
+    sys.exit(run_all(__doc__, ROW.format(*columns), check))
