@@ -25,14 +25,15 @@ def check(program: dict[str, str], options: argparse.Namespace, flags: list[str]
     name, (command, env) = program["name"], command_of(program)
     result = options.output / name
     shutil.rmtree(result, ignore_errors=True)
-    profile = [options.hotwarp, "profile", "--timeline-only", "--output", str(result), "--format", "json", *flags, "--"]
+    # The program's own figure would count hotwarp's pause, and the steps in which PyTorch gives its shapes.
+    profile = [options.hotwarp, "profile", "--timeline-only", "--whole-run", "--no-shapes", "--output", str(result)]
     folder = checkout_of(program, options) / program["folder"]
-    status, _ = execute(profile + command, folder, env, result, options.timeout)
+    status, _ = execute([*profile, *flags, "--", *command], folder, env, result, options.timeout)
     if status != "0":
         return False, f"{name:20} FAIL: status {status}; see {result}.stderr"
     with open(result / "timeline.log") as log:
         printed = subprocess.run(program["own_ms"], shell=True, stdin=log, stdout=subprocess.PIPE).stdout.split()
-    analysis = json.loads((result / "report.json").read_text())
+    analysis = json.loads(subprocess.check_output([options.hotwarp, "analyze", "--format", "json", result]))
     if not printed or not (steady := analysis["steady_state"]):
         return False, f"{name:20} FAIL: {'no step was found' if printed else 'it printed no time'}"
     step_ms, own_ms = steady["mean_ns"] / 1e6, mean(map(float, printed))

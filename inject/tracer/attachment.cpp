@@ -70,7 +70,7 @@ void detach(const ApiFunction& returning) {
   const std::unique_lock lock(control, std::try_to_lock);
   const std::uint64_t asked_ns = now_ns();
   if (!lock || state != State::kLeaving) return;
-  // Finalising is known to crash later launches of a graph in some versions, which a live job must not risk.
+  // A graph that goes on being launched while the records are turned off fails at its first launch after finalising.
   if (has_launched_graph && !wanted.may_hold) return void(state = State::kStuck);
   if (is_capturing_graph() || !is_drained(returning)) return;
   if (stop_recording_calls()) record([&](Encoder& out) { out.write(Tag::kDetach, asked_ns); });

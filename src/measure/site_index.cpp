@@ -123,4 +123,17 @@ SiteIndex::Within SiteIndex::within(std::string_view pattern) const {
   return within([&](const Frame& frame) { return wanted.found_in(frame.file + ":" + frame.function); });
 }
 
+static std::span<const HostSample> samples_within(const Timeline& timeline, Interval when) {
+  const auto first = std::ranges::lower_bound(timeline.samples, when.start, {}, &HostSample::time);
+  return {first, std::ranges::lower_bound(first, timeline.samples.end(), when.end, {}, &HostSample::time)};
+}
+
+std::vector<SampledTime> sampled_times(const Timeline& timeline, Interval gap) {
+  std::vector<SampledTime> times;
+  for (const HostSample& sample : samples_within(timeline, gap))
+    times.push_back({{times.empty() ? gap.start : times.back().end, sample.time}, sample.site});
+  if (!times.empty()) times.back().end = gap.end;
+  return times;
+}
+
 }  // namespace hotwarp::measure

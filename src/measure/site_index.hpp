@@ -61,11 +61,18 @@ class SiteIndex {
   Within within(const std::function<bool(const Frame&)>& test) const;
   // The pattern is looked for in "file:function".
   Within within(std::string_view pattern) const;
+  Within awaiting_workers() const { return within("_MultiProcessingDataLoaderIter|dataloader.py:_(try_)?get_data"); }
 
  private:
   const CallSites& sites_;
   std::vector<Index> of_calls_;
   std::vector<SiteFacts> facts_;  // The first is for kNoIndex.
 };
+
+// A stretch between two calls, cut up by where the host was sampled. Empty if no sample fell in it.
+struct SampledTime : Interval {
+  Index site;
+};
+std::vector<SampledTime> sampled_times(const Timeline& timeline, Interval gap);
 
 }  // namespace hotwarp::measure

@@ -48,6 +48,24 @@ def test_a_host_that_runs_ahead_says_nothing_of_the_step(hotwarp, tmp_path):
     assert analysis["time"]["untraced_basis"] == "estimated"
 
 
+@pytest.mark.parametrize(
+    ("frame", "waited_ms"), [("_MultiProcessingDataLoaderIter._next_data", 1), ("Queue.get", 20)], ids=["loader", "queue"]
+)
+def test_steps_from_a_queue_that_filled_in_the_pause_are_not_the_untraced_step(hotwarp, tmp_path, frame, waited_ms):
+    trace = Trace()
+    for step in range(40):
+        if step == 30:
+            trace.detach()
+        if trace.is_attached:
+            trace.at(("/work/main.py", "<module>", 1), ("/x/site-packages/feed.py", frame, 9)).work(waited_ms * 10**6)
+        for line, kernel in enumerate(LAYERS):
+            trace.at(("/work/main.py", "<module>", 2 + line)).launch(kernel, 100_000, 2000)
+        trace.wait()
+    analysis = hotwarp.json("analyze", trace.save(tmp_path / "t.hwtrace"))
+    assert analysis["time"]["untraced_basis"] == "estimated"
+    assert analysis["steady_state"]["untraced_median_ns"] > waited_ms * 10**6 + len(LAYERS) * 50_000
+
+
 def test_other_work_in_the_pause_is_not_taken_for_steps(hotwarp, tmp_path):
     path = run(tmp_path / "t.hwtrace", 10_000, 2000, other="embed")
     assert hotwarp.json("analyze", path)["steady_state"]["untraced_steps"] == 0

@@ -101,6 +101,14 @@ def launcher(words, folder):
     assert any(row["inputs"] for row in analysis["operators"])
 
 
+def graph_pause(folder):
+    for delay in ("0", "12"):
+        flags = "--overwrite", "--delay", delay, "--steps", "200", "--step-at", "serve"
+        analysis = hotwarp(folder, "profile", *flags, "--", *TRAINING, "graph-server")
+        assert analysis["steady_state"]["untraced_steps"], analysis["warnings"]
+        assert (folder / "out/timeline.log").read_text().endswith("KeyboardInterrupt\n"), "it did not outlive the pause"
+
+
 def loader_workers(folder):
     analysis = hotwarp(folder, "profile", "--", *TRAINING, "loader")
     assert analysis["steady_state"]["steps"] > 100 and (folder / "model.pt").exists()
@@ -174,10 +182,10 @@ CASES = {
     "over_budget": over_budget,
     "torchrun": partial(launcher, [*TORCHRUN, TRAINING[1], "ranks"]),
     "idle_parent": partial(launcher, [*TRAINING, "parent"]),
-    **{case.__name__: case for case in (loader_workers, own_profiler, try_switch, try_build, timers)},
+    **{case.__name__: case for case in (graph_pause, loader_workers, own_profiler, try_switch, try_build, timers)},
 }
 # These mostly import PyTorch, and need the GPU neither for counters nor for timing.
-SIDE_BY_SIDE = {"torchrun", "idle_parent", "loader_workers", "own_profiler"}
+SIDE_BY_SIDE = {"torchrun", "idle_parent", "graph_pause", "loader_workers", "own_profiler"}
 
 
 def left_running(folder):

@@ -56,7 +56,10 @@ Untraced without_tracer(const Timeline& timeline, const measure::Scope& scope, C
       // Where the host hardly matters to the step, the step's noise would pass for a large cost.
       constexpr double kHardlyMatters = 0.9;
       const double wanted_ns = cost.detached->share * span_ns, least_ns = run_ns_at(schedule, kLargestShare);
-      if (cost.detached->keeps_pace || wanted_ns >= least_ns) timed_ns = wanted_ns;
+      // A host's pace varies by up to a third. Steps that gained more, on top of all that the tracer can have cost,
+      // were fed from a queue that had filled meanwhile.
+      constexpr double kQuickestPace = 2.0 / 3;
+      if (wanted_ns >= (cost.detached->keeps_pace ? kQuickestPace : 1) * least_ns) timed_ns = wanted_ns;
       if (timed_ns && least_ns < kHardlyMatters * span_ns) share = fitting_share(schedule, wanted_ns);
     }
     for (Index i = 0; i < schedule.host.size(); ++i) shorten(schedule, share, i, schedule.host[i]);

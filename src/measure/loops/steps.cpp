@@ -87,6 +87,17 @@ bool leave_out_waiting(Loop& loop, const Timeline& timeline, const SiteIndex& si
   return has_waited;
 }
 
+// A loader's workers fill their queue while the tracer detaches, so the steps just after that are too quick.
+bool waits_for_workers(const Timeline& timeline, const SiteIndex& sites, const TimeSet& steps) {
+  constexpr double kLeastShare = 0.05;  // The error that an untraced step may have anyway.
+  const auto is_awaiting = sites.awaiting_workers();
+  Nanos waited_ns = 0;
+  for (const Interval step : steps.intervals()) {
+    for (const SampledTime& one : sampled_times(timeline, step)) waited_ns += is_awaiting(one.site) ? one.duration() : 0;
+  }
+  return ratio(waited_ns, steps.duration()) > kLeastShare;
+}
+
 void list_interruptions(const std::vector<Turn>& turns, const OneTimeCosts& costs, const std::string& other_name,
                         SteadyState& state) {
   constexpr std::size_t kMostListed = 8;
@@ -266,7 +277,7 @@ class StepFinder {
       return std::nullopt;
     if (!timeline_.calls.empty()) state.counts = count_in_turn(timeline_, step.turns);
     find_windows(turns, sequence_, found);
-    found.untraced = time_untraced_steps(timeline_, step.turns);
+    if (!waits_for_workers(timeline_, sites_, found.host)) found.untraced = time_untraced_steps(timeline_, step.turns);
     if (found.untraced) state.untraced_steps = found.untraced->steps;
     std::erase_if(turns, [](const Turn& one) { return one.is_cut; });
     found.chart = step_times(turns);

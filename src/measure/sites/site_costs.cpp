@@ -15,11 +15,6 @@ bool may_wait(ApiRole role, Nanos duration_ns) {
          (duration_ns > kHeldNs && !manages_memory(role) && role != ApiRole::kGraphLaunch);
 }
 
-std::span<const HostSample> samples_within(const Timeline& timeline, Interval when) {
-  const auto first = std::ranges::lower_bound(timeline.samples, when.start, {}, &HostSample::time);
-  return {first, std::ranges::lower_bound(first, timeline.samples.end(), when.end, {}, &HostSample::time)};
-}
-
 // The long gaps before the calls of one site. Native code is sampled at the kernel's ticks, which many gaps fall
 // between, so those with samples stand for them all.
 struct LongGaps {
@@ -36,14 +31,6 @@ struct LongGaps {
 }  // namespace
 
 // Samples come further apart as a gap goes on, so each stands for the time since the one before.
-std::vector<SampledTime> sampled_times(const Timeline& timeline, Interval gap) {
-  std::vector<SampledTime> times;
-  for (const HostSample& sample : samples_within(timeline, gap))
-    times.push_back({{times.empty() ? gap.start : times.back().end, sample.time}, sample.site});
-  if (!times.empty()) times.back().end = gap.end;
-  return times;
-}
-
 std::vector<Cost> site_costs(const Timeline& timeline, const Scope& scope, const SiteIndex& sites) {
   std::vector<Cost> costs(sites.tree().size() + 1);
   for (const GpuOp& op : timeline.ops) {

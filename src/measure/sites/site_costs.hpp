@@ -8,12 +8,6 @@
 
 namespace hotwarp::measure {
 
-// A stretch between two calls, cut up by where the host was sampled. Empty if no sample fell in it.
-struct SampledTime : Interval {
-  Index site;
-};
-std::vector<SampledTime> sampled_times(const Timeline& timeline, Interval gap);
-
 // Each site's own, without those that it called. The first entry is for what has no site.
 std::vector<Cost> site_costs(const Timeline& timeline, const Scope& scope, const SiteIndex& sites);
 

@@ -42,7 +42,7 @@ constexpr Remedy kStopRecompiling{
 
 // What the samples, or else the stage's name, say of some of the host's time.
 Finding explain(const Program& program, const HostGaps& gaps) {
-  const auto in_workers = program.sites.within("_MultiProcessingDataLoaderIter|dataloader.py:_(try_)?get_data");
+  const auto in_workers = program.sites.awaiting_workers();
   const auto in_compiler =
       program.sites.within(R"(_dynamo/convert_frame\.py|jax/_src/compiler\.py|:\w*Dispatcher\.compile$)");
   Sightings sampled(program);
