@@ -38,7 +38,7 @@ std::mutex control;  // Held by whoever changes the state or flushes.
 std::atomic<State> state = State::kDetached;
 Order wanted;
 CUpti_SubscriberHandle subscriber = nullptr;
-std::atomic<bool> has_unified_memory = false, has_stepped_aside = false, has_launched_graph = false;
+std::atomic<bool> has_unified_memory = false, has_stepped_aside = false, has_launched = false, has_launched_graph = false;
 std::uint64_t started_ns = 0;
 std::atomic<std::uint64_t> leaving_since_ns = 0;
 std::uint64_t first_try_ns = 0, last_try_ns = 0;  // To detach.
@@ -142,6 +142,8 @@ void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_Cal
     const ApiFunction& function = (domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_functions : runtime_functions)->at(id);
     const auto& call = *static_cast<const CUpti_CallbackData*>(data);
     if (function.purpose == Purpose::kGraphLaunch) has_launched_graph = true;
+    if (function.launches() && !has_launched.load(std::memory_order_relaxed) && !has_launched.exchange(true))
+      mark_first_launch();
     if (now == State::kTiming) return record_pulse(function, call);
     on_special_call(function.purpose, call);
     if (function.purpose == Purpose::kProfilerStart || function.purpose == Purpose::kProfilerStop) return;

@@ -1,11 +1,13 @@
 #include "inject/tracer/orders.hpp"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 
 namespace hotwarp::trace {
@@ -53,6 +55,19 @@ std::string_view real_path(std::string_view path) {
   static const char* const kVariable = std::getenv(kCopyVariable);
   static const std::string& kRoot = *new std::string(kVariable != nullptr ? kVariable : "");
   return path.starts_with(kRoot) ? path.substr(kRoot.size()) : path;
+}
+
+// Another thread may hold the stream, and whoever reads the pipe may be slow, so neither is waited for at length.
+void mark_first_launch() {
+  constexpr int kMostLooks = 100, kBetweenLooksUs = 200;
+  const char* const path = std::getenv(kFirstLaunchVariable);
+  if (path == nullptr || access(path, F_OK) == 0) return;
+  if (ftrylockfile(stdout) == 0) fflush_unlocked(stdout), funlockfile(stdout);
+  for (int looks = 0, unread = 1; looks < kMostLooks && unread > 0; ++looks) {
+    if (ioctl(STDOUT_FILENO, FIONREAD, &unread) != 0) unread = 0;
+    usleep(kBetweenLooksUs);
+  }
+  if (const int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600); file >= 0) close(file);
 }
 
 void show_alive() { utimensat(AT_FDCWD, (folder() + "/" + kAliveFile).c_str(), nullptr, 0); }

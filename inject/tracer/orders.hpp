@@ -18,6 +18,8 @@ constexpr const char* kFolderVariable = "HOTWARP_TRACE_FOLDER";  // Without it t
 constexpr const char* kDormantVariable = "HOTWARP_DORMANT";
 // If the program runs in a copy of its folder: what precedes the real paths there.
 constexpr const char* kCopyVariable = "HOTWARP_COPY_ROOT";
+// A file to make before the first kernel, once hotwarp has read all that the program has printed until then.
+constexpr const char* kFirstLaunchVariable = "HOTWARP_FIRST_LAUNCH";
 // Copies of CUPTI, separated by colons: the user's choice, and those that hotwarp found.
 constexpr const char* kChosenCuptiVariable = "HOTWARP_CUPTI";
 constexpr const char* kFoundCuptiVariable = "HOTWARP_FOUND_CUPTI";
@@ -46,6 +48,7 @@ inline std::string window_name(std::uint32_t window) { return "window-" + std::t
 Order read_order();
 std::string window_folder(std::uint32_t window);
 void show_alive();
+void mark_first_launch();
 std::string_view real_path(std::string_view path);  // Of a file that the program names.
 
 }  // namespace hotwarp::trace

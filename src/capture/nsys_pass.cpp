@@ -143,7 +143,7 @@ TracedRun trace_with_nsys(Session& session) {
   ProcessSpec spec = under_nsys(session, nsys, folder.path(), false);
   spec.echo = true;
   print_message("Tracing the timeline with Nsight Systems");
-  ProcessResult result = session.run("timeline", spec, folder.path());
+  ProcessResult result = session.run("timeline", spec, {folder.path()});
   session.note_ending("timeline", result);
   return heed_profiler_start(session, nsys, keep_export(session, nsys, folder.path(), std::move(result)));
 }

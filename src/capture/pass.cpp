@@ -43,7 +43,7 @@ ProcessResult Pass::run(const std::string& name, const std::string& doing, Proce
     return false;
   };
   try {
-    ProcessResult result = session_.run(name, spec, folder());
+    ProcessResult result = session_.run(name, spec, {folder()});
     if (result.ending == ProcessResult::Ending::kTimedOut && is_budget_nearer) {
       drop(strf("had not finished within its budget of {}. Give it longer with --pass-budget SECONDS.", budget));
     } else {

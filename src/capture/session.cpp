@@ -13,6 +13,7 @@
 #include "base/secrets.hpp"
 #include "base/signals.hpp"
 #include "base/text.hpp"
+#include "store/outputs_file.hpp"
 #include "store/result_folder.hpp"
 
 namespace hotwarp::capture {
@@ -33,7 +34,7 @@ std::string read_piped_input() {
 std::string as_typed(const ProcessSpec& spec, const ProcessSpec& program) {
   std::string typed;
   for (const auto& [name, value] : spec.environment) {
-    if (value && !program.environment.contains(name)) typed += strf("{}={} ", name, shell_word(*value));
+    if (value && !program.environment.contains(name) && name != "PYTHONPATH") typed += strf("{}={} ", name, shell_word(*value));
   }
   return typed + shell_command(command_without_secrets(spec.command));
 }
@@ -81,10 +82,10 @@ experiment::Isolation Session::isolation() const {
   return options_.in_place ? experiment::Isolation::kNone : experiment::offered_isolation().best;
 }
 
-ProcessResult Session::run(const std::string& name, const ProcessSpec& spec, const std::string& exchange) {
+ProcessResult Session::run(const std::string& name, const ProcessSpec& spec, const std::vector<std::string>& exchange) {
   const bool is_real = !std::exchange(has_run_, true) && !options_.is_trial;
   std::vector<std::string> shared = options_.shared_folders;
-  shared.push_back(exchange);
+  shared.insert(shared.end(), exchange.begin(), exchange.end());
   view_.emplace(is_real ? experiment::Isolation::kNone : isolation(), spec.working_folder, shared,
                 options_.build.get());
   manifest_.environment.capture_commands.push_back(as_typed(spec, options_.program));
@@ -114,7 +115,7 @@ void Session::keep_log(const std::string& name, std::string_view output) {
 
 bool Session::has_capture() const {
   return std::any_of(manifest_.files.begin(), manifest_.files.end(),
-                     [](const store::ManifestFile& file) { return !file.path.ends_with(".log"); });
+                     [](const store::ManifestFile& file) { return !file.path.ends_with(".log") && file.path != store::kOutputsName; });
 }
 
 void Session::replace_result_in(const std::string& parent) {
@@ -132,6 +133,15 @@ void Session::add_file(const std::string& name, store::ManifestFile::Role role, 
   std::erase_if(manifest_.files, [&](const store::ManifestFile& file) { return file.path == name; });
   manifest_.files.push_back({name, role, rank});
   save();
+}
+
+void Session::add_outputs(RunOutputs run, std::optional<FirstSteps> first_steps) {
+  outputs_.runs.push_back(std::move(run));
+  if (first_steps) outputs_.first_steps.push_back(*std::move(first_steps));
+  const bool is_ours = std::ranges::count(manifest_.files, store::kOutputsName, &store::ManifestFile::path) > 0;
+  if (options_.is_repeat || (!is_ours && std::filesystem::exists(path(store::kOutputsName)))) return;
+  write_file_atomically(path(store::kOutputsName), store::to_outputs_file(outputs_));
+  add_file(store::kOutputsName, store::ManifestFile::Role::kOutputs);
 }
 
 void Session::warn(NoticeKind kind, std::string text) {

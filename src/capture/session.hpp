@@ -10,6 +10,7 @@
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "experiment/private_view.hpp"
+#include "model/outputs.hpp"
 #include "pipeline/options.hpp"
 #include "store/manifest.hpp"
 
@@ -45,6 +46,7 @@ struct CaptureOptions {
   bool timeline_only = false;
   bool without_shapes = false;
   bool without_accesses = false;
+  bool without_results = false;
   bool sanitize = false;
   bool force_counters = false;  // Even in a job of several ranks.
 
@@ -70,7 +72,7 @@ class Session {
   ProcessSpec program_under(std::vector<std::string> tool) const;
   // Records the command, and keeps the output as NAME.log. Only the first run is for real, and of a later one's writes
   // only those to `exchange` are. Throws Error if its view cannot be made.
-  ProcessResult run(const std::string& name, const ProcessSpec& spec, const std::string& exchange);
+  ProcessResult run(const std::string& name, const ProcessSpec& spec, const std::vector<std::string>& exchange);
   // That of runs that are not for real.
   experiment::Isolation isolation() const;
   // The files as the last run left them. They last until the next run.
@@ -85,6 +87,9 @@ class Session {
   bool was_cut_short() const { return was_cut_short_; }
 
   void add_file(const std::string& name, store::ManifestFile::Role role, std::optional<std::int64_t> rank = {});
+  // What its runs printed and wrote. Unless it is a repeat, that is stored as it comes.
+  const Outputs& outputs() const { return outputs_; }
+  void add_outputs(RunOutputs run, std::optional<FirstSteps> first_steps = {});
   void warn(NoticeKind kind, std::string text);
   bool has_capture() const;  // Anything but logs.
   // Moves the result into the folder around its own, in place of the result there.
@@ -98,6 +103,7 @@ class Session {
   CaptureOptions options_;
   std::string folder_, absolute_folder_;
   store::Manifest manifest_{"profile"};
+  Outputs outputs_;
   std::unique_ptr<TemporaryFolder> input_folder_;
   std::optional<experiment::PrivateView> view_;
   bool has_run_ = false, was_cut_short_ = false;

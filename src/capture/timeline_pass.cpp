@@ -14,6 +14,8 @@
 #include "capture/site_names.hpp"
 #include "capture/tracing_cost.hpp"
 #include "capture/watch.hpp"
+#include "experiment/hook.hpp"
+#include "experiment/output_recorder.hpp"
 #include "import/readers.hpp"
 #include "inject/tracer/trace_format.hpp"
 #include "nvidia/nvidia_tools.hpp"
@@ -84,6 +86,16 @@ void keep_traces(Session& session, const Window& window, TracedRun& run) {
     session.warn(NoticeKind::kProfilerProblem, "A process was not traced. " + run.problem);
 }
 
+ProcessResult run_and_record(Session& session, ProcessSpec spec, const std::string& exchange) {
+  experiment::OutputRecorder recorder(spec);
+  if (session.options().extent.delay_s > 0) spec.environment.erase(trace::kFirstLaunchVariable);  // It goes unseen.
+  const experiment::Hook hook(exchange);
+  if (!session.options().is_repeat) hook.observe(spec);
+  ProcessResult result = session.run("timeline", spec, {exchange, recorder.folder(), hook.folder()});
+  session.add_outputs(recorder.finish(result, session.last_view()), hook.first_steps());
+  return result;
+}
+
 TracedRun trace_with_cupti(Session& session) {
   const CaptureOptions& options = session.options();
   // It lies in the result folder, which unlike /tmp is likely to be shared by a cluster's nodes and to allow running
@@ -106,7 +118,8 @@ TracedRun trace_with_cupti(Session& session) {
   }
   // The program's output would tear a progress line.
   (spec.echo ? print_message : show_progress)("Tracing the timeline");
-  TracedRun run{session.run("timeline", spec, folder.path())};
+  TracedRun run{options.extent.keep_running || options.without_results ? session.run("timeline", spec, {folder.path()})
+                                                                       : run_and_record(session, spec, folder.path())};
   session.note_ending("timeline", run.result);
   if (run.result.ending == ProcessResult::Ending::kLeftRunning) window.close(trace::Mode::kSleep);
   keep_traces(session, window, run);
@@ -160,6 +173,7 @@ void time_plain_run(Session& session, const TracedRun& traced) {
   const Window window(pass.folder(), Holding::kAllowed);
   window.order(trace::Mode::kTrace);
   if (!embedded_tracer().empty()) inject_for_ranges(pass.folder(), spec);
+  experiment::OutputRecorder recorder(spec);
   const ProcessResult result = pass.run("untraced", "Timing a run without the tracer", spec);
   if (pass.is_over()) return;
   if (!result.succeeded()) {
@@ -168,6 +182,7 @@ void time_plain_run(Session& session, const TracedRun& traced) {
         strf("The program {} when it was run without the tracer, so the tracer's cost is unknown. See {}.{}",
              result.describe(), session.folder() + "/untraced.log", experiment::in_place_hint(session.isolation())));
   }
+  if (!session.outputs().runs.empty()) session.add_outputs(recorder.finish(result, session.last_view()));
   Profile plain;
   for (Trace& trace : read_traces(window, session.options().analysis.range)) plain.absorb(std::move(trace.profile));
   WallTimes& wall = session.manifest().wall;

@@ -12,6 +12,7 @@
 #include "import/load.hpp"
 #include "model/kernel_name.hpp"
 #include "pipeline/analyze.hpp"
+#include "store/outputs_file.hpp"
 
 namespace hotwarp::cli {
 namespace {
@@ -71,7 +72,8 @@ std::vector<compare::Side> read_sides(const CompareArguments& arguments, std::si
     if (arguments.ranges.size() > 1) label.push_back(options.range);
     if (arguments.kernels.size() > 1) label.push_back(options.kernel);
     sides.push_back(
-        {join(label, " "), pipeline::analyze(files_of(path), arguments.input.for_range(options.range), options)});
+        {join(label, " "), pipeline::analyze(files_of(path), arguments.input.for_range(options.range), options),
+         store::read_outputs_in(path)});
     if (arguments.kernels.size() > 1) keep_named_kernel(options.kernel, sides.back().analysis.kernels);
   }
   return sides;

@@ -3,16 +3,29 @@
 #include <algorithm>
 
 #include "base/console.hpp"
+#include "base/pattern.hpp"
 #include "report/brief.hpp"
 #include "report/comparison/comparison.hpp"
 #include "report/pages/pages.hpp"
 
 namespace hotwarp::cli {
 
+void add_result_options(Command& command, compare::ResultOptions& options) {
+  command.option("--tolerance", "PCT", options.tolerance_pct, "How far a result may move (default: by its type and noise)")
+      .between(0, 1e9);
+  command.option("--ignore", "REGEX", options.ignored, "Printed lines and written files that are no results").repeatable();
+  command.flag("--allow-different-results", options.may_differ, "Judge the time even if the results differ");
+}
+
+void check_result_options(const compare::ResultOptions& options) {
+  for (const std::string& expression : options.ignored) const Pattern well_formed(expression);
+}
+
 void add_gate_options(Command& command, compare::CompareOptions& options) {
+  add_result_options(command, options.results);
   command
       .option("--gate", "PCT", options.gate_pct,
-              "Exit 1 on a regression past this, and 3 if the result is inconclusive")
+              "Exit 1 on a regression past this, and 3 if it is inconclusive or the results differ")
       .between(0, 1e6);
   command.option("--gate-kernel", "REGEX", options.gate_kernels, "Gate these kernels' time, not the whole run's")
       .repeatable();

@@ -1,4 +1,4 @@
-// What `compare` and `run` have in common.
+// What `compare`, `run` and `try` have in common.
 #pragma once
 
 #include <string>
@@ -8,8 +8,12 @@
 
 namespace hotwarp::cli {
 
-void add_gate_options(Command& command,
-                      compare::CompareOptions& options);  // --gate, --gate-kernel, --gate-stage, --gate-metric
+void add_result_options(Command& command, compare::ResultOptions& options);
+// Throws Error before anything has run.
+void check_result_options(const compare::ResultOptions& options);
+
+// The gates, and the options above.
+void add_gate_options(Command& command, compare::CompareOptions& options);
 
 std::string render_comparison(const Comparison& comparison, const ReportOptions& options);
 

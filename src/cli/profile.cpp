@@ -103,6 +103,8 @@ void add_profile_command(Command& root) {
       .between(0.001, 1e9);
   command.flag("--in-place", arguments->capture.in_place,
                "Let further passes write to your files, as the first run does");
+  command.flag("--no-results", arguments->capture.without_results,
+               "Keep nothing of what it prints, writes and computes for `compare` to check");
   command.option("--frames", "N", arguments->frames, "How many frames a benchmark runs").between(1, 1e9);
   add_counter_options(command, arguments->capture);
   command.on_run([arguments] { return run_profile(*arguments); });

@@ -17,6 +17,7 @@
 #include "report/analysis/benchmark_report.hpp"
 #include "report/comparison/comparison.hpp"
 #include "store/manifest.hpp"
+#include "store/outputs_file.hpp"
 #include "store/report_files.hpp"
 #include "store/result_folder.hpp"
 
@@ -43,14 +44,14 @@ bool is_enough(const std::vector<experiment::Measurement>& sides, const compare:
   if (sides.size() == 1) return compare::is_precise(sides.front().wall_ns);
   const experiment::Measurement &baseline = sides.front(), &candidate = sides.back();
   if (options.gate_metrics.empty())
-    return compare::is_decided(baseline.wall_ns, candidate.wall_ns, options.threshold_pct());
+    return compare::is_decided(baseline.wall_ns, candidate.wall_ns, {options.threshold_pct(), options.is_gated()});
   return std::all_of(options.gate_metrics.begin(), options.gate_metrics.end(), [&](const std::string& text) {
     const compare::MetricGate gate(text);
     const auto before = baseline.printed.find(gate.name), after = candidate.printed.find(gate.name);
     if (before == baseline.printed.end() || after == candidate.printed.end()) return true;  // `compare` will say so.
     const auto converted = compare::values_in(before->second.unit, after->second);
-    return !converted || compare::is_decided(before->second.values, *converted, options.threshold_pct(),
-                                             gate.higher_is_better(before->second.unit));
+    return !converted || compare::is_decided(before->second.values, *converted,
+                                             {options.threshold_pct(), true, gate.higher_is_better(before->second.unit)});
   });
 }
 
@@ -64,7 +65,7 @@ struct SavedSide {
   SavedSide(std::string where, const experiment::Measurement& measurement)
       : folder(std::move(where)),
         manifest(experiment::write_measurement(folder, measurement)),
-        side{measurement.benchmark.name, pipeline::analyze({folder}, {}, {})} {
+        side{measurement.benchmark.name, pipeline::analyze({folder}, {}, {}), store::read_outputs_in(folder)} {
     const report::Document document = report::benchmark_document(side.label, side.analysis, report::Detail::kFull);
     add_report("report", {{"report.md", report::render_markdown(document)}});
   }
@@ -114,6 +115,12 @@ Outcome run_job(const experiment::BenchmarkSides& job, const std::string& wanted
     print_message("Results are in " + store::install_result(draft.path(), folder, arguments.overwrite, saved.manifest));
     for (const experiment::Measurement& measurement : measurements) experiment::write_metadata(measurement);
   };
+  if (!measurements.back().environment.provenance.program_failure.empty()) {
+    if (job.size() > 1) save_baseline(saved, measurements.front());
+    throw Error("the measurement was cut short",
+                strf("The runs so far are in {}.", store::install_result(draft.path(), folder, false, saved.manifest)),
+                ExitStatus::kChildFailed);
+  }
   if (job.size() == 1) {
     keep();
     return report_alone(saved.side, measurements.back(), arguments.report);
@@ -139,6 +146,7 @@ ExitStatus run_benchmarks_command(RunArguments& arguments) {
     throw Error("`run` attaches no profiler, so it has no kernels to gate",
                 "Use `hotwarp profile` on each side, and then `hotwarp compare`.");
   }
+  check_result_options(arguments.comparison.results);
   arguments.plan.time_stages = !arguments.no_stages;
   arguments.plan.gated_stages = arguments.comparison.gate_stages;
   for (const std::string& gate : arguments.comparison.gate_metrics)

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "cli/capturing.hpp"
 #include "cli/commands.hpp"
+#include "cli/compare_options.hpp"
 #include "cli/report_folder.hpp"
 #include "experiment/run/benchmark.hpp"
 #include "experiment/try/series.hpp"
@@ -35,10 +36,11 @@ void answer_with_trials(capture::Session& session, const Analysis& analysis, con
 
 ExitStatus run_try(TryArguments& arguments) {
   constexpr std::size_t kUsualSteps = 20;
-  constexpr double kLeastTimedS = 1.5;  // A short program ends by itself meanwhile, and prints its results.
+  constexpr double kLeastTimedS = 1.5;  // A short program ends by itself meanwhile, and so shows its results.
   experiment::TryOptions& trying = arguments.trying;
   trying.fixes = experiment::parse_fixes(arguments.fixes, !trying.build.empty());
   trying.knobs = experiment::parse_knobs(arguments.knobs, !trying.build.empty());
+  check_result_options(trying.results);
   if (!arguments.check.empty()) trying.check = experiment::split_check(arguments.check);
   if (!std::filesystem::is_directory(trying.build_folder))
     throw Error(strf("{} is not a folder", shell_word(trying.build_folder)), "Give --build-folder one that exists.");
@@ -87,8 +89,7 @@ void add_try_command(Command& root) {
       .between(0, 1e9);
   command.option("--check", "COMMAND", arguments->check,
                  "Reads each whole run's output, and must succeed if it is right");
-  command.option("--tolerance", "PCT", trying.tolerance_pct, "How far a printed result may move (default: by switch)")
-      .between(0, 1e9);
+  add_result_options(command, trying.results);
   command.option("--steps", "N", capturing.extent.steps, "Stop each run after N steady steps (default: 20, and 1.5 s)")
       .between(2, 1e9);
   command.flag("--to-end", arguments->to_end, "Let each run finish");

@@ -111,7 +111,11 @@ void decide(const Pairing& runs, RunComparison& comparison, const Judgement& run
   }
   comparison.verdict = judge_figures(runs, comparison, run);
   for (const Judgement& figure : comparison.gates.empty() ? std::vector{run} : comparison.gates) {
-    if (figure.verdict != Verdict::kInconclusive) continue;
+    if (figure.worst_candidate) {
+      comparison.reasons.push_back(strf("Now and then the candidate alone does far worse: its {} reached {}.", figure.name,
+                                        format_value(figure.worst_candidate, figure.unit)));
+    }
+    if (figure.verdict != Verdict::kInconclusive || figure.worst_candidate) continue;
     comparison.reasons.push_back(
         figure.interval_pct
             ? strf("The interval of {} neither shows a regression nor rules one out. More {} would narrow it.",
@@ -164,6 +168,17 @@ std::optional<bool> is_controlled(const Analysis& baseline, const Analysis& cand
   return before && after ? std::optional(true) : std::nullopt;
 }
 
+Results results_of(const Side& baseline, const Side& candidate, const CompareOptions& options) {
+  const Provenance &before = baseline.analysis.provenance(), &after = candidate.analysis.provenance();
+  if (before.check == "passed" && after.check == "passed") return results_by_check(true);
+  if (options.kernels_only || baseline.analysis.range != candidate.analysis.range)
+    return {.summary = "only parts of runs are compared"};
+  if (before.frames != after.frames) return {.summary = "the two ran other numbers of frames"};
+  ResultOptions judging = options.results;
+  for (const std::string& gate : options.gate_metrics) judging.metrics.push_back(MetricGate(gate).name);
+  return judge_results(baseline.outputs, candidate.outputs, judging);
+}
+
 RunComparison compare_pair(const Side& baseline, const Side& candidate, const CompareOptions& options) {
   const auto steady = options.kernels_only ? std::nullopt : pair_steady_steps(baseline.analysis, candidate.analysis);
   const Analysis before = steady ? as_judged(baseline.analysis) : baseline.analysis;
@@ -174,6 +189,7 @@ RunComparison compare_pair(const Side& baseline, const Side& candidate, const Co
                            .parity = check_parity(runs.baseline, runs.candidate, runs.basis, runs.candidate_basis),
                            .is_controlled = is_controlled(runs.baseline, runs.candidate),
                            .basis = runs.basis};
+  comparison.results = results_of(baseline, candidate, options);
   comparison.reasons = differences(comparison.parity, Effect::kNotComparable);
   const bool is_comparable = comparison.reasons.empty();
   if (!is_comparable) comparison.verdict = Verdict::kNotComparable;
@@ -196,6 +212,11 @@ RunComparison compare_pair(const Side& baseline, const Side& candidate, const Co
   if (comparison.reasons.empty()) {
     decide(runs, comparison, run);
     explain_run(runs, comparison);
+  }
+  if (is_comparable && comparison.results.outcome == Results::Outcome::kDiffer && !options.results.may_differ) {
+    comparison.verdict = Verdict::kInconclusive;
+    comparison.reasons.emplace_back("The results differ. If they are meant to, add --allow-different-results.");
+    comparison.predictions.clear();
   }
   add_notices(runs, comparison);
   return comparison;

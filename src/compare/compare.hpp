@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "compare/results/results.hpp"
 #include "result/comparison.hpp"
 
 namespace hotwarp::compare {
@@ -12,6 +13,7 @@ namespace hotwarp::compare {
 struct Side {
   std::string label;
   Analysis analysis;
+  Outputs outputs = {};
 };
 
 // The share of a run below which `analyze` sets a fix aside.
@@ -26,6 +28,7 @@ struct CompareOptions {
   bool force = false;                          // Give the figures even of runs that are not comparable.
   bool is_sequence = false;                    // Also compare each run with the one before.
   bool kernels_only = false;                   // Each side stands for the kernels that it lists, per launch.
+  ResultOptions results = {};
 
   double threshold_pct() const { return gate_pct.value_or(kDefaultThresholdPct); }
   bool gates_whole_run() const { return gate_kernels.empty() && gate_stages.empty() && gate_metrics.empty(); }

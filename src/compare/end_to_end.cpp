@@ -184,8 +184,12 @@ Judgement judge_samples(Judgement subject, const Samples& baseline, const Sample
   subject.candidate_samples = candidate.size();
   if (const auto estimate = estimate_change(baseline, candidate, runs.is_interleaved)) {
     subject.interval_pct = {estimate->low_pct, estimate->high_pct};
-
-    return judge_change(std::move(subject), {estimate->baseline, estimate->candidate}, runs);
+    Judgement figure = judge_change(std::move(subject), {estimate->baseline, estimate->candidate}, runs);
+    const Verdict trimmed = figure.verdict;
+    figure.verdict = heed_outliers(trimmed, baseline, candidate, runs.options.threshold_pct(), figure.higher_is_better);
+    if (figure.verdict != trimmed)
+      figure.worst_candidate = figure.higher_is_better ? std::ranges::min(candidate) : std::ranges::max(candidate);
+    return figure;
   }
   const auto typical = [](const Samples& samples) {
     return samples.empty() ? std::nullopt : std::optional(typical_value(samples));

@@ -176,6 +176,14 @@ bool has_same_advice(const Analysis& run, const Finding& finding) {
   });
 }
 
+// A finding also goes when its kernel gets faster for another reason, or when a side has no counters.
+bool is_cured(const Pairing& runs, const Finding& finding) {
+  return std::ranges::any_of(runs.kernels, [&](const KernelPair& pair) {
+    return pair.baseline != nullptr && pair.baseline->name == finding.kernel &&
+           (pair.candidate == nullptr || has_moved_in_kernel(finding, *pair.baseline, *pair.candidate));
+  });
+}
+
 void add_predictions(const Pairing& runs, RunComparison& comparison, const Change& run) {
   for (const Finding& finding : runs.baseline.diagnosis.findings) {
     if (!finding.saving_ns) continue;
@@ -185,11 +193,8 @@ void add_predictions(const Pairing& runs, RunComparison& comparison, const Chang
     const auto delta_ns = (kernel != nullptr ? kernel->time_ns : run).delta();
     const bool remains = kernel != nullptr ? has_finding(runs.candidate, finding.cause, kernel->name)
                                            : has_same_advice(runs.candidate, finding);
-    // A side without counters has no findings in its kernels, whether or not they were fixed.
-    const bool has_moved = kernel != nullptr
-                               ? kernel->cause == finding.cause ||
-                                     (!remains && kernel->time_ns.delta_pct() < -runs.options.threshold_pct())
-                               : !is_of_run || has_moved_in_run(runs, finding.cause, false);
+    const bool has_moved = kernel != nullptr ? kernel->cause == finding.cause || (!remains && is_cured(runs, finding))
+                                             : is_of_run && has_moved_in_run(runs, finding.cause, false);
     // The run's gain is without the tracer's cost where both sides know that, so the prediction must be too.
     const bool is_untraced = kernel == nullptr && runs.candidate.time.untraced_span_ns;
     const double scale =

@@ -90,18 +90,11 @@ bool has_more_occupancy(const KernelStats& slower, const KernelStats& faster) {
          main_launch(faster)->shared_bytes_per_block < main_launch(slower)->shared_bytes_per_block;
 }
 
-// True unless both sides have all of the counters, and those stayed.
 bool counters_differ(const Advice& advice, const KernelStats& slower, const KernelStats& faster) {
-  bool all_are_known = !advice.evidence.empty();
-  for (const Evidence& item : advice.evidence) {
+  return std::ranges::any_of(advice.evidence, [&](const Evidence& item) {
     const auto before = slower.metrics.find(item.name), after = faster.metrics.find(item.name);
-    if (before == slower.metrics.end() || after == faster.metrics.end()) {
-      all_are_known = false;
-    } else if (differ(before->second, after->second)) {
-      return true;
-    }
-  }
-  return !all_are_known;
+    return before != slower.metrics.end() && after != faster.metrics.end() && differ(before->second, after->second);
+  });
 }
 
 }  // namespace

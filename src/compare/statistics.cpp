@@ -8,6 +8,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/statistics.hpp"
+
 namespace hotwarp::compare {
 namespace {
 
@@ -16,7 +18,9 @@ namespace {
 std::size_t trimmed_at_each_end(std::size_t count) { return count < 8 ? 0 : count / 5; }
 
 // Fewer samples say too little about the spread to stop on.
-constexpr std::size_t kFewestToStop = 6;
+constexpr std::size_t kFewestToStop = 4;
+// A slowdown of one run in six then shows 96 times in a hundred.
+constexpr std::size_t kFewestToPassAGate = 18;
 // Looking after every pair gives chance many tries, so stopping asks for more than the verdict does.
 constexpr double kStoppingConfidence = 0.995;
 constexpr double kPrecision = 0.02;
@@ -71,6 +75,36 @@ ChangeEstimate from_logarithms(double baseline, double candidate, double half_wi
           100 * std::expm1(candidate - baseline + half_width)};
 }
 
+Samples as_costs(Samples samples, bool higher_is_better) {
+  for (double& value : samples) value = higher_is_better ? 1 / value : value;
+  return samples;
+}
+
+// Those of the candidate's samples that stand out further than any of the baseline's.
+struct Outliers {
+  // Chance gives one side this many once in a thousand times.
+  static constexpr std::size_t kPastChance = 10;
+
+  std::size_t count = 0;
+  double mean_pct = 0;    // The change, with them.
+  double hidden = 1;      // By what factor trimming flatters the candidate.
+
+  bool would_change(Verdict verdict, double threshold_pct) const {
+    return count > 0 && verdict != Verdict::kRegressed &&
+           mean_pct > (verdict == Verdict::kImproved ? -threshold_pct : threshold_pct);
+  }
+};
+
+Outliers find_outliers(const Samples& baseline, const Samples& candidate) {
+  constexpr double kLeastOutlier = 1.2;
+  if (baseline.empty() || candidate.empty() || !is_positive(baseline) || !is_positive(candidate)) return {};
+  const auto mean = [](const Samples& all) { return ratio(std::accumulate(all.begin(), all.end(), 0.0), all.size()); };
+  const double limit = median(candidate) * std::max(kLeastOutlier, std::ranges::max(baseline) / median(baseline));
+  const double change = mean(candidate) / mean(baseline);
+  return {static_cast<std::size_t>(std::ranges::count_if(candidate, [&](double one) { return one > limit; })),
+          100 * (change - 1), change * typical_value(baseline) / typical_value(candidate)};
+}
+
 }  // namespace
 
 double typical_value(const Samples& samples) {
@@ -110,17 +144,37 @@ Verdict judge(double change_pct, double low_pct, double high_pct, double thresho
   return high_pct <= threshold_pct ? Verdict::kUnchanged : Verdict::kInconclusive;
 }
 
-bool is_decided(const Samples& baseline, const Samples& candidate, double threshold_pct, bool higher_is_better) {
+Verdict heed_outliers(Verdict verdict, const Samples& baseline, const Samples& candidate, double threshold_pct,
+                      bool higher_is_better) {
+  // A shared machine holds up about one process in twenty, by up to three times. These are past that.
+  constexpr double kMostHidden = 1.25;
+  constexpr std::size_t kFewestToRecur = 4, kRarest = 6;
+  const Outliers outliers = find_outliers(as_costs(baseline, higher_is_better), as_costs(candidate, higher_is_better));
+  if (!outliers.would_change(verdict, threshold_pct)) return verdict;
+  if (outliers.count >= Outliers::kPastChance)
+    return outliers.mean_pct > threshold_pct ? Verdict::kRegressed : Verdict::kInconclusive;
+  const bool recurs = outliers.count >= std::max(kFewestToRecur, candidate.size() / kRarest);
+  return recurs || outliers.hidden > kMostHidden ? Verdict::kInconclusive : verdict;
+}
+
+bool is_decided(const Samples& baseline, const Samples& candidate, const Question& question) {
+  constexpr double kWidestGainPoints = 15;  // A gain is reported with its size, which a wider interval leaves open.
   if (baseline.size() < kFewestToStop || baseline.size() % 2 != 0) return false;  // Both orders count equally.
-  const auto change = estimate_change(baseline, candidate, true, kStoppingConfidence);
+  const Samples before = as_costs(baseline, question.higher_is_better), after = as_costs(candidate, question.higher_is_better);
+  const auto change = estimate_change(before, after, true, kStoppingConfidence);
   if (!change) return true;  // No number of samples would give an interval.
-  const double low = higher_is_better ? -change->high_pct : change->low_pct;
-  const double high = higher_is_better ? -change->low_pct : change->high_pct;
-  return low > threshold_pct || high < 0 || (high <= threshold_pct && low >= -threshold_pct);
+  const double low = change->low_pct, high = change->high_pct, threshold = question.threshold_pct;
+  if (low > threshold) return true;
+  if (const Outliers outliers = find_outliers(before, after);
+      outliers.would_change(judge(change->change_pct(), low, high, threshold), threshold))
+    return outliers.count >= Outliers::kPastChance;
+  if (question.is_gate && before.size() < kFewestToPassAGate) return false;
+  return (high < 0 && high - low < kWidestGainPoints) || (high <= threshold && low >= -threshold);
 }
 
 bool is_precise(const Samples& samples) {
-  if (samples.size() < kFewestToStop) return false;
+  constexpr std::size_t kFewest = 6;
+  if (samples.size() < kFewest) return false;
   const TrimmedMean log = trimmed_mean(logarithms(samples));
   return margin(log.variance, log.freedom, kConfidence) < kPrecision;
 }

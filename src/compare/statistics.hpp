@@ -33,8 +33,19 @@ std::optional<ChangeEstimate> estimate_change(const Samples& baseline, const Sam
 // "unchanged" means that the interval rules out a regression past the threshold.
 Verdict judge(double change_pct, double low_pct, double high_pct, double threshold_pct);
 
+// Trimming would hide a slowdown that strikes only now and then. This takes the verdict on the trimmed samples, and
+// makes it regressed or inconclusive where the candidate alone has outliers that would change it.
+Verdict heed_outliers(Verdict verdict, const Samples& baseline, const Samples& candidate, double threshold_pct,
+                      bool higher_is_better = false);
+
+struct Question {
+  double threshold_pct;
+  bool is_gate = false;  // To pass one takes enough pairs for an occasional slowdown to show.
+  bool higher_is_better = false;
+};
+
 // Whether more pairs are unlikely to change the verdict. Safe to ask after every pair.
-bool is_decided(const Samples& baseline, const Samples& candidate, double threshold_pct, bool higher_is_better = false);
+bool is_decided(const Samples& baseline, const Samples& candidate, const Question& question);
 
 // Whether one program's typical value is known to within 2%.
 bool is_precise(const Samples& samples);

@@ -119,10 +119,12 @@ int Overlay::enter() const {
   return is_inside ? 0 : errno;
 }
 
-void Overlay::keep_changes(FileChanges& changes) const {
+std::vector<ViewFolder> Overlay::layers() const {
+  std::vector<ViewFolder> layers;
   for (const auto& layer : std::filesystem::directory_iterator(strf("/proc/{}/cwd/layers", holder_))) {
-    if (exists(layer.path() / "place")) changes.add_layer(layer.path() / "upper", read_file(layer.path() / "place"));
+    if (exists(layer.path() / "place")) layers.push_back({read_file(layer.path() / "place"), layer.path() / "upper"});
   }
+  return layers;
 }
 
 }  // namespace hotwarp::experiment

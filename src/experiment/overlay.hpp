@@ -18,7 +18,7 @@ class Overlay {
 
   // For a child that is about to start its program. Returns errno.
   int enter() const;
-  void keep_changes(FileChanges& changes) const;
+  std::vector<ViewFolder> layers() const;
 
  private:
   std::string hear() const;

@@ -12,6 +12,11 @@ struct ViewPlaces {
   std::vector<std::string> shared = {};  // Writes there are real.
 };
 
+// A folder as the program names it, and the place where what is written to it can be read.
+struct ViewFolder {
+  std::string path, place;
+};
+
 bool is_within(const std::string& path, const std::string& folder);
 
 // Only for a process with a mount namespace of its own, in which it makes `scratch`/root. Each folder in

@@ -142,8 +142,12 @@ std::string PrivateView::real_path(const std::string& path) const {
 
 std::unique_ptr<FileChanges> PrivateView::keep_changes() const {
   auto changes = std::make_unique<FileChanges>();
-  overlay_->keep_changes(*changes);
+  for (const auto& [path, upper] : overlay_->layers()) changes->add_layer(upper, path);
   return changes;
+}
+
+std::vector<ViewFolder> PrivateView::written_folders(const std::string& working_folder) const {
+  return overlay_ ? overlay_->layers() : std::vector<ViewFolder>{{working_folder, (copy_ ? copy_->root() : "") + working_folder}};
 }
 
 }  // namespace hotwarp::experiment

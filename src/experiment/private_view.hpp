@@ -36,6 +36,8 @@ class PrivateView {
   std::string real_path(const std::string& path) const;
   // Only of an overlay.
   std::unique_ptr<FileChanges> keep_changes() const;
+  // Where to look for what the program wrote. Without an overlay, they also hold what was there before.
+  std::vector<ViewFolder> written_folders(const std::string& working_folder) const;
 
  private:
   void bar_remote_launchers() const;

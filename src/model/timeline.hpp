@@ -110,6 +110,7 @@ struct OwnTracing {
   std::vector<Pulse> pulses = {};
   StringPool pulse_names = {};
   std::vector<Interval> detailed = {};  // Slowed by the recording of shapes and memory.
+  std::vector<Interval> hooked = {};    // In which the data of the first steps was read.
 };
 
 struct ProcessId {

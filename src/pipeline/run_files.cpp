@@ -28,7 +28,7 @@ RunFiles list_manifest(const fs::path& folder, store::Manifest manifest) {
   }
   RunFiles listing;
   for (const store::ManifestFile& file : manifest.files) {
-    if (file.role == store::ManifestFile::Role::kTrials) continue;  // They are of other programs.
+    if (file.role == store::ManifestFile::Role::kTrials || file.role == store::ManifestFile::Role::kOutputs) continue;
     // Repeats are separate runs, and the files of two runs must not be summed.
     if (!file.repeat || file.repeat == *repeats.begin()) listing.paths.push_back(folder / file.path);
   }

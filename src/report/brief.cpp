@@ -49,7 +49,7 @@ Facts next_after(const Analysis& analysis) {
   const std::vector<Finding>& findings = analysis.diagnosis.findings;
   if (analysis.sanitizer && !analysis.sanitizer->clean) return {"Next: Fix what compute-sanitizer reports."};
   if (has_lost_data(analysis.notices)) return {"Next: Capture the run again, as the notice above says."};
-  const bool is_settled = !findings.empty() && findings.front().basis == Basis::kMeasured;
+  const bool is_settled = !findings.empty() && findings.front().basis == Basis::kPredicted;
   if (!is_settled && !analysis.next_command.empty()) return run(analysis.next_command_reason, analysis.next_command);
   if (findings.empty()) return {"Next: Stop. There is no change to make."};
   const Finding& first = findings.front();
@@ -62,6 +62,8 @@ Facts next_after(const Analysis& analysis) {
 
 std::string next_after(const Comparison& comparison) {
   const Verdict verdict = comparison.worst().verdict;
+  if (verdict == Verdict::kInconclusive && comparison.worst().results.outcome == Results::Outcome::kDiffer)
+    return "Claim nothing. Fix the change until the results agree, or revert it.";
   if (verdict == Verdict::kImproved)
     return "Keep the change if the tests pass, and use the candidate as the new baseline.";
   if (verdict == Verdict::kRegressed) return "Revert the change, or fix what made it slower.";
@@ -93,6 +95,7 @@ std::string render_brief(const Comparison& comparison) {
   Facts block;
   for (const std::string& reason : first_of(run.reasons, kBriefItems))
     block.add("Reason", elide(reason, kBriefSentence));
+  block.add("Results", elide(strf("{}: {}", to_string(run.results.outcome), run.results.summary), kBriefSentence));
   for (const std::string& text : first_of(run.explanations, kBriefItems))
     block.add("Why", elide(text, 2 * kBriefSentence));
   add_predictions(run, kBriefItems, block);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "result/analysis.hpp"
+#include "result/results.hpp"
 
 namespace hotwarp::inline result {
 
@@ -107,6 +108,7 @@ struct Judgement {
   bool higher_is_better = false;
   Verdict verdict = Verdict::kInconclusive;
   bool interval_is_of_steps = false;  // Within one process a side, and so blind to the noise between processes.
+  std::optional<double> worst_candidate = {};  // If the candidate's outliers decided the verdict.
 };
 
 struct Steps {
@@ -147,6 +149,7 @@ struct RunComparison {
   std::string baseline_label = {}, label = {};
   Verdict verdict = Verdict::kInconclusive;
   std::vector<std::string> reasons = {};  // Why the verdict is not simply that of the figures.
+  Results results = {};
   std::vector<ParityFact> parity = {};
   std::optional<bool> is_controlled = {};  // Both sides' files stayed unchanged while measured; empty if unknown.
 

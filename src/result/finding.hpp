@@ -17,8 +17,8 @@ namespace hotwarp::inline result {
 // What limits a whole run.
 enum class RunBound { kKernel, kTransfer, kLaunch, kHost, kUnknown };
 
-// Whether the inputs show the cause, or only suggest it.
-enum class Basis { kMeasured, kHypothesis };
+// Whether the inputs show the cause, or only suggest it. Either way, only a trial measures the saving.
+enum class Basis { kPredicted, kHypothesis };
 
 std::string_view to_string(RunBound bound);
 std::string_view to_string(Basis basis);
@@ -49,7 +49,7 @@ struct Fix {
 struct Advice {
   Cause cause = {};
   Fix fix = {};
-  Basis basis = Basis::kMeasured;
+  Basis basis = Basis::kPredicted;
   std::string title = {};    // Of a flaw, what the kernel does: "reads global memory uncoalesced".
   std::string summary = {};  // The evidence in a sentence.
   std::vector<Evidence> evidence = {};

@@ -12,8 +12,8 @@ std::string_view to_string(Trial::Outcome outcome) {
       .at(static_cast<std::size_t>(outcome));
 }
 
-std::string_view to_string(Trial::Results results) {
-  return std::array{"agree", "differ", "unchecked"}.at(static_cast<std::size_t>(results));
+std::string_view to_string(Results::Outcome outcome) {
+  return std::array{"agree", "differ", "unchecked"}.at(static_cast<std::size_t>(outcome));
 }
 
 std::string Trials::baseline_title() const {

@@ -9,6 +9,7 @@
 
 #include "model/kernel_code.hpp"
 #include "model/notice.hpp"
+#include "result/results.hpp"
 
 namespace hotwarp::inline result {
 
@@ -28,7 +29,6 @@ struct Trial {
     kOutOfMemory,
     kNotTried
   };
-  enum class Results { kAgree, kDiffer, kUnchecked };
   struct Edit {
     std::string text;
     std::string file = {};  // Where it belongs, if that is known.
@@ -46,13 +46,11 @@ struct Trial {
   std::optional<double> time_ns = {}, change_pct = {}, low_pct = {}, high_pct = {};
   std::optional<double> predicted_pct = {};  // A saving, as in the finding.
   std::optional<double> one_time_ns = {}, repaid_after_steps = {};
-  Results results = Results::kUnchecked;
-  std::string results_text = {};  // "`loss` within 0.2%"
+  Results results = {};
   std::vector<Edit> edits = {};
 };
 
 std::string_view to_string(Trial::Outcome outcome);  // "no_change"
-std::string_view to_string(Trial::Results results);
 
 struct Trials {
   std::vector<std::string> program = {};

@@ -11,7 +11,10 @@
 namespace hotwarp::store {
 
 template <>
-struct Stored<Basis> : StoredEnum<Basis::kHypothesis> {};
+struct Stored<Basis> {  // In this format, it is the cause that is measured.
+  static std::string to(Basis basis) { return basis == Basis::kPredicted ? "measured" : "hypothesis"; }
+  static Basis from(const std::string& name) { return name == "measured" ? Basis::kPredicted : Basis::kHypothesis; }
+};
 
 template <>
 struct Stored<CostKind> : StoredEnum<CostKind::kSetUp> {};

@@ -7,7 +7,7 @@ namespace hotwarp::store {
 template <>
 struct Stored<Trial::Outcome> : StoredEnum<Trial::Outcome::kNotTried> {};
 template <>
-struct Stored<Trial::Results> : StoredEnum<Trial::Results::kUnchecked> {};
+struct Stored<Results::Outcome> : StoredEnum<Results::Outcome::kUnchecked> {};
 
 // Empty text and line 0 stand for what is not known.
 template <class Value>
@@ -42,8 +42,10 @@ void visit_fields(Is<Trial> auto& it, auto field) {
   field.as("knobs", it.knobs, PublicKnobs())("outcome", it.outcome);
   field.as("reason", it.reason, PublicTextOrNull())("time_ns", it.time_ns)("change_pct", it.change_pct);
   field("low_pct", it.low_pct)("high_pct", it.high_pct)("predicted_saving_pct", it.predicted_pct);
-  field("one_time_ns", it.one_time_ns)("repaid_after_steps", it.repaid_after_steps)("results", it.results);
-  field.as("results_text", it.results_text, PublicTextOrNull())("edits", it.edits);
+  field("one_time_ns", it.one_time_ns)("repaid_after_steps", it.repaid_after_steps)("results", it.results.outcome);
+  field.as("results_text", it.results.summary, PublicTextOrNull());
+  field.as("results_remedy", it.results.remedy, PublicTextOrNull());
+  field.as("compared", it.results.compared, PublicText()).as("ignored", it.results.ignored, PublicText())("edits", it.edits);
   field("baseline_samples_ns", it.baseline_samples_ns)("samples_ns", it.samples_ns);
 }
 

@@ -171,9 +171,9 @@ def edited(python, folder, script, **edits):
 def hooked(python, folder, script, switches):
     """What the script saw, and the text of the lines that the hook noted for each switch."""
     env = {"PYTHONPATH": str(ROOT / "inject/switches"), "HOTWARP_SWITCHES": switches, "HOTWARP_SEED": "0"}
-    seen = run(python, folder, re.sub(r"«(.*?)\|.*?»", r"\1", script), env | {"HOTWARP_SWITCH_NOTES": "notes"})
+    seen = run(python, folder, re.sub(r"«(.*?)\|.*?»", r"\1", script), env | {"HOTWARP_NOTES": "."})
     lines = (folder / "script.py").read_text().splitlines()
-    notes = [line.split("\t") for line in (folder / "notes").read_text().splitlines()]
+    notes = [line.split("\t") for line in (folder / "switches").read_text().splitlines()]
     return seen, [(switch, how, lines[int(line) - 1].strip()) for switch, how, line, file in notes if file]
 
 

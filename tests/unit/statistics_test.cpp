@@ -39,22 +39,25 @@ struct Series {
   double mean_pairs = 0;
 };
 
-Series run_trials(int trials, double slowdown_pct) {
+// One run of the candidate in six takes `now_and_then` times as long.
+Series run_trials(int trials, double slowdown_pct, double now_and_then = 1) {
   constexpr double kGatePct = 5;
   constexpr std::size_t kPairsInBudget = 60;
   Series series;
   for (int trial = 0; trial < trials; ++trial) {
     Machine machine(trial);
+    std::mt19937 dice(~trial);
     compare::Samples baseline, candidate;
-    while (baseline.size() < kPairsInBudget && !compare::is_decided(baseline, candidate, kGatePct)) {
+    while (baseline.size() < kPairsInBudget && !compare::is_decided(baseline, candidate, {kGatePct, true})) {
       const bool baseline_first = compare::baseline_goes_first(baseline.size());
       if (baseline_first) baseline.push_back(machine.run(1));
-      candidate.push_back(machine.run(1 + slowdown_pct / 100));
+      candidate.push_back(machine.run((1 + slowdown_pct / 100) * (dice() % 6 == 0 ? now_and_then : 1)));
       if (!baseline_first) baseline.push_back(machine.run(1));
     }
     const compare::ChangeEstimate change =
         compare::estimate_change(baseline, candidate, true).value_or(compare::ChangeEstimate{});
-    ++series.verdicts[compare::judge(change.change_pct(), change.low_pct, change.high_pct, kGatePct)];
+    const Verdict trimmed = compare::judge(change.change_pct(), change.low_pct, change.high_pct, kGatePct);
+    ++series.verdicts[compare::heed_outliers(trimmed, baseline, candidate, kGatePct)];
     series.covered += change.low_pct <= slowdown_pct && slowdown_pct <= change.high_pct ? 1 : 0;
     series.mean_pairs += static_cast<double>(baseline.size()) / trials;
   }
@@ -73,6 +76,11 @@ TEST(Gate, PassesIdenticalPrograms) {
 }
 
 TEST(Gate, CatchesASlowdownOfTenPercent) { EXPECT_GE(run_trials(1000, 10).verdicts[Verdict::kRegressed], 990); }
+
+TEST(Gate, SeesASlowdownThatStrikesNowAndThen) {
+  Series series = run_trials(1000, 0, 10);
+  EXPECT_GE(series.verdicts[Verdict::kRegressed] + series.verdicts[Verdict::kInconclusive], 950);
+}
 
 TEST(Gate, SeesAGainOfTenPercent) { EXPECT_GE(run_trials(1000, -10).verdicts[Verdict::kImproved], 990); }
 

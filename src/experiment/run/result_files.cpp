@@ -9,6 +9,7 @@
 #include "base/json_writer.hpp"
 #include "base/secrets.hpp"
 #include "compare/statistics.hpp"
+#include "store/outputs_file.hpp"
 #include "store/own_files.hpp"
 
 namespace hotwarp::experiment {
@@ -84,7 +85,7 @@ std::string benchmark_json(const Measurement& measurement) {
 store::Manifest write_measurement(const std::string& folder, const Measurement& measurement) {
   using Role = store::ManifestFile::Role;
   store::Manifest manifest{.command = "run",
-                           .files = {{"benchmark.json", Role::kBenchmark}, {"timer_frames.json", Role::kTimers}},
+                           .files = {{"benchmark.json", Role::kBenchmark}, {"timer_frames.json", Role::kTimers}, {store::kOutputsName, Role::kOutputs}},
                            .environment = {.program = measurement.environment.program},
                            .notices = measurement.notices};
   const import::TimerRecording timers = measurement.timers.value_or(import::TimerRecording{});
@@ -92,6 +93,7 @@ store::Manifest write_measurement(const std::string& folder, const Measurement& 
 
   write_file_atomically(folder + "/benchmark.json", benchmark_json(measurement));
   write_file_atomically(folder + "/timer_frames.json", import::timer_frames_json(timers.frames));
+  write_file_atomically(folder + "/" + store::kOutputsName, store::to_outputs_file(measurement.outputs));
   store::write_manifest(folder, manifest);
   return manifest;
 }

@@ -15,9 +15,12 @@
 #include "base/signals.hpp"
 #include "base/text.hpp"
 #include "compare/printed_units.hpp"
+#include "compare/results/results.hpp"
 #include "compare/stage_gate.hpp"
 #include "compare/statistics.hpp"
-#include "experiment/private_view.hpp"
+#include "experiment/output_recorder.hpp"
+#include "experiment/rehearsals.hpp"
+#include "experiment/rounds.hpp"
 #include "experiment/run/printed_metrics.hpp"
 #include "nvidia/gpu_status.hpp"
 
@@ -26,8 +29,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::size_t kFewestRounds = 3;    // Whatever the budget: with fewer, an interval says next to nothing.
 constexpr double kSecondsBetweenLooks = 5;  // nvidia-smi takes tenths of a second.
+
+struct CutShort {};
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
@@ -41,9 +45,10 @@ std::string last_lines(std::string_view output) {
 }
 
 ProcessResult run_or_fail(const ProcessSpec& process, const PrivateView& view, std::string_view role,
-                          std::string_view when) {
+                          std::string_view when, bool has_kept_a_round) {
   ProcessResult result = run_process(view.enclose(process));
   if (result.succeeded()) return result;
+  if (result.ending == ProcessResult::Ending::kInterrupted && has_kept_a_round) throw CutShort();
   throw Error(strf("{}`{}` {} in {}", role, shell_command(process.command), result.describe(), when),
               std::string(trim(strf("{}\n{}", last_lines(result.output), trim(in_place_hint(view.isolation()))))),
               ExitStatus::kChildFailed);
@@ -64,7 +69,7 @@ bool are_stages_decided(const std::vector<Measurement>& sides, const SamplingPla
     const std::string metric = compare::stage_metric_name(name);
     const auto &before = sides.front().printed, &after = sides.back().printed;
     return !before.contains(metric) || !after.contains(metric) ||
-           compare::is_decided(before.at(metric).values, after.at(metric).values, plan.threshold_pct);
+           compare::is_decided(before.at(metric).values, after.at(metric).values, {plan.threshold_pct, true});
   });
 }
 
@@ -74,17 +79,22 @@ class Subject {
   Subject(Measurement& measurement, Isolation isolation) : measurement_(&measurement), isolation_(isolation) {}
 
   // With timers off, the timer header only creates its file, which shows that the program has some.
-  ProcessResult run(const char* timer_mode, std::string_view when) const {
+  ProcessResult run(std::string_view timer_mode, std::string_view when) {
     const Benchmark& benchmark = measurement_->benchmark;
-    const PrivateView view(std::exchange(has_run_, true) ? isolation_ : Isolation::kNone,
-                           benchmark.process.working_folder, {scratch_.path()});
+    const bool is_first = measurement_->outputs.runs.empty(), has_kept_a_round = !measurement_->wall_ns.empty();
+    const PrivateView view(is_first ? Isolation::kNone : isolation_, benchmark.process.working_folder, {scratch_.path()});
     show_progress(strf("{}: {}", benchmark.name, when));
     ProcessSpec process = benchmark.process;
     process.environment["HOTWARP_TIMER_OUTPUT"] = events_path();
     process.environment["HOTWARP_TIMER_MODE"] = timer_mode;
     std::ofstream output(output_path(), std::ios::binary);
     process.on_output = [&](std::string_view piece) { output << piece; };
-    ProcessResult result = run_or_fail(process, view, "", when);
+    OutputRecorder recorder(process);
+    std::optional<Hook> hook;
+    if (is_first) hook.emplace(std::filesystem::absolute(scratch_.path())).observe(process);
+    ProcessResult result = run_or_fail(process, view, "", when, has_kept_a_round);
+    if (timer_mode == "off") compare::keep_run(recorder.finish(result, view), measurement_->outputs);
+    if (auto steps = hook ? hook->first_steps() : std::nullopt) measurement_->outputs.first_steps.push_back(*std::move(steps));
     output.close();
     if (!output) {
       throw Error(strf("cannot keep the output of {} in {}", benchmark.name, scratch_.path()),
@@ -94,16 +104,17 @@ class Subject {
       ProcessSpec check = benchmark.process;
       check.command = benchmark.check;
       check.input_file = output_path();
-      run_or_fail(check, view, strf("the output of {} is wrong: the check ", benchmark.name), when);
+      run_or_fail(check, view, strf("the output of {} is wrong: the check ", benchmark.name), when, has_kept_a_round);
     }
     return result;
   }
 
-  void sample(std::size_t round, const std::set<std::string>& gated) const {
-    const ProcessResult result = run("off", strf("run {}", round + 1));
-    measurement_->wall_ns.push_back(static_cast<double>(result.wall_ns));
+  void sample(std::size_t round) { last_ns_ = static_cast<double>(run("off", strf("run {}", round + 1)).wall_ns); }
+
+  void keep_sample(const std::set<std::string>& gated) const {
+    measurement_->wall_ns.push_back(last_ns_);
     auto printed = find_printed_metrics(output_path(), gated);
-    if (round == 0) return measurement_->printed.swap(printed);
+    if (measurement_->wall_ns.size() == 1) return measurement_->printed.swap(printed);
     std::erase_if(measurement_->printed, [&](const auto& known) {
       return !printed.contains(known.first) || !compare::values_in(known.second.unit, printed[known.first]);
     });
@@ -111,7 +122,7 @@ class Subject {
       metric.values.push_back(compare::values_in(metric.unit, printed[name])->front());
   }
 
-  void time_stages(std::size_t round, const std::vector<std::string>& gated) const {
+  void time_stages(std::size_t round, const std::vector<std::string>& gated) {
     const bool has_timers = std::filesystem::remove(events_path());
     if (!has_timers) return;
     run("sync", strf("stage-timing run {}", round + 1));
@@ -132,7 +143,7 @@ class Subject {
 
   Measurement* measurement_;
   Isolation isolation_;  // Of all its processes but the first.
-  mutable bool has_run_ = false;
+  double last_ns_ = 0;
   TemporaryFolder scratch_;
 };
 
@@ -212,6 +223,40 @@ void record_provenance(const SamplingPlan& plan, Measurement& measurement) {
   measurement.environment.program = measurement.benchmark.process.command;
 }
 
+void take_samples(const SamplingPlan& plan, std::deque<Subject>& subjects, const std::vector<Measurement>& measurements,
+                  MachineWatch& machine) {
+  for (std::size_t round = 0; round < plan.warm_up_runs; ++round) {
+    for (Subject& subject : subjects) subject.run("off", strf("warm-up run {}", round + 1));
+  }
+  Rounds rounds{subjects.size(), plan.repeat, plan.budget_s};
+  rounds.run = [&](std::size_t side, std::size_t round) { subjects[side].sample(round); };
+  rounds.keep = [&](std::size_t) {
+    for (const Subject& subject : subjects) subject.keep_sample(plan.gated_metrics);
+    machine.look_if_due();
+  };
+  rounds.is_decided = [&](std::size_t) { return plan.is_enough(measurements); };
+  run_rounds(rounds);
+  if (!plan.time_stages && plan.gated_stages.empty()) return;
+  if (plan.gated_stages.empty()) rounds.repeat = 1;
+  rounds.run = [&](std::size_t side, std::size_t round) { subjects[side].time_stages(round, plan.gated_stages); };
+  rounds.keep = [&](std::size_t) { machine.look_if_due(); };
+  rounds.is_decided = [&](std::size_t) { return are_stages_decided(measurements, plan); };
+  run_rounds(rounds);
+}
+
+// For programs that made a PyTorch model. A rehearsal does less than a run, but may compile from nothing.
+void rehearse_both(Measurement& baseline, Measurement& candidate) {
+  constexpr double kCompilingS = 600;
+  if (baseline.outputs.first_steps.empty() || candidate.outputs.first_steps.empty() || !candidate.benchmark.check.empty())
+    return;
+  const auto side = [](Measurement& one) {
+    Rehearsal rehearsal{.program = one.benchmark.process, .outputs = one.outputs};
+    rehearsal.program.timeout_s = rehearsal.program.timeout_s.value_or(kCompilingS + one.wall_ns.front() / 1e9);
+    return rehearsal;
+  };
+  rehearse(side(baseline), side(candidate));
+}
+
 }  // namespace
 
 std::vector<Measurement> measure(const std::vector<Benchmark>& benchmarks, const SamplingPlan& plan) {
@@ -225,29 +270,15 @@ std::vector<Measurement> measure(const std::vector<Benchmark>& benchmarks, const
   MachineWatch machine;
   machine.look();
 
-  for (std::size_t round = 0; round < plan.warm_up_runs; ++round) {
-    for (const Subject& subject : subjects) subject.run("off", strf("warm-up run {}", round + 1));
+  bool is_cut_short = false;
+  try {
+    take_samples(plan, subjects, measurements, machine);
+  } catch (const CutShort&) {
+    is_cut_short = true;
   }
-  const auto take_turns = [&](const auto& is_enough, const auto& sample) {
-    const auto start = Clock::now();
-    for (std::size_t round = 0; !plan.repeat || round < *plan.repeat; ++round) {
-      if (!plan.repeat && round >= kFewestRounds && (seconds_since(start) > plan.budget_s || is_enough())) break;
-      machine.look_if_due();
-      for (std::size_t turn = 0; turn < subjects.size(); ++turn) {
-        sample(subjects[compare::baseline_goes_first(round) ? turn : subjects.size() - 1 - turn], round);
-      }
-    }
-    machine.look();
-  };
-  take_turns([&] { return plan.is_enough(measurements); },
-             [&](const Subject& subject, std::size_t round) { subject.sample(round, plan.gated_metrics); });
-  if (!plan.gated_stages.empty()) {
-    take_turns([&] { return are_stages_decided(measurements, plan); },
-               [&](const Subject& subject, std::size_t round) { subject.time_stages(round, plan.gated_stages); });
-  } else if (plan.time_stages) {
-    for (const Subject& subject : subjects) subject.time_stages(0, {});
-  }
-
+  machine.look();
+  if (!is_cut_short && measurements.size() > 1) rehearse_both(measurements.front(), measurements.back());
+  if (take_interrupts()) is_cut_short = true;
   hold.reset();
 
   const std::string series = strf("{:x}", std::chrono::system_clock::now().time_since_epoch().count());
@@ -256,6 +287,7 @@ std::vector<Measurement> measure(const std::vector<Benchmark>& benchmarks, const
     measurement.environment = nvidia::to_environment(machine.worst());
     for (const Notice& notice : nvidia::timing_notices(machine.worst())) measurement.notices.push_back(notice);
     if (measurements.size() > 1) measurement.environment.provenance.interleaved_series = series;
+    if (is_cut_short) measurement.environment.provenance.program_failure = "was interrupted";
     record_provenance(plan, measurement);
   }
   show_progress("");

@@ -11,6 +11,7 @@
 #include "experiment/run/benchmark.hpp"
 #include "experiment/run/provenance.hpp"
 #include "import/timers/frames.hpp"
+#include "model/outputs.hpp"
 
 namespace hotwarp::experiment {
 
@@ -21,6 +22,7 @@ struct Measurement {
   std::vector<double> wall_ns = {};
   std::map<std::string, PrintedMetric> printed = {};  // Those that every process printed, in the first one's unit.
   std::optional<import::TimerRecording> timers = {};  // From a process of their own.
+  Outputs outputs = {};
   Environment environment = {};
   Notices notices = {};
 };
@@ -39,7 +41,7 @@ struct SamplingPlan {
   double threshold_pct = 0;
 };
 
-// `benchmarks` is one program, or a baseline and a candidate. Throws Error if a process or its check fails.
+// `benchmarks` is one program, or a baseline and a candidate. Throws Error if a process or its check fails. After Ctrl-C it returns the rounds so far, with a `program_failure`.
 std::vector<Measurement> measure(const std::vector<Benchmark>& benchmarks, const SamplingPlan& plan);
 
 }  // namespace hotwarp::experiment

@@ -13,8 +13,10 @@ namespace {
 
 using Outcome = Trial::Outcome;
 
-Outcome outcome_of(const compare::ChangeEstimate& change, double threshold_pct) {
-  const Verdict verdict = compare::judge(change.change_pct(), change.low_pct, change.high_pct, threshold_pct);
+Outcome outcome_of(const Trial& trial, const compare::ChangeEstimate& change, double threshold_pct) {
+  const Verdict trimmed = compare::judge(change.change_pct(), change.low_pct, change.high_pct, threshold_pct);
+  const Verdict verdict = compare::heed_outliers(trimmed, trial.baseline_samples_ns, trial.samples_ns, threshold_pct);
+  if (verdict != trimmed && verdict == Verdict::kInconclusive) return Outcome::kInconclusive;
   if (verdict == Verdict::kImproved) return Outcome::kFaster;
   if (verdict == Verdict::kRegressed) return Outcome::kSlower;
   // A small change that is certain need not be shown to stay under the threshold.
@@ -80,7 +82,7 @@ void Record::add(const Run& run) {
   if (!run.analysis) return end(Outcome::kCrashed, "it launched nothing on the GPU");
   if (has_lost_its_trace(run, *profile_))
     return end(Outcome::kInconclusive, "part of its trace was lost, again and again");
-  if (const bool is_first_run = printed_.empty(); is_first_run) {
+  if (const bool is_first_run = outputs_.runs.empty(); is_first_run) {
     check_effect(run);
     first_warm_up_ns_ = warm_up_cost_ns(*run.analysis);
   }
@@ -90,15 +92,13 @@ void Record::add(const Run& run) {
     return end(Outcome::kUnlikeSteps,
                "none of its steps matches the baseline's; mark the step with NVTX and pass it to --range");
   last_ns_ = *ns;
-  std::set<std::string> settings;
-  for (const auto& [name, value] : variant_.knobs) settings.insert(value);
-  printed_.emplace_back(run.printed, !run.result.had_enough(), settings);
+  compare::keep_run(run.outputs, outputs_);
   has_failed_check_ |= run.check && !run.check->succeeded();
 }
 
 void Record::judge_time() {
   const auto change = compare::estimate_change(trial_.baseline_samples_ns, trial_.samples_ns, true);
-  trial_.outcome = change ? outcome_of(*change, threshold_pct_) : Outcome::kInconclusive;
+  trial_.outcome = change ? outcome_of(trial_, *change, threshold_pct_) : Outcome::kInconclusive;
   trial_.time_ns = change ? change->candidate : last_ns_;
   trial_.change_pct = change ? change->change_pct() : 100 * (last_ns_ / trial_.baseline_samples_ns.back() - 1);
   if (!change) return;
@@ -107,14 +107,12 @@ void Record::judge_time() {
 }
 
 void Record::judge_results(const Record& baseline) {
-  const compare::Agreement agreement =
-      options_->check.empty() ? compare::compare_results(baseline.printed_, printed_,
-                                                         options_->tolerance_pct.value_or(variant_.tolerance_pct()))
-      : has_failed_check_     ? compare::Agreement{Trial::Results::kDiffer, "--check fails"}
-                              : compare::Agreement{Trial::Results::kAgree, "--check passes"};
-  trial_.results = agreement.results;
-  trial_.results_text = agreement.text;
-  if (agreement.results == Trial::Results::kDiffer) trial_.outcome = Outcome::kDifferentResults;
+  compare::ResultOptions judging = options_->results;
+  judging.precision_pct = variant_.tolerance_pct();
+  trial_.results = options_->check.empty() ? compare::judge_results(baseline.outputs_, outputs_, judging)
+                                           : compare::results_by_check(!has_failed_check_);
+  if (trial_.results.outcome == Results::Outcome::kDiffer && !judging.may_differ)
+    trial_.outcome = Outcome::kDifferentResults;
 }
 
 void Record::note_one_time_cost(const Record& baseline) {
@@ -130,6 +128,10 @@ void Record::note_one_time_cost(const Record& baseline) {
 void Record::pair_with(const Record& baseline) {
   trial_.baseline_samples_ns.push_back(baseline.last_ns_);
   trial_.samples_ns.push_back(last_ns_);
+  judge(baseline);
+}
+
+void Record::judge(const Record& baseline) {
   trial_.reason.clear();
   judge_time();
   judge_results(baseline);
@@ -141,16 +143,9 @@ void Record::pair_with(const Record& baseline) {
   note_one_time_cost(baseline);
 }
 
-// Looking after every round gives chance many tries, so stopping asks for more than the verdict does.
 bool Record::is_settled() const {
-  constexpr double kStoppingConfidence = 0.99;
-  constexpr double kWidestPoints = 10;  // A win is reported with its size, which a wider interval would leave open.
-  if (is_over_ || trial_.outcome == Outcome::kDifferentResults) return true;
-  const auto change =
-      compare::estimate_change(trial_.baseline_samples_ns, trial_.samples_ns, true, kStoppingConfidence);
-  const Outcome outcome = change ? outcome_of(*change, threshold_pct_) : Outcome::kInconclusive;
-  return outcome != Outcome::kInconclusive &&
-         (outcome != Outcome::kFaster || *trial_.high_pct - *trial_.low_pct < kWidestPoints);
+  return trial_.outcome == Outcome::kDifferentResults ||
+         compare::is_decided(trial_.baseline_samples_ns, trial_.samples_ns, {threshold_pct_});
 }
 
 }  // namespace hotwarp::experiment

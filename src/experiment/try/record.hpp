@@ -1,7 +1,6 @@
 // What the runs of one variant have shown so far, and the verdict on it.
 #pragma once
 
-#include "compare/printed_results.hpp"
 #include "experiment/try/run.hpp"
 
 namespace hotwarp::experiment {
@@ -22,10 +21,13 @@ class Record {
   void add(const Run& run);
   // Sets the run that was added last against the baseline's of that round, and judges all so far.
   void pair_with(const Record& baseline);
+  // Judges all so far again, as after more has been learnt of the results.
+  void judge(const Record& baseline);
   // Whether more rounds are unlikely to change the verdict.
   bool is_settled() const;
 
   double last_ns() const { return last_ns_; }
+  Outputs& outputs() { return outputs_; }
 
  private:
   void check_effect(const Run& run);
@@ -40,7 +42,7 @@ class Record {
   Trial trial_;
   bool is_over_ = false, has_other_kernels_ = false, has_failed_check_ = false;
   double last_ns_ = 0, first_warm_up_ns_ = 0;
-  std::vector<compare::PrintedResults> printed_;
+  Outputs outputs_;
 };
 
 }  // namespace hotwarp::experiment

@@ -26,15 +26,14 @@ bool multiply_as_often(const Analysis& a, const Analysis& b) {
 
 Run run_variant(const RunPlan& plan, const TryOptions& options, const capture::Session& profiled,
                 const Analysis& baseline) {
-  constexpr std::size_t kMostPrintedBytes = 1 << 20;
   const Variant& variant = plan.variant;
   const TemporaryFolder folder(profiled.path("."));
-  const TemporaryFolder hook(contains(folder.path(), ":") ? "/tmp" : folder.path());  // PYTHONPATH cannot hold a colon.
+  const Hook hook(folder.path());
   capture::CaptureOptions capturing = profiled.options();
   capturing.is_repeat = capturing.without_shapes = true;
   capturing.build = plan.build;
-  capturing.shared_folders = {hook.path()};
-  if (baseline.judged_steps() == nullptr) {
+  capturing.shared_folders = {hook.folder()};
+  if (baseline.judged_steps() == nullptr || plan.is_for_results) {
     capturing.analysis.whole_run = true;
     capturing.extent.steps.reset();
   }
@@ -43,26 +42,25 @@ Run run_variant(const RunPlan& plan, const TryOptions& options, const capture::S
     capturing.extent.detaching = capture::Extent::Detaching::kNever;
 
   Run run;
-  bool is_stopped = false;
+  std::string printed;
   ProcessSpec& program = capturing.program;
   variant.apply_to_program(options, program);
   ProcessSpec check{options.check, program.environment};
-  add_hook(hook.path(), variant.hook_switches(), plan.seed, program);
+  hook.throw_switches(variant.hook_switches(), program);
   program.timeout_s = program.timeout_s.value_or(plan.timeout_s);
-  program.before_ending = [&] { is_stopped = true; };
-  program.on_output = [&](std::string_view piece) {
-    if (!is_stopped && (run.printed.size() < kMostPrintedBytes || !options.check.empty())) run.printed += piece;
-  };
+  if (!check.command.empty()) program.on_output = [&](std::string_view piece) { printed += piece; };
   capture::Session session(capturing, folder.path());
   const capture::TracedRun traced = capture::trace_program(session);
   run.result = traced.result;
-  run.notes = read_hook_notes(hook.path());
+  run.outputs = session.outputs().runs.front();
+  for (const auto& [name, value] : variant.knobs) run.outputs.words.push_back(value);
+  run.notes = hook.switch_notes();
   for (auto& [name, place] : run.notes.thrown) place.file = session.last_view().real_path(place.file);
-  if (!run.result.succeeded() || traced.profile.timelines.empty()) return run;
+  if (plan.is_for_results || !run.result.succeeded() || traced.profile.timelines.empty()) return run;
   run.analysis = pipeline::analyze({folder.path()}, {.range = capturing.analysis.range}, capturing.analysis);
   if (!check.command.empty()) {
     check.input_file = folder.path() + "/printed";
-    write_file_atomically(check.input_file, run.printed);
+    write_file_atomically(check.input_file, printed);
     run.check = run_process(session.last_view().enclose(check));
   }
   return run;

@@ -4,15 +4,15 @@
 #include <optional>
 
 #include "capture/session.hpp"
-#include "experiment/try/hook.hpp"
+#include "experiment/hook.hpp"
 #include "experiment/try/variant.hpp"
 
 namespace hotwarp::experiment {
 
 struct Run {
   ProcessResult result;
-  std::string printed = {};  // Until it was stopped.
-  HookNotes notes = {};
+  RunOutputs outputs = {};
+  SwitchNotes notes = {};
   std::optional<Analysis> analysis = {};    // Unless it failed, or gave the GPU nothing.
   std::optional<ProcessResult> check = {};  // Of --check.
 };
@@ -20,8 +20,8 @@ struct Run {
 struct RunPlan {
   const Variant& variant;
   std::shared_ptr<const FileChanges> build;
-  std::size_t seed;
   double timeout_s;
+  bool is_for_results = false;  // It runs to its end, and is not timed.
 };
 
 // `profiled` is the session of the program as it is, which `baseline` analyses.

@@ -11,6 +11,8 @@
 #include "base/text.hpp"
 #include "capture/capture.hpp"
 #include "compare/statistics.hpp"
+#include "experiment/rehearsals.hpp"
+#include "experiment/rounds.hpp"
 #include "experiment/run/provenance.hpp"
 #include "experiment/try/build.hpp"
 #include "experiment/try/record.hpp"
@@ -21,9 +23,6 @@ namespace hotwarp::experiment {
 namespace {
 
 using Outcome = Trial::Outcome;
-
-// With fewer rounds an interval says next to nothing, and past the most it narrows only slowly.
-constexpr std::size_t kFewestTrialRounds = 3, kMostTrialRounds = 12;
 
 struct Interrupted {};
 
@@ -51,12 +50,13 @@ class Series {
     std::vector<std::string> names;
     for (const Entry& entry : entries_) names.push_back(entry.record.trial().name);
     print_message(strf("Trying {}.", join(names, ", ")));
-    run_rounds(0);
+    baseline_.emplace(entry_for({}));
+    try_from(0);
 
     Variant together = combine(winners_fastest_first());
     if (together.switches.size() + (together.knobs.empty() ? 0 : 1) < 2) return;
     add_entry(std::move(together));
-    run_rounds(entries_.size() - 1);
+    try_from(entries_.size() - 1);
   }
 
   // In place there is one folder for all variants, so it is built again whenever another is to run.
@@ -89,6 +89,13 @@ class Series {
           {NoticeKind::kNotUsed,
            "If the kernels are compiled with nvcc, add --build 'make -B' to try nvcc's switches."});
     return trials;
+  }
+
+  void save(bool is_finished) {
+    Trials all = trials();
+    if (!is_finished) all.notices.push_back({NoticeKind::kUnfinished, "The trials did not finish."});
+    write_file_atomically(session_.path(store::kTrialsName), store::to_trials_file(all));
+    session_.add_file(store::kTrialsName, store::ManifestFile::Role::kTrials);
   }
 
  private:
@@ -165,9 +172,19 @@ class Series {
     }
   }
 
-  void run(Entry& entry, std::size_t round) {
+  RunPlan prepare(const Entry& entry) {
     // A run that is this many times slower than the profile has hung. torch.compile can take minutes the first time.
     constexpr double kSlowest = 10, kSlackS = 30, kCompilingS = 600;
+    const Variant& variant = entry.record.variant();
+    have_in_place(entry.build ? variant : baseline_variant(options_));
+    const bool compiles =
+        std::ranges::count(variant.switches, diagnose::Switch::Group::kCompiler, &diagnose::Switch::group) > 0;
+    if (compiles) make_inductor_cache();
+    return {variant, (entry.build ? *entry.build : baseline_build_).changes,
+            kSlowest * run_s_ + (compiles ? kCompilingS : kSlackS)};
+  }
+
+  void run(Entry& entry, std::size_t round) {
     constexpr int kMostAttempts = 3;  // A trace that is lost this often is lost by the program's doing.
     const Variant& variant = entry.record.variant();
     if (!entry.build && variant.needs_own_build(options_)) build(entry);
@@ -175,12 +192,7 @@ class Series {
     const bool is_baseline = variant.is_empty();
     const std::string name = is_baseline ? "baseline" : entry.record.trial().name;
     print_message(strf("Round {}: {}", round + 1, name));
-    have_in_place(entry.build ? variant : baseline_variant(options_));
-    const bool compiles =
-        std::ranges::count(variant.switches, diagnose::Switch::Group::kCompiler, &diagnose::Switch::group) > 0;
-    if (compiles) make_inductor_cache();
-    const RunPlan plan{variant, (entry.build ? *entry.build : baseline_build_).changes, round,
-                       kSlowest * run_s_ + (compiles ? kCompilingS : kSlackS)};
+    const RunPlan plan = prepare(entry);
     Run run;
     for (int attempt = 0; attempt == 0 || (attempt < kMostAttempts && has_lost_its_trace(run, profile_)); ++attempt) {
       if (attempt > 0) print_message("Part of that trace was lost, so the run is repeated.");
@@ -201,45 +213,79 @@ class Series {
 
   // Whether there is time for this entry, after the rounds that the earlier ones still need. What the user asked for by
   // name is always tried.
-  bool fits_budget(const Entry& baseline, std::size_t index) const {
+  bool fits_budget(std::size_t index) const {
     constexpr std::size_t kMoreRunsPerRound = 3;  // Its own, a combination's, and that one's baseline.
     if (!options_.fixes.empty() || !options_.knobs.empty()) return true;
-    double round_s = baseline.run_s;
+    double round_s = baseline_->run_s;
     for (std::size_t i = 0; i < index; ++i) round_s += entries_[i].record.is_over() ? 0 : entries_[i].run_s;
     const double needed_s =
-        (kFewestTrialRounds - 1) * round_s + kMoreRunsPerRound * kFewestTrialRounds * baseline.run_s;
+        (Rounds::kFewest - 1) * round_s + kMoreRunsPerRound * Rounds::kFewest * baseline_->run_s;
     return elapsed_s() + needed_s < options_.budget_s;
   }
 
-  // The order within a round goes back and forth, so that no variant always runs on the warmer machine.
-  void run_rounds(std::size_t first) {
-    Entry baseline = entry_for({});
-    for (std::size_t round = 0; round < kMostTrialRounds; ++round) {
-      std::vector<Entry*> order{&baseline};
-      for (std::size_t i = first; i < entries_.size(); ++i) {
-        const Record& record = entries_[i].record;
-        if (round < kFewestTrialRounds ? !record.is_over()
-                                       : !record.is_settled() && record.trial().samples_ns.size() == round)
-          order.push_back(&entries_[i]);
+  // In place, only one variant is built at a time.
+  void rehearse_beside_baseline(Entry& entry) {
+    if (session_.outputs().first_steps.empty() || !options_.check.empty() || built_in_place_) return;
+    const auto side = [&](Entry& one) {
+      const RunPlan plan = prepare(one);
+      Rehearsal rehearsal{session_.options().program, plan.variant.hook_switches(), plan.build.get(), one.record.outputs()};
+      plan.variant.apply_to_program(options_, rehearsal.program);
+      rehearsal.program.timeout_s = rehearsal.program.timeout_s.value_or(plan.timeout_s);
+      return rehearsal;
+    };
+    rehearse(side(*baseline_), side(entry));
+    stop_if_interrupted({});
+  }
+
+  // Returns whether it has now ended by itself that many times.
+  bool run_to_end(Entry& entry, std::ptrdiff_t times) {
+    constexpr double kShareOfBudget = 0.2;
+    std::vector<RunOutputs>& runs = entry.record.outputs().runs;
+    while (!is_endless_ && std::ranges::count_if(runs, [](auto& one) { return one.ending.has_value(); }) < times) {
+      print_message(strf("To its end, for its results: {}", &entry == &*baseline_ ? "baseline" : entry.record.trial().name));
+      RunPlan plan = prepare(entry);
+      plan.is_for_results = true;
+      if (&entry == &*baseline_) plan.timeout_s = std::max(kShareOfBudget * options_.budget_s, 2 * run_s_) * (runs.back().ending ? 2 : 1);
+      else plan.timeout_s += kShareOfBudget * options_.budget_s;
+      Run run = run_variant(plan, options_, session_, profile_);
+      stop_if_interrupted(run.result);
+      if (!run.outputs.ending) {
+        is_endless_ = &entry == &*baseline_;
+        return false;
       }
-      if (order.size() == 1 || (round >= kFewestTrialRounds && elapsed_s() > options_.budget_s)) return;
-      if (!compare::baseline_goes_first(round)) std::ranges::reverse(order);
-      for (std::size_t turn = 0; turn < order.size(); ++turn) {
-        if (round == 0 && turn > 1 && !fits_budget(baseline, turn - 1)) {
-          order[turn]->record.end(Outcome::kNotTried, "it did not fit in --budget");
-        } else {
-          run(*order[turn], round);
-        }
-        if (baseline.record.is_over()) {
-          throw Error(strf("the unchanged program failed when it was run again: {}", baseline.record.trial().reason),
-                      "It must do the same work each time." + in_place_hint(session_.isolation()),
-                      ExitStatus::kChildFailed);
-        }
+      runs.push_back(std::move(run.outputs));
+    }
+    return !is_endless_;
+  }
+
+  void try_from(std::size_t first) {
+    const auto entry = [&](std::size_t side) -> Entry& { return side == 0 ? *baseline_ : entries_[first + side - 1]; };
+    Rounds rounds{.sides = 1 + entries_.size() - first, .budget_s = options_.budget_s - elapsed_s()};
+    rounds.run = [&](std::size_t side, std::size_t round) {
+      if (round == 0 && side > 1 && !fits_budget(side - 1))
+        return entry(side).record.end(Outcome::kNotTried, "it did not fit in --budget");
+      run(entry(side), round);
+      if (baseline_->record.is_over()) {
+        throw Error(strf("the unchanged program failed when it was run again: {}", baseline_->record.trial().reason),
+                    "It must do the same work each time." + in_place_hint(session_.isolation()),
+                    ExitStatus::kChildFailed);
       }
-      baseline_ns_.push_back(baseline.record.last_ns());
-      for (Entry* entry : order) {
-        if (entry != &baseline && !entry->record.is_over()) entry->record.pair_with(baseline.record);
-      }
+      if (side == 0) baseline_ns_.push_back(baseline_->record.last_ns());
+    };
+    rounds.keep = [&](std::size_t side) {
+      rehearse_beside_baseline(entry(side));
+      entry(side).record.pair_with(baseline_->record);
+      save(false);
+    };
+    rounds.is_decided = [&](std::size_t side) { return entry(side).record.is_settled(); };
+    rounds.has_dropped_out = [&](std::size_t side) { return entry(side).record.is_over(); };
+    run_rounds(rounds);
+    // A program's answer mostly comes at its end. The baseline's second run shows what varies there.
+    for (std::size_t side = 1; side < rounds.sides; ++side) {
+      const Trial& trial = entry(side).record.trial();
+      if (trial.outcome == Outcome::kFaster && trial.results.outcome == Results::Outcome::kUnchecked &&
+          run_to_end(*baseline_, 2) && run_to_end(entry(side), 1))
+        entry(side).record.judge(baseline_->record);
     }
   }
 
@@ -250,7 +296,9 @@ class Series {
   std::optional<Variant> built_in_place_;
   Analysis profile_;
   double run_s_ = 0;  // Of the profile.
+  std::optional<Entry> baseline_;
   std::deque<Entry> entries_;
+  bool is_endless_ = false;  // As far as the budget shows.
   std::vector<double> baseline_ns_;
   std::uint64_t runs_ = 0;
 };
@@ -296,10 +344,7 @@ std::optional<Error> try_variants(capture::Session& session, const TryOptions& o
   }
   if (series.has_left_a_trial_build())
     print_message("The last build was a trial's, so build the program again before you use it.");
-  Trials trials = series.trials();
-  if (failure) trials.notices.push_back({NoticeKind::kUnfinished, "The trials did not finish."});
-  write_file_atomically(session.path(store::kTrialsName), store::to_trials_file(trials));
-  session.add_file(store::kTrialsName, store::ManifestFile::Role::kTrials);
+  series.save(!failure);
   return failure;
 }
 

@@ -117,8 +117,7 @@ std::vector<std::string> Variant::hook_switches() const {
 }
 
 double Variant::tolerance_pct() const {
-  constexpr double kOtherOrderPct = 0.01;  // A knob may change the order of a sum.
-  double sum = kOtherOrderPct;
+  double sum = 0;
   for (const Switch* one : switches) sum += one->tolerance_pct;
   return sum;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/process.hpp"
+#include "compare/results/results.hpp"
 #include "diagnose/choosing/switches.hpp"
 
 namespace hotwarp::experiment {
@@ -21,7 +22,7 @@ struct TryOptions {
   std::vector<const diagnose::Switch*> fixes;
   std::vector<Knob> knobs;
   std::vector<std::string> check;
-  std::optional<double> tolerance_pct;
+  compare::ResultOptions results;
   double budget_s = 300;
 };
 

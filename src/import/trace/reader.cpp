@@ -18,6 +18,9 @@ using trace::CopyKind;
 using trace::Memory;
 using trace::Tag;
 
+// inject/switches/hotwarp_first_steps.py reads the program's tensors in it, which is none of the program's work.
+constexpr std::string_view kHookRange = "hotwarp: first steps";
+
 Direction to_direction(CopyKind kind) {
   switch (kind) {
     case CopyKind::kHostToDevice:
@@ -134,11 +137,11 @@ class TraceReader {
     events_->detail.finish(timeline);
     std::sort(timeline.site_by_correlation.begin(), timeline.site_by_correlation.end());
     name_launchers(timeline);
-    if (coverage_.has_edges())
+    if (coverage_.has_edges() || !hooked_.empty())
       std::erase_if(timeline.ops, [&](const GpuOp& op) { return op.call == kNoIndex && !timeline.is_migration(op); });
     if (facts_.can_detach) {
       timeline.own_tracing = {*facts_.can_detach, coverage_.own_pauses(), std::move(pulses_), std::move(pulse_names_),
-                              detailed_};
+                              detailed_, std::move(hooked_)};
     }
     profile.environment = facts_.environment_of(timeline);
     profile.environment.provenance.tracer = Tracer::kCupti;
@@ -194,7 +197,7 @@ class TraceReader {
     const Interval when = in.span();
     const std::uint32_t correlation = in.correlation(), thread_id = in.u32();
     const std::size_t name = in.number_below(facts_.texts.size());
-    if (!coverage_.holds(when.start)) return;
+    if (!coverage_.holds(when.start) || hook_thread_ == thread_id) return;
     // Whichever call first needs a context pays for making it.
     const auto context = new_context_of_thread_.find(thread_id);
     if (context != new_context_of_thread_.end() && when.start <= context->second && context->second <= when.end) {
@@ -233,7 +236,7 @@ class TraceReader {
   void read_sample(TraceFields& in) {
     const Nanos time = in.clock();
     const std::uint32_t thread_id = in.u32();
-    if (coverage_.holds(time)) events_->samples.push_back({time, sites_.read_site(in), thread(thread_id)});
+    if (coverage_.holds(time) && hook_thread_ != thread_id) events_->samples.push_back({time, sites_.read_site(in), thread(thread_id)});
   }
 
   void read_pulse(TraceFields& in) {
@@ -275,6 +278,7 @@ class TraceReader {
     const std::uint32_t thread_id = in.u32();
     const std::uint64_t domain_or_id = in.number();
     const OpenRange range{start, thread_id, in.number_below(facts_.texts.size())};
+    if (facts_.texts[range.name] == kHookRange) hook_thread_ = thread_id;
     if (tag == Tag::kPush) return pushed_[{thread_id, domain_or_id}].push_back(range);
     started_[domain_or_id] = range;
   }
@@ -291,8 +295,13 @@ class TraceReader {
 
   void add_range(const OpenRange& range, std::optional<Nanos> end, bool process_wide) {
     const auto part = coverage_.clip(range.start, end);
+    if (facts_.texts[range.name] == kHookRange) hook_thread_.reset();
     if (!part || is_detail(range)) return;
     TimelineBuilder& builder = events_->builder;
+    if (facts_.texts[range.name] == kHookRange) {
+      hooked_.push_back({part->start, part->end.value_or(part->start)});
+      return builder.add_overhead(hooked_.back(), Overhead::Kind::kStartUp, thread(range.thread));
+    }
     const Index name =
         events_->range_names.get(range.name, [&] { return builder.range_name(facts_.texts[range.name]); });
     builder.add_range(part->start, part->end, name, thread(range.thread), process_wide);
@@ -327,7 +336,8 @@ class TraceReader {
   std::map<std::pair<std::uint32_t, std::uint64_t>, std::vector<OpenRange>> pushed_;  // By thread and domain.
   std::map<std::uint64_t, OpenRange> started_;
   Coverage coverage_;
-  std::vector<Interval> detailed_;
+  std::vector<Interval> detailed_, hooked_;
+  std::optional<std::uint32_t> hook_thread_;
   std::vector<Pulse> pulses_;
   StringPool pulse_names_;
   IndexCache pulse_indexes_;

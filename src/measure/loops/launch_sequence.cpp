@@ -91,6 +91,7 @@ LaunchSequence::LaunchSequence(const Timeline& timeline, const SiteIndex& sites)
     : pauses(timeline.pauses()), untimed(pauses) {
   if (const auto& own = timeline.own_tracing) {
     for (const Interval detailed : own->detailed) untimed.push_back(slowed_part(timeline, detailed));
+    untimed.insert(untimed.end(), own->hooked.begin(), own->hooked.end());
   }
   has_optimiser = !sites.empty() && std::ranges::any_of(timeline.ops, [&](const GpuOp& op) {
     return sites.facts(sites.of_op(op)).phase == Phase::kOptimiser;

@@ -142,7 +142,7 @@ void add_set_aside(const std::vector<SetAside>& items, Detail detail, Document& 
 std::string saving_phrase(const Analysis& analysis, const Finding& finding) {
   const std::optional<PlainSaving> saving = plain_saving(analysis, finding);
   if (!saving) return "saving unknown";
-  return strf("{}, {}", amount_phrase(*saving), finding.basis == Basis::kMeasured ? "predicted" : "hypothesis");
+  return strf("{}, {}", amount_phrase(*saving), to_string(finding.basis));
 }
 
 void add_no_findings(const Analysis& analysis, Document& document) {

@@ -288,7 +288,8 @@ static void write_fields(JsonWriter& json, const Finding& finding) {
   json.field("saving_low_ns", saving(&Estimate::low)).field("saving_high_ns", saving(&Estimate::high));
   json.field("saving_per_step_ns",
              finding.saving_per_step_ns ? std::optional(to_nanos(*finding.saving_per_step_ns)) : std::nullopt);
-  json.field("saving_pct", finding.saving_pct).field("basis", to_string(finding.basis));
+  const bool was_timed = finding.trial && finding.trial->outcome == Trial::Outcome::kFaster;
+  json.field("saving_pct", finding.saving_pct).field("basis", was_timed ? "measured" : to_string(finding.basis));
   json.field("summary", finding.summary).field("evidence", finding.evidence).field("action", finding.action);
   json.field("fix", finding.fix.name.empty() ? std::nullopt : std::optional(finding.fix));
   json.field("why", finding.why).field("risks", finding.risks).field("validation", finding.validation);

@@ -6,6 +6,7 @@
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "report/analysis/analysis_sections.hpp"
+#include "report/analysis/results_report.hpp"
 
 namespace hotwarp::report {
 namespace {
@@ -50,9 +51,9 @@ Facts edit_block(const Trials& trials, const Trial& best) {
 std::string outcome_phrase(const Trial& trial) {
   if (!trial.reason.empty() || !trial.change_pct) return strf("{}: {}", outcome_word(trial.outcome), trial.reason);
   if (trial.outcome != Outcome::kFaster || !trial.low_pct || !trial.high_pct)
-    return strf("{}, {}; {}", outcome_word(trial.outcome), change_phrase(trial), trial.results_text);
+    return strf("{}, {}; {}", outcome_word(trial.outcome), change_phrase(trial), trial.results.summary);
   return strf("saves {:.0f}% ({:.0f}-{:.0f}%), measured; {}", -*trial.change_pct, -*trial.high_pct, -*trial.low_pct,
-              trial.results_text);
+              trial.results.summary);
 }
 
 Table trials_table(const Trials& trials) {
@@ -64,7 +65,7 @@ Table trials_table(const Trials& trials) {
                {"Predicted"}}};
   for (const Trial* trial : in_order_of_merit(trials)) {
     table.rows.push_back({trial->title, duration(trial->time_ns), change_phrase(*trial), outcome_word(trial->outcome),
-                          trial->time_ns ? replace_all(trial->results_text, "`", "") : "",
+                          trial->time_ns ? replace_all(trial->results.summary, "`", "") : "",
                           trial->predicted_pct ? strf("-{:.0f}%", *trial->predicted_pct) : ""});
   }
   if (std::ranges::none_of(trials.trials, [](const Trial& one) { return one.predicted_pct.has_value(); }))
@@ -102,11 +103,12 @@ Document trials_document(const Trials& trials) {
   for (const Facts& block : {others, reasons}) {
     if (!block.facts.empty()) document.add(block);
   }
-  if (best != nullptr && best->results == Trial::Results::kUnchecked) {
-    document.add(
-        Paragraph{"The program printed no result to compare, so a faster trial may be wrong. Print a loss or a "
-                  "checksum, or give --check. One that prints only at its end needs --to-end.",
-                  Tone::kWarning});
+  // The winner's, or else those of the first trial that its results kept from winning.
+  const auto refused = std::ranges::find(trials.trials, Outcome::kDifferentResults, &Trial::outcome);
+  if (const Trial* shown = best != nullptr ? best : refused != trials.trials.end() ? &*refused : nullptr) {
+    Facts results{strf("Results of {}", shown->title)};
+    add_results(shown->results, Detail::kOneScreen, results);
+    document.add(results);
   }
   for (const Notice& notice : trials.notices) document.add(Paragraph{"Note: " + notice.text, Tone::kWarning});
   return document;

@@ -5,6 +5,7 @@
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "model/kernel_name.hpp"
+#include "report/analysis/results_report.hpp"
 #include "report/comparison/change_tables.hpp"
 #include "report/comparison/comparison.hpp"
 
@@ -124,6 +125,9 @@ void add_account(const RunComparison& run, Detail detail, const std::string& tit
   for (const Judgement& gate : run.gates) {
     facts.facts.push_back({"Gate", strf("{}: {}", to_string(gate.verdict), figure_text(gate))});
   }
+  // Bare profiles never hold results, which need not be said each time.
+  if (detail == Detail::kFull || !run.results.remedy.empty() || run.results.outcome != Results::Outcome::kUnchecked)
+    add_results(run.results, detail, facts);
   add_loops(run, detail, facts);
   add_one_time(run, detail, facts);
   for (const std::string& text : run.explanations) facts.facts.push_back({"Why", text});

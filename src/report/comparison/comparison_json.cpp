@@ -108,11 +108,16 @@ static void write_fields(JsonWriter& json, const OneTimeChange& change) {
   json.field("repaid_after_steps", change.repaid_after_steps);
 }
 
+static void write_fields(JsonWriter& json, const Results& results) {
+  json.field("outcome", to_string(results.outcome)).field("summary", results.summary).text_or_null("remedy", results.remedy);
+  json.field("compared", results.compared).field("ignored", results.ignored);
+}
+
 static void write_fields(JsonWriter& json, const RunComparison& run) {
   json.field("verdict", to_string(run.verdict))
       .field("summary", report::verdict_line(run))
       .field("reasons", run.reasons);
-  json.field("baseline", run.baseline_label).field("candidate", run.label);
+  json.field("baseline", run.baseline_label).field("candidate", run.label).field("results", run.results);
   const auto write_end_to_end = [&] {
     const Judgement figure = run.end_to_end.value_or(Judgement{});
     json.field("basis", to_string(run.basis));

@@ -73,7 +73,7 @@ std::optional<Suspect> check_atomics(const Counters& counters, const KernelModel
       {.fix = {is_shared      ? "reduce_in_warp"
                : is_contended ? "reduce_in_block"
                               : "combine_updates"},
-       .basis = is_inferred ? Basis::kHypothesis : Basis::kMeasured,
+       .basis = is_inferred ? Basis::kHypothesis : Basis::kPredicted,
        .title = is_contended ? "queues up on atomics to a few addresses" : "issues more atomics than L2 keeps up with",
        .summary = is_shared ? strf("{}; {}", seen, busiest_units(model)) : seen,
        .evidence = counters.cite({metric::kBusiestSlice, metric::kAverageAtomics, metric::kReductions,

@@ -97,7 +97,7 @@ std::optional<Suspect> check_bank_conflicts(const Counters& counters, const Kern
     relief.keep_at_least(1 - removed * counters.own_stall_share({"short_scoreboard", "mio_throttle"}));
   return Suspect{
       {.fix = remedy.fix,
-       .basis = is_exact ? Basis::kMeasured : Basis::kHypothesis,
+       .basis = is_exact ? Basis::kPredicted : Basis::kHypothesis,
        .title = "has shared-memory bank conflicts",
        .summary = strf("shared memory takes {} times the wavefronts that it needs; {}", format_number(1 / needed),
                        busiest_units(model)),

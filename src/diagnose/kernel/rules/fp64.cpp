@@ -61,7 +61,7 @@ std::optional<Suspect> check_fp64(const Counters& counters, const KernelModel& m
               ratio(arithmetic + conversions, all));
   return Suspect{
       {.fix = {"single_precision"},
-       .basis = is_mixed && !counters.launch().opcodes.empty() ? Basis::kMeasured : Basis::kHypothesis,
+       .basis = is_mixed && !counters.launch().opcodes.empty() ? Basis::kPredicted : Basis::kHypothesis,
        .title = is_mixed ? "computes in double on float data" : "computes in double on a GPU with slow FP64",
        .summary =
            (is_mixed ? strf("{} of its instructions are FP64 and {} convert to or from it; ",

@@ -45,7 +45,7 @@ std::optional<Suspect> check_grid_size(const Counters& counters, const KernelMod
       {.fix = is_tile ? Fix{"split_tiles", {{"times", needed}}}
                       : Fix{"more_blocks", {{"blocks", std::ceil(places / 8)}, {"threads", 256}}},
        .basis =
-           !may_be_serial && (leaves_sms_idle || !counters.stalls().empty()) ? Basis::kMeasured : Basis::kHypothesis,
+           !may_be_serial && (leaves_sms_idle || !counters.stalls().empty()) ? Basis::kPredicted : Basis::kHypothesis,
        .title = "launches too few blocks",
        .summary = strf("{} of {} for {} SMs; {}", format_plural(static_cast<std::uint64_t>(*blocks), "block"),
                        format_plural(static_cast<std::uint64_t>(*threads), "thread"), *sms, busiest_units(model)),

@@ -71,7 +71,7 @@ std::optional<Suspect> check_narrow_accesses(const Counters& counters, const Ker
   const double values = kWidest / width;
   return Suspect{
       {.fix = {"widen_accesses", {{"values", values}, {"bytes", width}}},
-       .basis = counters.is_estimated() ? Basis::kHypothesis : Basis::kMeasured,
+       .basis = counters.is_estimated() ? Basis::kHypothesis : Basis::kPredicted,
        .title = strf("moves only {} bytes a thread in each access", format_number(width)),
        .summary = strf("its accesses are coalesced, but too few bytes are in flight to saturate DRAM; {}",
                        busiest_units(model)),

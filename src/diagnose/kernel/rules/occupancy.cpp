@@ -90,7 +90,7 @@ std::optional<Suspect> check_occupancy(const Counters& counters, const KernelMod
   relief.keep_sm_work(lanes_used).keep(Unit::kL1, lanes_used);
   return Suspect{
       {.fix = remedy.fix,
-       .basis = counters.stalls().empty() ? Basis::kHypothesis : Basis::kMeasured,
+       .basis = counters.stalls().empty() ? Basis::kHypothesis : Basis::kPredicted,
        .title = "keeps too few warps on each SM",
        .summary = strf("occupancy {} ({} possible), limited by {}; {}", format_percent(achieved),
                        format_percent(possible), remedy.cause, busiest_units(model)),

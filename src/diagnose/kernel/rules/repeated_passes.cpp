@@ -52,7 +52,7 @@ Suspect read_once(const Counters& counters, const KernelModel& model, double nee
   relief.keep(Unit::kDram, left)
       .keep(Unit::kL2, left)
       .keep_latency(1 - (1 - left) * counters.stall_share({"long_scoreboard", "lg_throttle"}));
-  return {{.basis = model.work().has_footprint && !counters.is_estimated() ? Basis::kMeasured : Basis::kHypothesis,
+  return {{.basis = model.work().has_footprint && !counters.is_estimated() ? Basis::kPredicted : Basis::kHypothesis,
            .summary = strf("DRAM delivers {} for {} of data; {}", format_bytes(kSectorBytes * *traffic.dram_reads),
                            format_bytes(needed), busiest_units(model)),
            .evidence = counters.cite({metric::kDramReadBytes, metric::kL2Reads, metric::kL2Hit, metric::kDram}),

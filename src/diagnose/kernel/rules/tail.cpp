@@ -26,7 +26,7 @@ std::optional<Suspect> check_tail(const Counters& counters, const KernelModel& m
   relief.spread_evenly().keep_latency(used);
   return Suspect{
       {.fix = {is_geometry ? "fill_last_wave" : "balance_blocks"},
-       .basis = counters.stalls().empty() ? Basis::kHypothesis : Basis::kMeasured,
+       .basis = counters.stalls().empty() ? Basis::kHypothesis : Basis::kPredicted,
        .title = is_geometry ? "ends with a nearly empty wave of blocks" : "waits for a few long blocks",
        .summary = strf("{} waves of blocks; the average SM works {} as long as the busiest", format_number(waves),
                        format_percent(100 * model.balance())),

@@ -61,7 +61,7 @@ void find_serial_small_kernels(const Program& program, Opportunities& found) {
   if (kernels.count == 0) return;
 
   Finding finding = program.advise(kOverlapKernels);
-  finding.basis = is_shown ? Basis::kMeasured : Basis::kHypothesis;
+  finding.basis = is_shown ? Basis::kPredicted : Basis::kHypothesis;
   if (is_shown) {
     finding.action = "Spread them over four streams, or batch them into one launch.";
     finding.risks =

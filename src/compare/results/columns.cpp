@@ -1,0 +1,204 @@
+#include "compare/results/columns.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+
+namespace hotwarp::compare {
+namespace {
+
+using Sense = Column::Sense;
+using Values = std::span<const Value>;
+
+bool is_nan(const Value& value) { return value.is_number && std::isnan(value.number); }
+
+// No clock gives this many digits twice. The first two it often does.
+bool is_too_exact_for_a_clock(Values values) {
+  std::set<std::string_view> seen;
+  int digits = 0;
+  for (const Value& value : values) digits += seen.insert(value.text).second ? std::max(0, value.digits - 2) : 0;
+  return digits >= 3;
+}
+
+bool counts_up(Values values) {
+  const auto step = [&](std::size_t i) { return values[i + 1].number - values[i].number; };
+  return values.size() >= 3 && values.back().is_number && step(values.size() - 2) != 0 &&
+         std::abs(step(values.size() - 2) / step(values.size() - 3) - 1) < 1e-2;
+}
+
+class ColumnJudge {
+ public:
+  ColumnJudge(const ColumnPair& pair, const ColumnContext& context)
+      : pair_(pair), context_(context), before_(part(*pair.before.front())), after_(part(pair.after)) {
+    count_ = std::min(before_.size(), after_.size());
+    double least = 0, most = 0;
+    for (const Value& value : before_) {
+      if (std::isfinite(value.number)) least = std::min(least, value.number), most = std::max(most, value.number);
+    }
+    // What passes through zero, or dies away, is as uncertain there as rounding leaves its larger values.
+    least_scale_ = std::max(-least, most) * (least < 0 && most > 0 ? 0.1 : 1e-6);
+    for (const Column* run : std::span(pair.before).subspan(1)) {
+      const Values other = part(*run);
+      for (std::size_t i = 0; i < std::min(before_.size(), other.size()); ++i) {
+        const double share = gap(before_[i], other[i]);
+        noise_ = std::max(noise_, share);
+        gaps_ += share > 0 ? 1 : 0;
+      }
+    }
+  }
+
+  void judge() const {
+    if (count_ == 0) return;
+    if (const char* why = why_it_is_no_result()) return ledger().ignored(pair_.name, why);
+    if (!judge_nans()) return;
+    if (context_.leeway.drifts && before_.front().is_number) return judge_on_average();
+    const double allowed = std::max(context_.leeway.share, spread_factor(gaps_) * noise_);
+    double farthest = 0;
+    bool is_computed = false;
+    for (std::size_t i = 0; i < count_; ++i) {
+      if (is_excused(i)) continue;
+      const double share = gap(before_[i], after_[i]);
+      const bool is_exact = before_[i].last_digit == 0 && after_[i].last_digit == 0 && noise_ == 0 &&
+                            !context_.leeway.gives_up_precision();
+      if (share > (is_exact ? 0 : allowed) && !is_rounding(i)) return report(i);
+      farthest = std::max(farthest, share);
+      is_computed |= is_result(i);
+    }
+    if (noise_ > 0 && allowed > std::max(kWidestTelling, context_.leeway.share))
+      return ledger().ignored(pair_.name, "varies from run to run");
+    ledger().compared(pair_.name, farthest, is_computed && !counts_up(before_));
+  }
+
+ private:
+  Ledger& ledger() const { return context_.ledger; }
+  Values part(const Column& column) const { return pair_.by_last ? Values(column.values).last(1) : column.values; }
+
+  // As a share of the first.
+  double gap(const Value& a, const Value& b) const {
+    if (a.text == b.text || (a.is_number && b.is_number && a.number == b.number)) return 0;
+    const double share = std::abs(a.number - b.number) / std::max(std::abs(a.number), least_scale_);
+    return a.is_number && b.is_number && !std::isnan(share) ? share : HUGE_VAL;
+  }
+
+  // Its name or its unit alone never makes a value a timing. It must also vary, or be too coarse to show that it does.
+  const char* why_it_is_no_result() const {
+    const Column& column = *pair_.before.front();
+    const auto names_it = [&](const std::string& metric) { return !column.label.empty() && metric.ends_with(column.label); };
+    if (std::ranges::any_of(context_.leeway.metrics, names_it)) return "gated";
+    if (column.sense == Sense::kSize) return "a size";
+    const bool repeats = pair_.before.size() > 1 && noise_ == 0 && is_too_exact_for_a_clock(before_);
+    if (column.sense == Sense::kClock && !repeats) return "a timing";
+    const bool is_path = column.values.front().text.starts_with('/') || column.values.front().text.starts_with("0x7");
+    return is_path && pair_.before.size() == 1 ? "a path or an address" : nullptr;
+  }
+
+  // Returns whether there is none.
+  bool judge_nans() const {
+    for (std::size_t i = 0; i < count_; ++i) {
+      if (!is_nan(before_[i]) && !is_nan(after_[i])) continue;
+      if (is_nan(before_[i]) && is_nan(after_[i])) {
+        ledger().doubt(strf("{} is NaN on both sides", pair_.name), strf("Mend that first. {}", kIgnoreIt));
+      } else {
+        ledger().differs(difference(i), kIgnoreIt);
+        return false;
+      }
+    }
+    return true;
+  }
+
+  bool is_excused(std::size_t i) const {
+    const Words& words = context_.words;
+    const bool is_setting = words.candidate.contains(after_[i].text) && !words.baseline.contains(after_[i].text) &&
+                            (words.baseline.contains(before_[i].text) ||
+                             std::ranges::includes(words.candidate, words.baseline));
+    const bool is_early = i < pair_.early && !pair_.by_last && pair_.excuses_early;
+    if (before_[i].text != after_[i].text && (is_setting || is_early)) {
+      ledger().ignored(pair_.name, is_setting ? "a setting" : "before the first kernel");
+      return true;
+    }
+    return is_nan(before_[i]);
+  }
+
+  // The last digit may flip, if that is a small part of it. And a tiny error is itself made of rounding.
+  bool is_rounding(std::size_t i) const {
+    constexpr double kLargestFlip = 0.01, kOfErrors = 10;
+    const double a = std::abs(before_[i].number), b = std::abs(after_[i].number), digit = before_[i].last_digit;
+    if (digit > 0 && std::abs(before_[i].number - after_[i].number) < 1.5 * digit && digit <= kLargestFlip * a)
+      return true;
+    return pair_.before.front()->sense == Sense::kError && std::max(a, b) < context_.leeway.share &&
+           std::max(a, b) <= kOfErrors * std::max(std::min(a, b), digit);
+  }
+
+  bool is_result(std::size_t i) const {
+    const Value& value = before_[i];
+    const bool is_no_error = value.is_number && value.number == 0 && pair_.before.front()->sense == Sense::kError;
+    return (i >= pair_.early || pair_.by_last) && gap(value, after_[i]) < kWidestTelling &&
+           (is_no_error || (looks_computed(value) && !context_.known.contains(value.text)));
+  }
+
+  std::string difference(std::size_t i) const {
+    return strf("{} is {}, not {}", pair_.name, elide(after_[i].text, 40), elide(before_[i].text, 40));
+  }
+
+  // A value that swings this much by itself is mostly a timing without a unit.
+  void report(std::size_t i) const {
+    if (noise_ <= 2 * kWidestTelling) return ledger().differs(difference(i), kIgnoreIt);
+    ledger().doubt(difference(i) + ", and varies from run to run", kIgnoreIt);
+  }
+
+  // Losses in BF16, or with other dropout masks, stay within a tenth on average. A single one can be off by half.
+  void judge_on_average() const {
+    constexpr double kOnAverage = 0.1, kAlone = 0.5;
+    std::vector<double> before, after;
+    for (std::size_t i = 0; i < count_; ++i) {
+      if (is_excused(i) || is_rounding(i)) continue;
+      before.push_back(before_[i].number), after.push_back(after_[i].number);
+    }
+    if (before.empty()) return;
+    const auto count = static_cast<double>(before.size());
+    double size = 0, shift = 0, squares = 0;
+    for (std::size_t i = 0; i < before.size(); ++i) {
+      size += std::abs(before[i]) / count;
+      shift += (after[i] - before[i]) / count;
+      squares += std::pow(after[i] - before[i], 2) / count;
+    }
+    const double scatter = std::sqrt(std::max(0.0, squares - shift * shift) / count);
+    const double allowed = std::max({context_.leeway.share, kOnAverage, kAlone / count, spread_factor(gaps_) * noise_});
+    if (std::abs(shift) <= allowed * size + 3 * scatter || std::ranges::equal(before, after))
+      return ledger().compared(pair_.name + " on average", 0, false);
+    std::size_t worst = 0;
+    for (std::size_t i = 0; i < count_; ++i) {
+      if (gap(before_[i], after_[i]) > gap(before_[worst], after_[worst])) worst = i;
+    }
+    report(worst);
+  }
+
+  const ColumnPair& pair_;
+  const ColumnContext& context_;
+  Values before_, after_;
+  std::size_t count_ = 0, gaps_ = 0;
+  double least_scale_ = 0, noise_ = 0;  // The largest gap between runs of the baseline.
+};
+
+}  // namespace
+
+bool looks_computed(const Value& value) {
+  if (!value.is_number) return !contains_any(value.text, {"/", ":", "-", " "});
+  if (!std::isfinite(value.number) || value.number == 0) return false;
+  // 4096, 0.125 and 3e-4 are small numbers but for their twos and fives.
+  constexpr double kLargestRound = 30;
+  std::string digits = value.text.substr(0, value.text.find_first_of("eE"));
+  std::erase_if(digits, [](char letter) { return letter < '0' || letter > '9'; });
+  double core = std::stod(digits.substr(digits.find_first_not_of('0'), 15));
+  for (const double factor : {2, 5}) {
+    while (std::fmod(core, factor) == 0) core /= factor;
+  }
+  return value.digits >= 3 && core > kLargestRound;
+}
+
+void judge_column(const ColumnPair& pair, const ColumnContext& context) { ColumnJudge(pair, context).judge(); }
+
+}  // namespace hotwarp::compare

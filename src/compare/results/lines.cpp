@@ -1,0 +1,148 @@
+#include "compare/results/lines.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "base/format.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
+
+namespace hotwarp::compare {
+namespace {
+
+using Sense = Column::Sense;
+
+Value read_number(std::string_view printed) {
+  const std::string text = replace_all(printed, ",", "");
+  const std::size_t exponent = std::min(text.find_first_of("eE"), text.size()), point = text.find('.');
+  const double scale = exponent < text.size() ? std::strtod(&text[exponent + 1], nullptr) : 0;
+  const std::string_view digits = std::string_view(text).substr(0, exponent);
+  const std::string_view significant = digits.substr(std::min(digits.find_first_of("123456789"), digits.size()));
+  const bool is_whole = point > exponent && exponent == text.size();
+  return {std::string(printed), true, std::strtod(text.c_str(), nullptr),
+          is_whole ? 0 : std::pow(10, scale - static_cast<double>(point < exponent ? exponent - point - 1 : 0)),
+          static_cast<int>(significant.size()) - (contains(significant, ".") ? 1 : 0)};
+}
+
+// A word stands by itself, also in snake_case and CamelCase.
+Sense sense_of_name(std::string_view name) {
+  static const Pattern kCamel("([a-z])([A-Z])");
+  static const Pattern kClock(
+      R"((?i)(^|[^a-z])((run|wall|cpu|gpu)?(tim(es?|ings?|ers?)|clock)|elapsed|took|duration|speed(up)?|throughput|)"
+      R"(bandwidth|latency|perf(ormance)?|[kmgtp]?flops?|eta|mfu|[numµ]s|secs?|seconds|fps|dt|pid)($|[^a-z])|/s\b|per.s)");
+  static const Pattern kError(R"((?i)(^|[^a-z])(err(or)?|diff(erence)?|resid(ual)?|delta)($|[^a-z]))");
+  const std::string words = kCamel.replace_all(name, R"(\1 \2)");
+  return kClock.found_in(words) ? Sense::kClock : kError.found_in(words) ? Sense::kError : Sense::kAny;
+}
+
+// Takes the unit off `rest`, since programs choose one to suit each value.
+Sense take_unit(std::string_view& rest) {
+  static const Pattern kUnit(
+      R"(^\s*\(?(?:((?i:[nuµμm]?s|[nuµm]?secs?|(?:milli|micro|nano)?seconds?|min(?:ute)?s?|fps|[kmgtp]?flops?|[kmg]hz)|x|)"
+      R"([\w]+ ?(?:/|per ) ?(?i:s|sec|second))(?:/\w+)?|([kKMGT]i?B))($|[\s,;|)\]]|\.($|\s)))");
+  static const Pattern kLabelsNext(R"(^\s*[=:])");
+  const auto unit = kUnit.search(rest);
+  if (!unit) return Sense::kAny;
+  const std::size_t length = (*unit)[3].data() - rest.data();
+  if (kLabelsNext.found_in(rest.substr(length))) return Sense::kAny;
+  rest.remove_prefix(length);
+  return (*unit)[2].empty() ? Sense::kClock : Sense::kSize;
+}
+
+// The words just before a value, if they lead up to it.
+std::string_view label_in(std::string_view before) {
+  static const Pattern kLabel(R"((\pL[\pL\d_ @./-]*?)(?:\s*\([^()]*\))?['"]?[\s:=]*$)");
+  const auto found = kLabel.search(before);
+  return found ? (*found)[1] : std::string_view();
+}
+
+struct Token {
+  std::string_view text;
+  enum class Kind { kTimeOfDay, kWord, kNumber } kind;
+};
+
+std::optional<Token> next_value(std::string_view line) {
+  static const Pattern kValue(
+      R"((?:^|[^\w.])(?:(\d{4}-\d\d-\d\d(?:[T_]\d\S*)?|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?\b|)"
+      R"((?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [A-Z][a-z]{2} +\d+)|)"
+      R"((0x[[:xdigit:]]+\b|[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|/[\w.+-]+/[\w./+-]*|\b[[:xdigit:]]{8,}\b)|)"
+      R"((\d{1,3}(?:,\d{3})+)(?:\s|$)|([-+]?(?:(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf)\b))))");
+  static const Pattern kNumber(R"(^\d+(\.\d+)?([eE][-+]\d+|[eE]\d{1,2}\b)?)");
+  const auto found = kValue.search(line);
+  if (!found) return std::nullopt;
+  const std::string_view time = (*found)[1], word = (*found)[2];
+  if (!time.empty()) return Token{time, Token::Kind::kTimeOfDay};
+  if (word.empty()) return Token{(*found)[3].empty() ? (*found)[4] : (*found)[3], Token::Kind::kNumber};
+  const auto number = kNumber.search(line.substr(word.data() - line.data()));
+  return number && number->front().size() >= word.size() ? Token{number->front(), Token::Kind::kNumber}
+                                                         : Token{word, Token::Kind::kWord};
+}
+
+// Returns the line without its values. One that no words lead up to is of a kind with the one before it.
+std::string take_values(std::string_view line, Sense of_heading, std::vector<Column>& columns) {
+  constexpr std::size_t kLongestLabel = 60;
+  std::string shape;
+  while (const std::optional<Token> token = next_value(line)) {
+    const std::string_view before = line.substr(0, token->text.data() - line.data());
+    line.remove_prefix(before.size() + token->text.size());
+    shape += strf("{}#", trim(before));
+    const std::string_view near = before.substr(before.size() - std::min(before.size(), kLongestLabel));
+    const std::string_view label = label_in(near);
+    Column column{std::string(trim(label))};
+    if (token->kind == Token::Kind::kNumber) {
+      column.values = {read_number(token->text)};
+      column.sense = take_unit(line);
+      if (column.sense == Sense::kAny && !label.empty())
+        column.sense = sense_of_name(near.substr(label.data() - near.data()));
+      if (column.sense == Sense::kAny && label.empty() && !columns.empty() && columns.back().values.front().is_number)
+        column.sense = columns.back().sense;
+      // A table's row has one label at most, and nothing else that is a word.
+      const bool is_row = !contains_any(before, {"=", ":"}) && (columns.empty() || label.empty());
+      if (column.sense == Sense::kAny && is_row) column.sense = of_heading;
+    } else {
+      column.values = {{std::string(token->text)}};
+      if (token->kind == Token::Kind::kTimeOfDay) column.sense = Sense::kClock;
+    }
+    if (label.empty() && !columns.empty()) column.label = columns.back().label;
+    columns.push_back(std::move(column));
+  }
+  return shape += trim(line);
+}
+
+// A bar is drawn again and again over its own line.
+std::string as_shown(std::string_view line) {
+  static const Pattern kCodes(R"(\x1b\[[\d;?]*[A-Za-z]|[\x{2500}-\x{259f}])"), kSpaces(R"(\s+)");
+  const std::string plain = kCodes.replace_all(valid_utf8(line), "");
+  const std::string_view last = trim(plain);
+  return kSpaces.replace_all(trim(last.substr(last.rfind('\r') + 1)), " ");
+}
+
+}  // namespace
+
+Lines read_lines(std::string_view text, std::size_t early_lines, const std::function<bool(const std::string&)>& keeps) {
+  static const Pattern kHeading(R"(\pL.*(\S(  |\t|,|\s*\|)\s*\pL))"), kLetter(R"(\pL)");
+  Lines lines;
+  Sense of_heading = Sense::kAny;
+  std::size_t number = 0;
+  for (const std::string_view printed : split(text, '\n')) {
+    std::string line = as_shown(printed);
+    ++number;
+    if (line.empty() || !keeps(line)) continue;
+    std::vector<Column> columns;
+    const std::string shape = take_values(line, of_heading, columns);
+    if (columns.empty() && kLetter.found_in(line))
+      of_heading = kHeading.found_in(printed) && sense_of_name(line) == Sense::kClock ? Sense::kClock : Sense::kAny;
+    // The text may hold a # of its own.
+    LineKind& kind = lines.try_emplace(strf("{}\n{}", shape, columns.size()), LineKind{line, number}).first->second;
+    kind.early += number <= early_lines ? 1 : 0;
+    if (++kind.count == 1) {
+      kind.columns = std::move(columns);
+      continue;
+    }
+    for (std::size_t i = 0; i < columns.size(); ++i) kind.columns[i].values.push_back(std::move(columns[i].values[0]));
+  }
+  return lines;
+}
+
+}  // namespace hotwarp::compare

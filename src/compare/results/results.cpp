@@ -1,0 +1,87 @@
+#include "compare/results/results.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "compare/results/files.hpp"
+#include "compare/results/tensors.hpp"
+
+namespace hotwarp::compare {
+namespace {
+
+// "--size=8" gives "--size" and "8".
+std::set<std::string> words_of(const Outputs& side) {
+  std::set<std::string> words;
+  for (const std::string& word : side.runs.front().words) {
+    for (const std::string_view part : split(word, '=')) words.emplace(part);
+  }
+  return words;
+}
+
+// Runs that printed the same add nothing to the first of them, but that the baseline repeats itself.
+std::vector<Text> printed_by(const Outputs& side, std::size_t most_alike) {
+  std::vector<Text> texts;
+  for (const RunOutputs& run : side.runs) {
+    const auto is_alike = [&](const Text& one) { return one.content == run.printed && one.is_whole == run.ending.has_value(); };
+    if (std::cmp_less(std::ranges::count_if(texts, is_alike), most_alike))
+      texts.push_back({run.printed, run.ending.has_value(), run.early_lines});
+  }
+  return texts;
+}
+
+const RunOutputs* whole_run(const Outputs& side) {
+  const auto found = std::ranges::find_if(side.runs, [](const RunOutputs& run) { return run.ending.has_value(); });
+  return found == side.runs.end() ? nullptr : &*found;
+}
+
+void judge_endings(const Outputs& baseline, const Outputs& candidate, Ledger& ledger) {
+  const RunOutputs* before = whole_run(baseline);
+  for (const RunOutputs& run : candidate.runs) {
+    if (before == nullptr || !run.ending) continue;
+    if (run.ending != before->ending) ledger.differs(strf("it {}", *run.ending));
+    ledger.compared("the exit status", 0, false);
+  }
+}
+
+}  // namespace
+
+Results judge_results(const Outputs& baseline, const Outputs& candidate, const ResultOptions& options) {
+  if (baseline.runs.empty() || candidate.runs.empty()) {
+    return {.summary = "only the folders of `profile` and `run` hold them"};
+  }
+  Ledger ledger;
+  judge_endings(baseline, candidate, ledger);
+  const auto tolerance = options.tolerance_pct ? std::optional(*options.tolerance_pct / 100) : std::nullopt;
+  const DataShows data = judge_first_steps(baseline, candidate, tolerance, ledger);
+  if (data == DataShows::kOtherSeeds && baseline.runs.size() == 1 && !ledger.has_difference()) {
+    return {Results::Outcome::kUnchecked, "the two runs began with other weights",
+            "Set a seed, or use `hotwarp run --against`, which sets one."};
+  }
+  Leeway leeway{tolerance.value_or(Leeway::kOtherOrder + options.precision_pct / 100),
+                data == DataShows::kSameButForRounding || data == DataShows::kUnsure,
+                std::vector<Pattern>(options.ignored.begin(), options.ignored.end()), options.metrics};
+  const Words words{words_of(baseline), words_of(candidate)};
+  judge_texts(printed_by(baseline, 3), printed_by(candidate, 1), "", words, leeway, ledger);
+  judge_files(baseline.runs, candidate.runs, words, leeway, ledger);
+  const bool has_data = data == DataShows::kSameBits || data == DataShows::kSameButForRounding;
+  if (!has_data && (whole_run(baseline) == nullptr || whole_run(candidate) == nullptr))
+    ledger.doubt("it was stopped before its end", "Let it finish: leave out --steps, and give `try` --to-end.");
+  return std::move(ledger).results();
+}
+
+Results results_by_check(bool passes) {
+  return {passes ? Results::Outcome::kAgree : Results::Outcome::kDiffer, passes ? "--check passes" : "--check fails", "",
+          {"--check"}};
+}
+
+void keep_run(RunOutputs run, Outputs& outputs) {
+  constexpr std::size_t kEnoughForNoise = 6, kMost = 10;
+  if (outputs.runs.size() >= kEnoughForNoise && run.ending == outputs.runs.back().ending &&
+      (outputs.runs.size() >= kMost || judge_results({outputs.runs}, {{run}}, {}).outcome != Results::Outcome::kDiffer))
+    return;
+  outputs.runs.push_back(std::move(run));
+}
+
+}  // namespace hotwarp::compare

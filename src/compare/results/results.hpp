@@ -1,0 +1,30 @@
+// The one judge of results, for `try`, `run` and `compare`. docs/results.md explains it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/outputs.hpp"
+#include "result/results.hpp"
+
+namespace hotwarp::compare {
+
+struct ResultOptions {
+  std::optional<double> tolerance_pct = {};  // The user's.
+  double precision_pct = 0;                  // What the change is known to give up, as fast math does.
+  std::vector<std::string> ignored = {};     // Regular expressions, for lines and for paths.
+  std::vector<std::string> metrics = {};     // The names of printed figures that are meant to change.
+  bool may_differ = false;
+};
+
+// Every run of the candidate is held against the baseline's, which also show what varies by itself.
+Results judge_results(const Outputs& baseline, const Outputs& candidate, const ResultOptions& options);
+
+// Where the user's own check decides.
+Results results_by_check(bool passes);
+
+// Keeps the first few runs, and after that only one that is unlike them.
+void keep_run(RunOutputs run, Outputs& outputs);
+
+}  // namespace hotwarp::compare

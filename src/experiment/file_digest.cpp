@@ -1,0 +1,90 @@
+#include "experiment/file_digest.hpp"
+
+#include <sha2.h>
+
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cstring>
+
+#include "base/text.hpp"
+
+namespace hotwarp::experiment {
+namespace {
+
+std::string sha256_of(std::string_view bytes) {
+  std::array<char, SHA256_DIGEST_STRING_LENGTH> text{};
+  return SHA256Data(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size(), text.data());
+}
+
+// One wrong number in a million still moves its sum by a thirtieth. Random signs keep errors from cancelling, and
+// numbers from changing places unseen.
+class Sums {
+ public:
+  void add(double number) {
+    constexpr std::size_t kSums = 1021;  // A prime, so that it does not follow an array's rows.
+    state_ = state_ * 6364136223846793005U + 1442695040888963407U;
+    if (count_ < kSums) sums.push_back(0);
+    sums[count_++ % kSums] += (state_ >> 63U) != 0 ? number : -number;
+  }
+
+  std::vector<double> sums;
+
+ private:
+  std::uint64_t state_ = 0, count_ = 0;
+};
+
+template <class Number>
+std::vector<double> sum_array(std::string_view bytes) {
+  Sums sums;
+  for (Number number = 0; bytes.size() >= sizeof number; bytes.remove_prefix(sizeof number)) {
+    std::memcpy(&number, bytes.data(), sizeof number);
+    sums.add(number);
+  }
+  return std::move(sums.sums);
+}
+
+// NumPy's header is one line. A complex number is two real ones.
+void sum_npy(std::string_view content, WrittenFile& file) {
+  constexpr std::size_t kBeforeText = 10;
+  const std::string_view header = content.substr(0, content.find('\n', kBeforeText) + 1);
+  const std::string_view array = content.substr(header.size());
+  if (contains_any(header, {"'descr': '<f4'", "'descr': '<c8'"})) file.sums = sum_array<float>(array);
+  if (contains_any(header, {"'descr': '<f8'", "'descr': '<c16'"})) file.sums = sum_array<double>(array);
+  file.rest_sha256 = sha256_of(header);
+}
+
+// Whole numbers stay with the text, where they must match exactly.
+void sum_text(std::string_view text, WrittenFile& file) {
+  Sums sums;
+  std::string rest;
+  for (const char *at = text.data(), *end = at + text.size(); at < end;) {
+    double number = 0;
+    const bool may_begin = at == text.data() || std::isalnum(static_cast<unsigned char>(at[-1])) == 0;
+    const std::string_view read(at, may_begin ? std::from_chars(at, end, number).ptr : at);
+    if (read.find_first_of(".eEnN") != std::string_view::npos && (read.end() == end || std::isalpha(static_cast<unsigned char>(*read.end())) == 0)) {
+      sums.add(number);
+      rest += '#';
+      at += read.size();
+    } else if (const char letter = *at++; letter != ' ') {
+      rest += letter;
+    }
+  }
+  file.sums = std::move(sums.sums);
+  file.rest_sha256 = sha256_of(rest);
+}
+
+}  // namespace
+
+WrittenFile digest(std::string path, std::string_view content, bool may_keep_text) {
+  WrittenFile file{std::move(path), content.size(), sha256_of(content)};
+  if (content.starts_with("\x93NUMPY")) {
+    sum_npy(content, file);
+  } else if (content.find('\0') == std::string_view::npos) {
+    sum_text(content, file);
+    if (may_keep_text && valid_utf8(content) == content) file.text = content;
+  }
+  return file;
+}
+
+}  // namespace hotwarp::experiment

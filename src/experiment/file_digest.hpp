@@ -1,0 +1,12 @@
+// What the judge of results keeps of a file.
+#pragma once
+
+#include <string_view>
+
+#include "model/outputs.hpp"
+
+namespace hotwarp::experiment {
+
+WrittenFile digest(std::string path, std::string_view content, bool may_keep_text);
+
+}  // namespace hotwarp::experiment

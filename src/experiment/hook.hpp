@@ -1,0 +1,45 @@
+// hotwarp's side of inject/switches, which every Python that the program starts runs once it imports PyTorch.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "model/kernel_code.hpp"
+#include "model/outputs.hpp"
+
+namespace hotwarp::experiment {
+
+struct SwitchNotes {
+  bool has_run = false;
+  std::map<std::string, SourceLocation> thrown;  // By switch, with the user's line that its edit belongs to.
+};
+
+// For one run, which must be able to write to `folder()`.
+class Hook {
+ public:
+  explicit Hook(const std::string& parent);
+
+  const std::string& folder() const { return folder_.path(); }
+
+  // Also sets the seed, unless the program sets its own.
+  void throw_switches(const std::vector<std::string>& switches, ProcessSpec& spec) const;
+  SwitchNotes switch_notes() const;
+
+  // Records the first steps, and changes nothing.
+  void observe(ProcessSpec& spec) const;
+  // Records them from a fixed seed and without dropout, and then ends the program. So it needs a private view.
+  void rehearse(double nudge, ProcessSpec& spec) const;
+  // Nothing if the program made no model.
+  std::optional<FirstSteps> first_steps() const;
+
+ private:
+  std::string code_folder() const { return folder() + "/hotwarp-packages"; }  // So named, it is not taken for the user's.
+  void add_to(ProcessSpec& spec) const;
+
+  TemporaryFolder folder_;
+};
+
+}  // namespace hotwarp::experiment

@@ -1,0 +1,149 @@
+#include "compare/results/results.hpp"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "base/format.hpp"
+#include "experiment/file_digest.hpp"
+
+namespace hotwarp::compare {
+namespace {
+
+using enum Results::Outcome;
+using Texts = std::vector<std::string>;
+
+constexpr const char* kExited = "exited with status 0";
+constexpr const char* kAnswer = "energy 1.52371\n";
+
+Outputs printing(const Texts& texts) {
+  Outputs side;
+  for (const std::string& text : texts) side.runs.push_back({kExited, {}, text});
+  return side;
+}
+
+Results judged(const Texts& before, const Texts& after, const ResultOptions& options = {}) {
+  return judge_results(printing(before), printing(after), options);
+}
+
+// Beside an answer that stays.
+Results::Outcome outcome(const std::string& before, const std::string& after) {
+  return judged({kAnswer + before, kAnswer + before}, {kAnswer + after}).outcome;
+}
+
+TEST(Results, LeaveOutTimingsThatVary) {
+  for (const char* line :
+       {"step: {} ms", "Elapsed time = {}", "{} GB/s", "{}it/s", "tokens/s {}", "step_ms={}", "peak {} MB", "took {} (s)",
+        "2026-01-02 10:11:{} begins", "Time {0} ( {0})", "name  runtime\nCopy  {0}  {0}", "kernelTime {}", "at 0x7ff{}000"}) {
+    const auto with = [&](int number) { return kAnswer + vstrf(line, fmt::make_format_args(number)); };
+    const Results results = judged({with(31), with(32), with(31)}, {with(12)});
+    EXPECT_EQ(results.outcome, kAgree) << line << ": " << results.summary;
+    EXPECT_FALSE(results.ignored.empty()) << line;
+  }
+}
+
+TEST(Results, TakeNoNameForProofOfATiming) {
+  EXPECT_EQ(outcome("Elapsed 0.56 s", "Elapsed 410 ms"), kAgree);
+  EXPECT_EQ(outcome("simulated time 1.23456 s", "simulated time 0.61728 s"), kDiffer);
+  EXPECT_EQ(outcome("membrane energy 1.25", "membrane energy 9.9"), kDiffer);
+  EXPECT_EQ(outcome("lifetime 1.25", "lifetime 9.9"), kDiffer);
+  EXPECT_EQ(judged({"time 3 ms loss 2.501", "time 4 ms loss 2.502", "time 4 ms loss 2.501"}, {"time 1 ms loss 3.1"}).summary,
+            "`loss` is 3.1, not 2.501");
+}
+
+TEST(Results, CountEveryLineThatComesGoesOrChanges) {
+  for (const auto& [before, after] : std::vector<std::pair<std::string, std::string>>{
+           {"", "Verification failed"}, {"converged", ""}, {"sorted True", "sorted False"},
+           {"md5 9e107d9d372bb682", "md5 9e107d9d372bb683"}, {"accuracy 0.9", "accuracy 0.8"},
+           {"hits 123456789", "hits 123456790"}, {"x 1\nx 2\nx 3", "x 1\nx 2"}, {"sum 0.000", "sum 5.000"},
+           {"cross section 1.2e-31", "cross section 9.9e-31"}, {"residual 1.5e-9", "residual 1.5e-3"},
+           {" 10% loss=0.9\r100% loss=0.25", " 10% loss=0.9\r100% loss=nan"}, {"max 3.5", "max inf"}}) {
+    EXPECT_EQ(outcome(before, after), kDiffer) << before << " / " << after;
+  }
+  EXPECT_EQ(judged({3, "ant\nbee"}, {"bee\nant"}).outcome, kDiffer);
+}
+
+TEST(Results, AllowRoundingAndWhatATerminalHides) {
+  EXPECT_EQ(outcome("sum 1234.5678", "sum 1234.5691"), kAgree);
+  EXPECT_EQ(outcome("loss 2.345", "loss 2.346"), kAgree);
+  EXPECT_EQ(outcome("MaxAbsDiff = 1.8e-09", "MaxAbsDiff = 3.1e-09"), kAgree);
+  EXPECT_EQ(outcome("a  1\r\n", "\x1b[1ma 1\x1b[0m\n"), kAgree);
+  EXPECT_EQ(judged({"loss 2.013"}, {"loss 2.017"}, {.precision_pct = 1}).summary, "`loss` within 0.2%");
+  EXPECT_EQ(judged({"loss 2.013\nv1"}, {"loss 2.013\nv2"}, {.ignored = {"^v\\d"}}).outcome, kAgree);
+}
+
+TEST(Results, AgreeOnlyOnWhatWasComputed) {
+  for (const char* text : {"", "Done", "n = 4096, lr = 0.01, alpha = 0.125", "step 101\nstep 102\nstep 103", "loss nan"})
+    EXPECT_EQ(judged({text, text}, {text}).outcome, kUnchecked) << text;
+  for (const char* text : {"Test PASSED", "Max error: 0", "sha 9e107d9d372bb682", "hits 48213"})
+    EXPECT_EQ(judged({text, text}, {text}).outcome, kAgree) << text;
+  EXPECT_EQ(outcome("loss nan", "loss nan"), kUnchecked);
+
+  Outputs early = printing({"dt 6.173e-4\ndt 6.173e-4\n"});
+  early.runs[0].early_lines = 1;
+  EXPECT_EQ(judge_results(early, early, {}).outcome, kUnchecked);
+}
+
+TEST(Results, CheckEveryRunAndToItsEnd) {
+  Outputs after;
+  for (int run = 0; run < 50; ++run) keep_run({kExited, {}, run == 37 ? "FAILED" : "PASSED"}, after);
+  EXPECT_EQ(judge_results(printing({"PASSED"}), after, {}).summary, "`FAILED` is new");
+  EXPECT_LT(after.runs.size(), 10);
+
+  const Outputs stopped{{{.printed = "loss 2.513\nloss 1"}}}, whole = printing({"loss 2.513\nloss 1.753\nsum 7.31\n"});
+  EXPECT_EQ(judge_results(whole, stopped, {}).summary, "it was stopped before its end");
+  EXPECT_EQ(judge_results(whole, {{{.printed = "loss 2.9\n"}}}, {}).outcome, kDiffer);
+  EXPECT_EQ(judge_results(whole, {{{"exited with status 1", {}, whole.runs[0].printed}}}, {}).outcome, kDiffer);
+}
+
+TEST(Results, NeitherTakeNoiseForAChangeNorHideOneInIt) {
+  std::mt19937 random(1);
+  const auto runs = [&](double mean, double spread) {
+    std::normal_distribution<double> loss(mean, spread);
+    Texts all(3);
+    for (std::string& text : all) text = strf("loss {}\nloss {}\nloss {}\n", loss(random), loss(random), loss(random));
+    return all;
+  };
+  int agreed = 0;
+  for (int i = 0; i < 200; ++i) {
+    agreed += judged(runs(2, 0.002), runs(2, 0.002)).outcome == kAgree ? 1 : 0;
+    EXPECT_EQ(judged(runs(2, 0.002), runs(2.2, 0.002)).outcome, kDiffer);
+    EXPECT_NE(judged(runs(2, 0.2), runs(2.5, 0.2)).outcome, kAgree);
+  }
+  EXPECT_GE(agreed, 198);
+}
+
+Results::Outcome of_files(const std::string& before, const std::string& after) {
+  const auto run = [](const std::string& content) {
+    return RunOutputs{kExited, {}, "", 0, RunOutputs::Listing::kByView, {experiment::digest("out", content, false)}};
+  };
+  return judge_results({{run(before), run(before)}}, {{run(after)}}, {}).outcome;
+}
+
+TEST(Results, FindOneWrongNumberInALargeFile) {
+  std::mt19937 random(2);
+  std::vector<float> field(100'000);
+  for (float& value : field) value = std::normal_distribution<float>()(random);
+  const auto as_npy = [](const std::vector<float>& values) {
+    return std::string("\x93NUMPY\1\0\x40\0{'descr': '<f4'}\n", 27) +
+           std::string(reinterpret_cast<const char*>(values.data()), sizeof(float) * values.size());
+  };
+  const auto as_text = [](const std::vector<float>& values) {
+    std::string text;
+    for (std::size_t i = 0; i < values.size(); ++i) text += strf("{},{:.7e}\n", i, values[i]);
+    return text;
+  };
+  std::vector<float> rounded = field, wrong = field, swapped = field, lost = field;
+  for (float& value : rounded) value *= 1 + 1e-6F * std::normal_distribution<float>()(random);
+  wrong[random() % field.size()] += 0.1F;
+  std::swap(swapped[5], swapped[6]);
+  lost[7] = NAN;
+  for (const auto& write : std::vector<std::function<std::string(const std::vector<float>&)>>{as_npy, as_text}) {
+    EXPECT_EQ(of_files(write(field), write(rounded)), kAgree);
+    for (const auto& other : {wrong, swapped, lost}) EXPECT_EQ(of_files(write(field), write(other)), kDiffer);
+  }
+  EXPECT_EQ(of_files(as_npy(field).substr(8), as_npy(rounded).substr(8)), kDiffer);  // Bytes that have no known numbers.
+}
+
+}  // namespace
+}  // namespace hotwarp::compare
