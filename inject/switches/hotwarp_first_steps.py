@@ -13,6 +13,7 @@ import importlib
 import os
 import random
 import sys
+import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -50,20 +51,6 @@ def is_compiling() -> bool:
     return bool(owner.is_compiling())
 
 
-def before(owner: Any, name: str, look: Call) -> Call:
-    """Has `look` see each call, and returns what undoes that."""
-    original = getattr(owner, name)
-
-    @functools.wraps(original)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if not is_compiling():
-            look(*args, **kwargs)
-        return original(*args, **kwargs)
-
-    setattr(owner, name, wrapper)
-    return lambda: getattr(owner, name) is wrapper and setattr(owner, name, original)
-
-
 class Observer:
     STEPS = 2  # They are lost to the timing, and a schedule's first rate is often zero.
 
@@ -73,12 +60,27 @@ class Observer:
         self.weights: dict[str, Any] = {}
         self.lines: list[str] = []
         self.hooks: list[Any] = []
-        self.undo = [
-            before(torch.nn.Module, "__init__", self.see_first_module),
-            before(torch.optim.Optimizer, "__init__", self.see_optimiser),
-            before(torch, "compile", self.see_compile),
-        ]
+        self.undo: dict[str, Call] = {}
+
+    def begin(self) -> None:
+        is_compiling()  # It fails before PyTorch 2.1.
+        self.before(torch.nn.Module, "__init__", self.see_first_module)
+        self.before(torch.optim.Optimizer, "__init__", self.see_optimiser)
+        self.before(torch, "compile", self.see_compile)
         torch.cuda._lazy_call(self.guarded(sys.stdout.flush))  # What is printed before the work is no result of it.
+
+    def before(self, owner: Any, name: str, look: Call) -> None:
+        """Has `look` see each call, until the end."""
+        original, guarded = getattr(owner, name), self.guarded(look)
+
+        @functools.wraps(original)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            if not is_compiling():
+                guarded(*args, **kwargs)
+            return original(*args, **kwargs)
+
+        setattr(owner, name, wrapper)
+        self.undo[f"{owner.__name__}.{name}"] = lambda: getattr(owner, name) is wrapper and setattr(owner, name, original)
 
     def save(self) -> None:
         """Rank 0 speaks for a job."""
@@ -135,20 +137,21 @@ class Observer:
 
     def end(self) -> None:
         self.is_over = True
-        for undo in self.undo:
+        for undo in self.undo.values():
             undo()
         self.save()
 
     def see_first_module(self, *args: Any, **kwargs: Any) -> None:
-        self.undo[0]()
-        self.undo += [before(torch.autocast, "__enter__", self.guarded(self.see_autocast))]
-        self.undo += [before(torch.nn.Dropout, "__init__", self.guarded(self.see_dropout))]
+        self.undo["Module.__init__"]()
+        self.before(torch.autocast, "__enter__", self.see_autocast)
+        self.before(torch.nn.Dropout, "__init__", self.see_dropout)
         self.save()
 
     def see_compile(self, model: Any = None, **options: Any) -> None:
         """A function may hold a whole step, and Dynamo would then compile what we have put into it."""
         if model is not None and not isinstance(model, torch.nn.Module):
-            self.undo += [handle.remove for handle in self.hooks]
+            for hook in self.hooks:
+                hook.remove()
             self.end()
 
     def see_autocast(self, context: Any) -> None:
@@ -160,18 +163,15 @@ class Observer:
             self.note("dropout")
 
     def see_optimiser(self, *args: Any, **kwargs: Any) -> None:
-        self.undo[1]()
-        self.has_optimiser = True
-        self.guarded(self.follow_updates)()
-
-    def follow_updates(self) -> None:
         """The hooks outlast the steps, since PyTorch is going through them as the last step ends."""
+        self.undo["Optimizer.__init__"]()
+        self.has_optimiser = True
         optimisers = importlib.import_module("torch.optim.optimizer")
         self.hooks += [optimisers.register_optimizer_step_pre_hook(self.reading(self.see_update))]
         self.hooks += [optimisers.register_optimizer_step_post_hook(self.reading(self.see_updated))]
         scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
-        self.undo += [before(scaler, "scale", self.reading(self.see_scale))]
-        self.undo += [before(torch.autograd, "backward", self.reading(self.see_backward))]
+        self.before(scaler, "scale", self.reading(self.see_scale))
+        self.before(torch.autograd, "backward", self.reading(self.see_backward))
 
     def see_scale(self, scaler: Any, *args: Any, **kwargs: Any) -> None:
         self.loss_scale = scaler.get_scale()
@@ -203,10 +203,13 @@ class Observer:
     def see_updated(self, optimiser: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         if any([*args[1:], kwargs.get("closure")]):
             self.see_gradients(optimiser)
-        if self.loss is not None:
-            self.note_tensor("loss", "loss", self.loss)
         for name, one in self.parameters(optimiser):
             self.note_tensor("updates", name, sample(one, PARAMETER_SAMPLES) - self.weights[name])
+        self.end_step()
+
+    def end_step(self) -> None:
+        if self.loss is not None:
+            self.note_tensor("loss", "loss", self.loss)
         self.step, self.loss = self.step + 1, None
         self.end() if self.step == self.STEPS else self.save()
 
@@ -219,13 +222,18 @@ class Rehearsal(Observer):
     def __init__(self, nudge: float) -> None:
         self.nudge = nudge
         self.nudged: set[int] = set()
+        self.last_model: Any = None
         self.calls: collections.Counter[str] = collections.Counter()
         super().__init__()
+
+    def begin(self) -> None:
+        super().begin()
         self.noise = torch.Generator().manual_seed(1)
         importlib.import_module("torch._inductor.config").fallback_random = True  # type: ignore[attr-defined]
         self.turn_dropout_off()
         self.seed_each_batch()
         self.follow_models()
+        self.follow_own_updates()
 
     def end(self) -> None:
         self.save()
@@ -291,6 +299,22 @@ class Rehearsal(Observer):
         importlib.import_module("torch._dynamo.eval_frame").skip_code(call_model.__code__)
         module.__call__ = call_model
 
+    def follow_own_updates(self) -> None:
+        """Without an optimiser, each backward pass is a step."""
+        backward, see = torch.autograd.backward, self.reading(self.see_own_step)
+
+        def backward_and_see(*args: Any, **kwargs: Any) -> None:
+            backward(*args, **kwargs)
+            if not self.has_optimiser and self.last_model:
+                see(*args[:1])
+
+        torch.autograd.backward = backward_and_see
+
+    def see_own_step(self, loss: Any = None) -> None:
+        self.see_backward(loss)
+        self.see_gradients(self.last_model)
+        self.end_step()
+
     def move_weights(self, parameters: list[Any]) -> None:
         for one in parameters if self.nudge else ():
             if is_plain(one) and one.is_floating_point() and id(one) not in self.nudged:
@@ -303,12 +327,14 @@ class Rehearsal(Observer):
         leaves = [leaf for leaf in torch.utils._pytree.tree_flatten(tree)[0] if is_plain(leaf)]
         for number, leaf in enumerate(leaves[:MOST_CALLS]):
             if kind == "inputs" or leaf.is_floating_point():
-                self.note_tensor(kind, f"{name}: {number} {list(leaf.shape)}", sample(leaf, OUTPUT_SAMPLES))
+                whole = "" if leaf.is_floating_point() else " whole"
+                self.note_tensor(kind, f"{name}: {number} {list(leaf.shape)}{whole}", sample(leaf, OUTPUT_SAMPLES))
 
     def see_call(self, model: Any, arguments: Any, names: list[str]) -> None:
         if not (parameters := list(model.parameters())):
             return
         self.move_weights(parameters)
+        self.last_model = types.SimpleNamespace(param_groups=[{"params": parameters}])
         self.note_rounding(parameters)
         while hasattr(model, "_orig_mod") or isinstance(model, torch.nn.parallel.DistributedDataParallel):
             model = model._orig_mod if hasattr(model, "_orig_mod") else model.module
@@ -329,6 +355,5 @@ def start(module: Any, setting: str) -> None:
     """`setting` is "observe", or the nudge of a rehearsal."""
     global torch
     torch = module
-    with contextlib.suppress(AttributeError):  # PyTorch before 2.1.
-        is_compiling()
-        Observer() if setting == "observe" else Rehearsal(float(setting))
+    recorder = Observer() if setting == "observe" else Rehearsal(float(setting))
+    recorder.guarded(recorder.begin)()

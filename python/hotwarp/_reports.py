@@ -129,6 +129,11 @@ class Comparison(Report):
         return str(self["summary"])
 
     @property
+    def results(self) -> dict[str, Any]:
+        """Whether the two computed the same: `outcome`, `summary`, `remedy`, `compared` and `ignored`."""
+        return dict(self["results"])
+
+    @property
     def end_to_end(self) -> dict[str, Any] | None:
         """None if the runs are not comparable."""
         return self["end_to_end"] and dict(self["end_to_end"])
@@ -171,6 +176,9 @@ def compare(
     force: bool = False,
     decimal: Literal["point", "comma"] | None = None,
     output_dir: StrPath | None = None,
+    tolerance: float | None = None,
+    ignore: Names = None,
+    allow_different_results: bool = False,
 ) -> Comparison:
     """Says whether a change worked, and why. Each side is a file, a result folder, or a list of one run's files.
 
@@ -180,7 +188,8 @@ def compare(
         range=range, kernel=kernel, force=force, decimal=decimal, whole_run=whole_run, gate_count=gate_count
     )
     options += flags(gate=gate, gate_kernel=gate_kernel, gate_stage=gate_stage, gate_metric=gate_metric)
-    options += flags(step_at=step_at)
+    options += flags(step_at=step_at, tolerance=tolerance, ignore=ignore)
+    options += flags(allow_different_results=allow_different_results)
     return make_report(Comparison, ["compare", *options], [_side(run) for run in (baseline, *candidates)], output_dir)
 
 

@@ -35,6 +35,8 @@ def try_switches(
     budget: float | None = None,
     check: str | None = None,
     tolerance: float | None = None,
+    ignore: Names = None,
+    allow_different_results: bool = False,
     steps: int | None = None,
     to_end: bool = False,
     timeout: float | None = None,
@@ -51,7 +53,7 @@ def try_switches(
     knobs = [f"{name}={_with_commas(values)}" for name, values in (set or {}).items()]
     options = flags(fix=fix, set=knobs, build=build, build_folder=build_folder, budget=budget, check=check)
     options += flags(tolerance=tolerance, steps=steps, to_end=to_end, timeout=timeout, range=range, in_place=in_place)
-    options += flags(step_at=step_at)
+    options += flags(step_at=step_at, ignore=ignore, allow_different_results=allow_different_results)
     return make_report(Trials, ["try", *options], [os.fspath(word) for word in command], output_dir, echo=True)
 
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/format.hpp"
+#include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "compare/deltas.hpp"
 #include "compare/explain.hpp"
@@ -175,7 +176,7 @@ Results results_of(const Side& baseline, const Side& candidate, const CompareOpt
     return {.summary = "only parts of runs are compared"};
   if (before.frames != after.frames) return {.summary = "the two ran other numbers of frames"};
   ResultOptions judging = options.results;
-  for (const std::string& gate : options.gate_metrics) judging.metrics.push_back(MetricGate(gate).name);
+  for (const std::string& gate : options.gate_metrics) judging.ignored.push_back(strf("^{} ?[:=]", Pattern::escape(MetricGate(gate).name)));
   return judge_results(baseline.outputs, candidate.outputs, judging);
 }
 

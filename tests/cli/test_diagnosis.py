@@ -52,7 +52,7 @@ def test_time_comes_from_the_timeline_and_causes_from_the_counters(hotwarp, data
     assert (finding["cause"], finding["stage"], finding["basis"]) == (
         "uncoalesced",
         "run/step/solve/diffusion",
-        "measured",
+        "predicted",
     )
     assert finding["source"]["line"] in (22, 23) and finding["source"]["text"]
     assert finding["saving_low_ns"] <= 7594093 - 1873539 <= finding["saving_high_ns"]

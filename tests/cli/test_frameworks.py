@@ -177,7 +177,7 @@ def round_trip(kernel, *frames, down=64 << 20):
 def test_arrays_that_numba_moves_unasked(analyse):
     analysis = analyse(round_trip("cudapy::__main__::blur", (LIBRARY + "numba/cuda/args.py", "InOut.to_device", 1)))
     assert first(analysis) == ("keep_on_device", 3)
-    assert analysis["findings"][0]["basis"] == "measured"
+    assert analysis["findings"][0]["basis"] == "predicted"
     assert "cuda.to_device" in analysis["findings"][0]["action"]
 
 

@@ -126,7 +126,7 @@ def test_only_independent_launches_are_sent_to_streams(results):
         return {finding["cause"]: finding["basis"] for finding in results.json("analyze", name)["findings"]}
 
     assert causes("dependent") == {"small_grid": "hypothesis"}
-    assert causes("independent") == {"small_grid": "hypothesis", "no_overlap": "measured"}
+    assert causes("independent") == {"small_grid": "hypothesis", "no_overlap": "predicted"}
 
 
 @pytest.mark.parametrize(

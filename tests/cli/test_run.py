@@ -110,7 +110,7 @@ def test_the_gate_samples_until_it_is_decided(hotwarp, tmp_path):
     make_tree(tmp_path / "old", rate=100), make_tree(tmp_path / "new", rate=90)
     gate = "--gate", 5, "--gate-metric", "rate"
     slower = hotwarp.json("run", "solve", "--tree", "new", "--against-tree", "old", *gate, status=1)["gates"][0]
-    assert (slower["delta_pct"], slower["candidate_samples"]) == (pytest.approx(-10), 6)
+    assert (slower["delta_pct"], slower["candidate_samples"]) == (pytest.approx(-10), 4)
     assert hotwarp.json("run", "solve", "--tree", "old", "--against-tree", "new", *gate)["verdict"] == "improved"
     assert hotwarp.json("run", "variant", "--tree", "old", *gate)["verdict"] == "unchanged"
     assert "needs a baseline" in hotwarp("run", "solve", "--tree", "old", *gate, status=2).stderr

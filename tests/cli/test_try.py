@@ -113,7 +113,7 @@ def test_a_trial_that_fails_is_a_row_and_the_rest_go_on(machine):
     assert list(outcomes(result).values()) == ["crashed", "timed_out", "different_results", "faster"]
     assert (
         "no such mode" in result["trials"][0]["reason"]
-        and result["trials"][2]["results_text"] == "`sum` is 7.25, not 7"
+        and result["trials"][2]["results_text"] == "`sum` is 7.25, not 7.0"
     )
     assert result["best"] == "MODE=quick" and result["baseline_knobs"] == {"MODE": "base"}
     assert "MODE=<b>" not in (machine.folder / "out/trials.html").read_text()
@@ -129,12 +129,12 @@ def test_the_check_decides_in_place_of_the_numbers(machine):
     }
 
 
-def test_an_endless_program_is_stopped_and_has_nothing_to_compare(machine):
+def test_an_endless_program_is_stopped_and_its_results_are_unchecked(machine):
     source = LOOP.replace("range(12)", "range(10**9)").format(
         "launch(DIFFUSE, int(os.environ.get('MS', 9)) * 1_000_000)"
     )
     text = machine.hotwarp(*words(machine, source, "--set", "MS=3", "--steps", "8"), env=machine.env).stdout
-    assert "Best: MS=3" in text and "nothing to compare" in text and "may be wrong" in text
+    assert "Best: MS=3" in text and "stopped before its end" in text and "may be wrong" in text
 
 
 def test_a_run_whose_trace_is_lost_is_repeated(machine):

@@ -112,6 +112,11 @@ def graph_pause(folder):
 def loader_workers(folder):
     analysis = hotwarp(folder, "profile", "--", *TRAINING, "loader")
     assert analysis["steady_state"]["steps"] > 100 and (folder / "model.pt").exists()
+    (first_steps,) = json.loads((folder / "out/outputs.json").read_text())["first_steps"]
+    assert {"loss", "gradients"} <= {tensor["kind"] for tensor in first_steps["tensors"]}
+    # Reading them is none of the program's work, which downloads one loss a step.
+    downloads = [row["count"] for row in analysis["transfers"] if row["direction"] == "device_to_host"]
+    assert sum(downloads) <= 200 + 8, downloads
 
 
 def own_profiler(folder):
@@ -153,7 +158,8 @@ def try_switch(folder):
     (folder / "model.pt").write_text("trained")
     (trial,) = hotwarp(folder, "try", "--fix", "tf32", "--budget", "1", "--", *TRAINING, "short")["trials"]
     assert (trial["outcome"], (folder / "model.pt").read_text()) == ("faster", "trained"), trial
-    return f"tf32 {trial['change_pct']:.0f}%"
+    assert trial["results"] == "agree" and "gradients" in trial["compared"], trial
+    return f"tf32 {trial['change_pct']:.0f}%, {trial['results_text']}"
 
 
 def try_build(folder):

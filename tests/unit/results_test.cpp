@@ -34,7 +34,7 @@ Results::Outcome outcome(const std::string& before, const std::string& after) {
 TEST(Results, LeaveOutTimingsThatVary) {
   for (const char* line :
        {"step: {} ms", "Elapsed time = {}", "{} GB/s", "{}it/s", "tokens/s {}", "step_ms={}", "peak {} MB", "took {} (s)",
-        "2026-01-02 10:11:{} begins", "Time {0} ( {0})", "name  runtime\nCopy  {0}  {0}", "kernelTime {}", "at 0x7ff{}000"}) {
+        "2026-01-02 10:11:{} begins", "Time {0} ( {0})", "name  runtime  percent\nCopy  {0}  {0}", "kernelTime {}", "at 0x7ff{}000"}) {
     const auto with = [&](int number) { return kAnswer + vstrf(line, fmt::make_format_args(number)); };
     const Results results = judged({with(31), with(32), with(31)}, {with(12)});
     EXPECT_EQ(results.outcome, kAgree) << line << ": " << results.summary;
@@ -46,6 +46,8 @@ TEST(Results, TakeNoNameForProofOfATiming) {
   EXPECT_EQ(outcome("Elapsed 0.56 s", "Elapsed 410 ms"), kAgree);
   EXPECT_EQ(outcome("simulated time 1.23456 s", "simulated time 0.61728 s"), kDiffer);
   EXPECT_EQ(outcome("membrane energy 1.25", "membrane energy 9.9"), kDiffer);
+  EXPECT_EQ(outcome("step time loss\n1 3.1 2.5", "step time loss\n1 1.2 2.5"), kAgree);
+  EXPECT_EQ(outcome("step time loss\n1 3.1 2.5", "step time loss\n1 1.2 2.9"), kDiffer);
   EXPECT_EQ(outcome("lifetime 1.25", "lifetime 9.9"), kDiffer);
   EXPECT_EQ(judged({"time 3 ms loss 2.501", "time 4 ms loss 2.502", "time 4 ms loss 2.501"}, {"time 1 ms loss 3.1"}).summary,
             "`loss` is 3.1, not 2.501");

@@ -86,8 +86,6 @@ class ColumnJudge {
   // Its name or its unit alone never makes a value a timing. It must also vary, or be too coarse to show that it does.
   const char* why_it_is_no_result() const {
     const Column& column = *pair_.before.front();
-    const auto names_it = [&](const std::string& metric) { return !column.label.empty() && metric.ends_with(column.label); };
-    if (std::ranges::any_of(context_.leeway.metrics, names_it)) return "gated";
     if (column.sense == Sense::kSize) return "a size";
     const bool repeats = pair_.before.size() > 1 && noise_ == 0 && is_too_exact_for_a_clock(before_);
     if (column.sense == Sense::kClock && !repeats) return "a timing";
@@ -124,12 +122,12 @@ class ColumnJudge {
 
   // The last digit may flip, if that is a small part of it. And a tiny error is itself made of rounding.
   bool is_rounding(std::size_t i) const {
-    constexpr double kLargestFlip = 0.01, kOfErrors = 10;
+    constexpr double kLargestFlip = 0.01, kOfErrors = 10, kOfDoubles = 1e-9;
     const double a = std::abs(before_[i].number), b = std::abs(after_[i].number), digit = before_[i].last_digit;
     if (digit > 0 && std::abs(before_[i].number - after_[i].number) < 1.5 * digit && digit <= kLargestFlip * a)
       return true;
     return pair_.before.front()->sense == Sense::kError && std::max(a, b) < context_.leeway.share &&
-           std::max(a, b) <= kOfErrors * std::max(std::min(a, b), digit);
+           std::max(a, b) <= std::max({kOfDoubles, kOfErrors * std::min(a, b), kOfErrors * digit});
   }
 
   bool is_result(std::size_t i) const {

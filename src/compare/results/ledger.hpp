@@ -40,7 +40,7 @@ struct Leeway {
   // only on average, and generated text not at all.
   bool drifts = false;
   std::vector<Pattern> ignored = {};
-  std::vector<std::string> metrics = {};
+  bool has_data = false;  // The first steps agree, so what PyTorch warns of is no result.
 
   bool gives_up_precision() const { return drifts || share > kOtherOrder; }
   bool ignores(std::string_view text) const;

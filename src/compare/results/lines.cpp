@@ -31,7 +31,7 @@ Sense sense_of_name(std::string_view name) {
   static const Pattern kClock(
       R"((?i)(^|[^a-z])((run|wall|cpu|gpu)?(tim(es?|ings?|ers?)|clock)|elapsed|took|duration|speed(up)?|throughput|)"
       R"(bandwidth|latency|perf(ormance)?|[kmgtp]?flops?|eta|mfu|[numµ]s|secs?|seconds|fps|dt|pid)($|[^a-z])|/s\b|per.s)");
-  static const Pattern kError(R"((?i)(^|[^a-z])(err(or)?|diff(erence)?|resid(ual)?|delta)($|[^a-z]))");
+  static const Pattern kError(R"((?i)(^|[^a-z])(err(or)?|diff(erence)?|resid(ual)?|delta|within)($|[^a-z]))");
   const std::string words = kCamel.replace_all(name, R"(\1 \2)");
   return kClock.found_in(words) ? Sense::kClock : kError.found_in(words) ? Sense::kError : Sense::kAny;
 }
@@ -40,7 +40,7 @@ Sense sense_of_name(std::string_view name) {
 Sense take_unit(std::string_view& rest) {
   static const Pattern kUnit(
       R"(^\s*\(?(?:((?i:[nuµμm]?s|[nuµm]?secs?|(?:milli|micro|nano)?seconds?|min(?:ute)?s?|fps|[kmgtp]?flops?|[kmg]hz)|x|)"
-      R"([\w]+ ?(?:/|per ) ?(?i:s|sec|second))(?:/\w+)?|([kKMGT]i?B))($|[\s,;|)\]]|\.($|\s)))");
+      R"([\w]+ ?(?:/|per ) ?(?i:s|sec|second))(?:/\w+)?|([kKMGT]i?[Bb]))($|[\s,;|)\]]|\.($|\s)))");
   static const Pattern kLabelsNext(R"(^\s*[=:])");
   const auto unit = kUnit.search(rest);
   if (!unit) return Sense::kAny;
@@ -65,7 +65,7 @@ struct Token {
 std::optional<Token> next_value(std::string_view line) {
   static const Pattern kValue(
       R"((?:^|[^\w.])(?:(\d{4}-\d\d-\d\d(?:[T_]\d\S*)?|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?\b|)"
-      R"((?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [A-Z][a-z]{2} +\d+)|)"
+      R"((?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [A-Z][a-z]{2} \d+|(?:\d\d? [A-Z][a-z]{2}|[A-Z][a-z]{2} \d\d?,?) 20\d\d\b)|)"
       R"((0x[[:xdigit:]]+\b|[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|/[\w.+-]+/[\w./+-]*|\b[[:xdigit:]]{8,}\b)|)"
       R"((\d{1,3}(?:,\d{3})+)(?:\s|$)|([-+]?(?:(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf)\b))))");
   static const Pattern kNumber(R"(^\d+(\.\d+)?([eE][-+]\d+|[eE]\d{1,2}\b)?)");
@@ -80,7 +80,7 @@ std::optional<Token> next_value(std::string_view line) {
 }
 
 // Returns the line without its values. One that no words lead up to is of a kind with the one before it.
-std::string take_values(std::string_view line, Sense of_heading, std::vector<Column>& columns) {
+std::string take_values(std::string_view line, std::vector<Column>& columns) {
   constexpr std::size_t kLongestLabel = 60;
   std::string shape;
   while (const std::optional<Token> token = next_value(line)) {
@@ -97,17 +97,43 @@ std::string take_values(std::string_view line, Sense of_heading, std::vector<Col
         column.sense = sense_of_name(near.substr(label.data() - near.data()));
       if (column.sense == Sense::kAny && label.empty() && !columns.empty() && columns.back().values.front().is_number)
         column.sense = columns.back().sense;
-      // A table's row has one label at most, and nothing else that is a word.
-      const bool is_row = !contains_any(before, {"=", ":"}) && (columns.empty() || label.empty());
-      if (column.sense == Sense::kAny && is_row) column.sense = of_heading;
+      // One that is minute beside its neighbour is the difference of two such.
+      constexpr double kMinute = 1e-9;
+      if (column.sense == Sense::kAny && label.empty() && !columns.empty() &&
+          std::abs(column.values[0].number) < kMinute * std::abs(columns.back().values[0].number))
+        column.sense = Sense::kError;
     } else {
       column.values = {{std::string(token->text)}};
       if (token->kind == Token::Kind::kTimeOfDay) column.sense = Sense::kClock;
     }
-    if (label.empty() && !columns.empty()) column.label = columns.back().label;
     columns.push_back(std::move(column));
   }
   return shape += trim(line);
+}
+
+std::vector<std::string> cells_of(std::string_view heading) {
+  static const Pattern kBetweenCells(R"(\s*[,|\t]\s*|\s\s+)");
+  const std::string cells = kBetweenCells.replace_all(trim(heading), "\t");
+  std::vector<std::string> names;
+  for (const std::string_view cell : split(trim(cells), contains(cells, "\t") ? '\t' : ' ')) names.emplace_back(cell);
+  return names;
+}
+
+// A table's row has a value for each cell of its heading, or a name in place of the first.
+void name_columns(const std::vector<std::string>& heading, std::vector<Column>& columns) {
+  static const Pattern kShare("(?i)percent|%");
+  const bool is_row = columns.size() >= 2 && (heading.size() == columns.size() || heading.size() == columns.size() + 1) &&
+                      std::all_of(columns.begin() + 1, columns.end(), [](auto& one) { return one.label.empty(); });
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    Column& column = columns[i];
+    if (!is_row) {
+      if (i > 0 && column.label.empty()) column.label = columns[i - 1].label;
+      continue;
+    }
+    column.label = heading[heading.size() - columns.size() + i];
+    if (column.sense != Sense::kAny) continue;
+    column.sense = i > 0 && kShare.found_in(column.label) ? columns[i - 1].sense : sense_of_name(column.label);
+  }
 }
 
 // A bar is drawn again and again over its own line.
@@ -121,18 +147,18 @@ std::string as_shown(std::string_view line) {
 }  // namespace
 
 Lines read_lines(std::string_view text, std::size_t early_lines, const std::function<bool(const std::string&)>& keeps) {
-  static const Pattern kHeading(R"(\pL.*(\S(  |\t|,|\s*\|)\s*\pL))"), kLetter(R"(\pL)");
+  static const Pattern kLetter(R"(\pL)");
   Lines lines;
-  Sense of_heading = Sense::kAny;
+  std::vector<std::string> heading;
   std::size_t number = 0;
   for (const std::string_view printed : split(text, '\n')) {
     std::string line = as_shown(printed);
     ++number;
     if (line.empty() || !keeps(line)) continue;
     std::vector<Column> columns;
-    const std::string shape = take_values(line, of_heading, columns);
-    if (columns.empty() && kLetter.found_in(line))
-      of_heading = kHeading.found_in(printed) && sense_of_name(line) == Sense::kClock ? Sense::kClock : Sense::kAny;
+    const std::string shape = take_values(line, columns);
+    if (columns.empty() && kLetter.found_in(line)) heading = cells_of(valid_utf8(printed));
+    name_columns(heading, columns);
     // The text may hold a # of its own.
     LineKind& kind = lines.try_emplace(strf("{}\n{}", shape, columns.size()), LineKind{line, number}).first->second;
     kind.early += number <= early_lines ? 1 : 0;

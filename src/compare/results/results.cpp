@@ -59,13 +59,13 @@ Results judge_results(const Outputs& baseline, const Outputs& candidate, const R
     return {Results::Outcome::kUnchecked, "the two runs began with other weights",
             "Set a seed, or use `hotwarp run --against`, which sets one."};
   }
-  Leeway leeway{tolerance.value_or(Leeway::kOtherOrder + options.precision_pct / 100),
+  const bool has_data = data == DataShows::kSameBits || data == DataShows::kSameButForRounding;
+  const Leeway leeway{tolerance.value_or(Leeway::kOtherOrder + options.precision_pct / 100),
                 data == DataShows::kSameButForRounding || data == DataShows::kUnsure,
-                std::vector<Pattern>(options.ignored.begin(), options.ignored.end()), options.metrics};
+                std::vector<Pattern>(options.ignored.begin(), options.ignored.end()), has_data};
   const Words words{words_of(baseline), words_of(candidate)};
   judge_texts(printed_by(baseline, 3), printed_by(candidate, 1), "", words, leeway, ledger);
   judge_files(baseline.runs, candidate.runs, words, leeway, ledger);
-  const bool has_data = data == DataShows::kSameBits || data == DataShows::kSameButForRounding;
   if (!has_data && (whole_run(baseline) == nullptr || whole_run(candidate) == nullptr))
     ledger.doubt("it was stopped before its end", "Let it finish: leave out --steps, and give `try` --to-end.");
   return std::move(ledger).results();

@@ -14,7 +14,6 @@ struct ResultOptions {
   std::optional<double> tolerance_pct = {};  // The user's.
   double precision_pct = 0;                  // What the change is known to give up, as fast math does.
   std::vector<std::string> ignored = {};     // Regular expressions, for lines and for paths.
-  std::vector<std::string> metrics = {};     // The names of printed figures that are meant to change.
   bool may_differ = false;
 };
 

@@ -103,8 +103,11 @@ class DataJudge {
       const auto of = [&](const FirstSteps& run, const char* kind) { return of_call(tensors_of(run, kind, step), call); };
       const auto is_given_the_same = [&](const FirstSteps& run) {
         const Tensors a = of(before_, "inputs"), b = of(run, "inputs");
-        return std::ranges::any_of(a, [&](auto& one) { return b.contains(one.first); }) &&
-               gap_between(a, b).worst <= kOfOneLayer * rounding();
+        const auto is_near = [&](const auto& one) {
+          const double allowed = one.first.ends_with("whole") ? 0 : std::sqrt(rounding());
+          return !b.contains(one.first) || gap_between({one}, b).distance <= allowed;
+        };
+        return std::ranges::any_of(a, [&](auto& one) { return b.contains(one.first); }) && std::ranges::all_of(a, is_near);
       };
       if (!is_given_the_same(after_) || (nudged_ != nullptr && !is_given_the_same(*nudged_))) continue;
       weigh("outputs", strf("the outputs of {}", call.substr(0, call.size() - 1)),

@@ -76,9 +76,11 @@ class TextJudge {
 
   Lines read(const Text& text) const {
     const std::string_view whole = text.is_whole ? text.content : text.content.substr(0, text.content.rfind('\n') + 1);
-    return read_lines(without_settings(std::string(whole), context_.words), text.early_lines, [&](const std::string& line) {
+    static const Pattern kWarning(R"((?m)^(?:.*:\d+: \w*Warning: .*(?:(\n)  .*)?|\[?[WI]\d{3,4} \d\d:.*))");
+    const std::string shown = context_.leeway.has_data ? kWarning.replace_all(whole, R"(\1)") : std::string(whole);
+    return read_lines(without_settings(shown, context_.words), text.early_lines, [&](const std::string& line) {
       if (!context_.leeway.ignores(line)) return true;
-      ledger().ignored(quoted({line}), "--ignore");
+      ledger().ignored(quoted({line}), "gated or --ignore");
       return false;
     });
   }
