@@ -42,6 +42,11 @@ Hook::Hook(const std::string& parent) : folder_(contains(parent, ":") ? "/tmp" :
 }
 
 void Hook::add_to(ProcessSpec& spec) const {
+  // As in `env PYTHONPATH=src python train.py`.
+  for (std::string& word : spec.command) {
+    if (spec.command.front() == "env" && word.starts_with("PYTHONPATH=") && !contains(word, code_folder()))
+      word.insert(word.find('=') + 1, code_folder() + ":");
+  }
   std::optional<std::string>& path =
       spec.environment.try_emplace("PYTHONPATH", environment_variable("PYTHONPATH")).first->second;
   if (path && path->starts_with(code_folder())) return;

@@ -3,8 +3,7 @@
 
 #include <filesystem>
 
-#include "experiment/private_view.hpp"
-#include "model/outputs.hpp"
+#include "experiment/written_files.hpp"
 
 namespace hotwarp::experiment {
 
@@ -14,7 +13,7 @@ class OutputRecorder {
   explicit OutputRecorder(ProcessSpec& spec);
 
   const std::string& folder() const { return folder_.path(); }
-  const std::string& printed() const { return printed_; }
+  bool has_launched() const { return std::filesystem::exists(mark_path()); }
   RunOutputs finish(const ProcessResult& result, const PrivateView& view) const;
 
  private:
@@ -22,8 +21,8 @@ class OutputRecorder {
 
   TemporaryFolder folder_;
   std::vector<std::string> command_;
-  std::string working_folder_, printed_;
-  std::filesystem::file_time_type start_;
+  WrittenFiles files_;
+  std::string printed_;
   std::size_t early_bytes_ = 0;
   bool has_launched_ = false, is_stopped_ = false, has_lost_output_ = false;
 };

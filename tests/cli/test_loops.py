@@ -275,6 +275,16 @@ def test_waiting_for_the_network_is_no_part_of_a_step_and_waiting_for_a_loader_i
     assert "12 ms a step (main.py:1; median 2 ms" in hotwarp("analyze", "t.hwtrace").stdout
 
 
+def test_the_tail_of_a_wide_spread_is_no_one_off(hotwarp):
+    source = """\
+        for index in range(41):
+            launch("a", MS)
+            launch("b", MS)
+            pause({9: 3, 14: 5, 19: 3, 24: 3, 34: 200}.get(index, 0) * MS)
+    """
+    assert [round(one["extra_ns"] / MS) for one in analyze(hotwarp, source)["steady_state"]["one_offs"]] == [200]
+
+
 def test_stalls_in_one_phase_of_a_run_do_not_stand_for_all_of_it(hotwarp):
     source = """\
         for index in range(200):

@@ -89,6 +89,22 @@ def test_two_profiles_have_their_results_compared(machine, hotwarp):
     assert compared("") == ("improved", "unchecked")  # `dt` came before the first kernel.
 
 
+def test_run_takes_nothing_that_comes_before_the_first_kernel_for_a_result(machine, hotwarp):
+    def judged(ending):
+        program = machine.program(solver(1, ending))
+        words = "run", *TWICE, "--against", " ".join(program), "--", *program
+        return hotwarp.json(*words, env=machine.env)["results"]["outcome"]
+
+    assert (judged(""), judged("print('energy 7.731')")) == ("unchecked", "agree")
+
+
+def test_of_a_log_that_grows_only_the_runs_own_lines_count(machine, hotwarp):
+    for name in ("before", "after"):
+        source = solver(3, "print('energy 7.731', file=open('log', 'a'))")
+        machine.run(source, "--timeline-only", "--duration", "100", "--output", name)
+    assert hotwarp.json("compare", "before", "after")["results"]["summary"] == "`energy` in log unchanged"
+
+
 def test_stored_outputs_hold_no_secret_and_damage_is_named(machine, hotwarp):
     key = "hf_" + "MADEUP" * 6
     machine.run(solver(3, f"print('{key}'); open('notes', 'w').write('{key}')"), "--timeline-only", "--output", "a")

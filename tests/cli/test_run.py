@@ -112,7 +112,7 @@ def test_the_gate_samples_until_it_is_decided(hotwarp, tmp_path):
     slower = hotwarp.json("run", "solve", "--tree", "new", "--against-tree", "old", *gate, status=1)["gates"][0]
     assert (slower["delta_pct"], slower["candidate_samples"]) == (pytest.approx(-10), 4)
     assert hotwarp.json("run", "solve", "--tree", "old", "--against-tree", "new", *gate)["verdict"] == "improved"
-    assert hotwarp.json("run", "variant", "--tree", "old", *gate)["verdict"] == "unchanged"
+    assert hotwarp.json("run", "variant", "--tree", "old", "--ignore", "^log$", *gate)["verdict"] == "unchanged"
     assert "needs a baseline" in hotwarp("run", "solve", "--tree", "old", *gate, status=2).stderr
 
 

@@ -69,6 +69,7 @@ TEST(Results, AllowRoundingAndWhatATerminalHides) {
   EXPECT_EQ(outcome("sum 1234.5678", "sum 1234.5691"), kAgree);
   EXPECT_EQ(outcome("loss 2.345", "loss 2.346"), kAgree);
   EXPECT_EQ(outcome("MaxAbsDiff = 1.8e-09", "MaxAbsDiff = 3.1e-09"), kAgree);
+  EXPECT_EQ(outcome("/old/tree/a.py:12: note", "/new/tree/a.py:14: note"), kAgree);
   EXPECT_EQ(outcome("a  1\r\n", "\x1b[1ma 1\x1b[0m\n"), kAgree);
   EXPECT_EQ(judged({"loss 2.013"}, {"loss 2.017"}, {.precision_pct = 1}).summary, "`loss` within 0.2%");
   EXPECT_EQ(judged({"loss 2.013\nv1"}, {"loss 2.013\nv2"}, {.ignored = {"^v\\d"}}).outcome, kAgree);

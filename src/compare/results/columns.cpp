@@ -64,12 +64,14 @@ class ColumnJudge {
       const bool is_exact = before_[i].last_digit == 0 && after_[i].last_digit == 0 && noise_ == 0 &&
                             !context_.leeway.gives_up_precision();
       if (share > (is_exact ? 0 : allowed) && !is_rounding(i)) return report(i);
+      if (share > allowed && pair_.before.front()->sense == Sense::kError) continue;
       farthest = std::max(farthest, share);
       is_computed |= is_result(i);
     }
     if (noise_ > 0 && allowed > std::max(kWidestTelling, context_.leeway.share))
       return ledger().ignored(pair_.name, "varies from run to run");
-    ledger().compared(pair_.name, farthest, is_computed && !counts_up(before_));
+    is_computed &= !counts_up(before_);
+    ledger().compared(is_computed ? pair_.name : "the other lines", farthest, is_computed);
   }
 
  private:
@@ -87,10 +89,9 @@ class ColumnJudge {
   const char* why_it_is_no_result() const {
     const Column& column = *pair_.before.front();
     if (column.sense == Sense::kSize) return "a size";
+    if (column.sense == Sense::kPlace) return "a path or an address";
     const bool repeats = pair_.before.size() > 1 && noise_ == 0 && is_too_exact_for_a_clock(before_);
-    if (column.sense == Sense::kClock && !repeats) return "a timing";
-    const bool is_path = column.values.front().text.starts_with('/') || column.values.front().text.starts_with("0x7");
-    return is_path && pair_.before.size() == 1 ? "a path or an address" : nullptr;
+    return column.sense == Sense::kClock && !repeats ? "a timing" : nullptr;
   }
 
   // Returns whether there is none.
@@ -166,7 +167,7 @@ class ColumnJudge {
     const double scatter = std::sqrt(std::max(0.0, squares - shift * shift) / count);
     const double allowed = std::max({context_.leeway.share, kOnAverage, kAlone / count, spread_factor(gaps_) * noise_});
     if (std::abs(shift) <= allowed * size + 3 * scatter || std::ranges::equal(before, after))
-      return ledger().compared(pair_.name + " on average", 0, false);
+      return ledger().compared("later values on average", 0, false);
     std::size_t worst = 0;
     for (std::size_t i = 0; i < count_; ++i) {
       if (gap(before_[i], after_[i]) > gap(before_[worst], after_[worst])) worst = i;

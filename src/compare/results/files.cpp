@@ -65,7 +65,7 @@ void judge_content(const Files& before, const Files& after, const Words& words, 
   constexpr std::uint64_t kFewestTellingBytes = 64;  // Less could be a header alone.
   const WrittenFile& first = *before.front();
   const std::string& path = first.path;
-  if (first.sha256.empty()) return ledger.ignored(path, "too large to read");
+  if (first.sha256.empty()) return ledger.ignored(path, "too large, or unreadable");
   if (const auto a = texts_in(before), b = texts_in(after); !a.empty() && !b.empty())
     return judge_texts(a, b, path, words, leeway, ledger);
   const auto has_nan = [](const WrittenFile* file) {

@@ -50,7 +50,7 @@ Results Ledger::results() && {
                             "from a fixed seed; or give --check to `run` or `try`."});
   }
   const auto& [share, what] = *farthest_;
-  return end(kAgree, {share > 0 ? strf("{} within {:.2g}%", what, 100 * share) : "the same " + what, ""});
+  return end(kAgree, {share > 0 ? strf("{} within {:.2g}%", what, 100 * share) : what + " unchanged", ""});
 }
 
 bool Leeway::ignores(std::string_view text) const {

@@ -39,7 +39,7 @@ Sense sense_of_name(std::string_view name) {
 // Takes the unit off `rest`, since programs choose one to suit each value.
 Sense take_unit(std::string_view& rest) {
   static const Pattern kUnit(
-      R"(^\s*\(?(?:((?i:[nuµμm]?s|[nuµm]?secs?|(?:milli|micro|nano)?seconds?|min(?:ute)?s?|fps|[kmgtp]?flops?|[kmg]hz)|x|)"
+      R"(^\s*\(?(?:((?i:[nuµμm]?s|[nuµm]?secs?|(?:milli|micro|nano)?seconds?|min(?:ute)?s?|fps|[kmgtp]?flops?|[kmg]hz)|)"
       R"([\w]+ ?(?:/|per ) ?(?i:s|sec|second))(?:/\w+)?|([kKMGT]i?[Bb]))($|[\s,;|)\]]|\.($|\s)))");
   static const Pattern kLabelsNext(R"(^\s*[=:])");
   const auto unit = kUnit.search(rest);
@@ -57,6 +57,12 @@ std::string_view label_in(std::string_view before) {
   return found ? (*found)[1] : std::string_view();
 }
 
+std::string last_words(std::string_view label) {
+  static const Pattern kWords(R"((?:^|\s)(\S+(?: \S+){0,3})\s*$)");
+  const auto found = kWords.search(label);
+  return found ? std::string((*found)[1]) : "";
+}
+
 struct Token {
   std::string_view text;
   enum class Kind { kTimeOfDay, kWord, kNumber } kind;
@@ -66,7 +72,7 @@ std::optional<Token> next_value(std::string_view line) {
   static const Pattern kValue(
       R"((?:^|[^\w.])(?:(\d{4}-\d\d-\d\d(?:[T_]\d\S*)?|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?\b|)"
       R"((?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [A-Z][a-z]{2} \d+|(?:\d\d? [A-Z][a-z]{2}|[A-Z][a-z]{2} \d\d?,?) 20\d\d\b)|)"
-      R"((0x[[:xdigit:]]+\b|[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|/[\w.+-]+/[\w./+-]*|\b[[:xdigit:]]{8,}\b)|)"
+      R"((0x[[:xdigit:]]+\b|[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|[\w./+-]+\.(?:py|cuh?|[ch](?:c|pp)?):\d+|/[\w.+-]+/[\w./+-]*|\b[[:xdigit:]]{8,}\b)|)"
       R"((\d{1,3}(?:,\d{3})+)(?:\s|$)|([-+]?(?:(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf)\b))))");
   static const Pattern kNumber(R"(^\d+(\.\d+)?([eE][-+]\d+|[eE]\d{1,2}\b)?)");
   const auto found = kValue.search(line);
@@ -81,7 +87,7 @@ std::optional<Token> next_value(std::string_view line) {
 
 // Returns the line without its values. One that no words lead up to is of a kind with the one before it.
 std::string take_values(std::string_view line, std::vector<Column>& columns) {
-  constexpr std::size_t kLongestLabel = 60;
+  constexpr std::size_t kLongestLabel = 60, kAddressLength = 14;
   std::string shape;
   while (const std::optional<Token> token = next_value(line)) {
     const std::string_view before = line.substr(0, token->text.data() - line.data());
@@ -89,10 +95,11 @@ std::string take_values(std::string_view line, std::vector<Column>& columns) {
     shape += strf("{}#", trim(before));
     const std::string_view near = before.substr(before.size() - std::min(before.size(), kLongestLabel));
     const std::string_view label = label_in(near);
-    Column column{std::string(trim(label))};
+    Column column{last_words(label)};
     if (token->kind == Token::Kind::kNumber) {
       column.values = {read_number(token->text)};
       column.sense = take_unit(line);
+      if (column.values[0].last_digit > 0 && line.starts_with('x')) column.sense = Sense::kClock;  // A speed-up.
       if (column.sense == Sense::kAny && !label.empty())
         column.sense = sense_of_name(near.substr(label.data() - near.data()));
       if (column.sense == Sense::kAny && label.empty() && !columns.empty() && columns.back().values.front().is_number)
@@ -104,7 +111,8 @@ std::string take_values(std::string_view line, std::vector<Column>& columns) {
         column.sense = Sense::kError;
     } else {
       column.values = {{std::string(token->text)}};
-      if (token->kind == Token::Kind::kTimeOfDay) column.sense = Sense::kClock;
+      const bool is_place = contains_any(token->text, {"/", ":"}) || (token->text.starts_with("0x") && token->text.size() == kAddressLength);
+      column.sense = token->kind == Token::Kind::kTimeOfDay ? Sense::kClock : is_place ? Sense::kPlace : Sense::kAny;
     }
     columns.push_back(std::move(column));
   }
@@ -116,7 +124,8 @@ std::vector<std::string> cells_of(std::string_view heading) {
   const std::string cells = kBetweenCells.replace_all(trim(heading), "\t");
   std::vector<std::string> names;
   for (const std::string_view cell : split(trim(cells), contains(cells, "\t") ? '\t' : ' ')) names.emplace_back(cell);
-  return names;
+  const bool is_prose = contains_any(heading, {"=", ":", " of ", " the ", " for "});
+  return is_prose ? std::vector<std::string>() : names;
 }
 
 // A table's row has a value for each cell of its heading, or a name in place of the first.

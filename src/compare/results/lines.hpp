@@ -20,7 +20,7 @@ struct Value {
 
 // One place in a kind of line, and what stood there each time.
 struct Column {
-  enum class Sense { kAny, kClock, kSize, kError };  // By its unit, its label or its table's heading.
+  enum class Sense { kAny, kClock, kSize, kPlace, kError };  // By its unit, its label or its table's heading.
 
   std::string label;
   Sense sense = Sense::kAny;

@@ -1,6 +1,7 @@
 #include "compare/results/results.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "base/format.hpp"
@@ -63,7 +64,11 @@ Results judge_results(const Outputs& baseline, const Outputs& candidate, const R
   const Leeway leeway{tolerance.value_or(Leeway::kOtherOrder + options.precision_pct / 100),
                 data == DataShows::kSameButForRounding || data == DataShows::kUnsure,
                 std::vector<Pattern>(options.ignored.begin(), options.ignored.end()), has_data};
-  const Words words{words_of(baseline), words_of(candidate)};
+  const auto arguments = [](const Outputs& side) {
+    const std::span all(side.runs.front().words);
+    return all.subspan(all.empty() ? 0 : 1);
+  };
+  const Words words{words_of(baseline), words_of(candidate), !std::ranges::equal(arguments(baseline), arguments(candidate))};
   judge_texts(printed_by(baseline, 3), printed_by(candidate, 1), "", words, leeway, ledger);
   judge_files(baseline.runs, candidate.runs, words, leeway, ledger);
   if (!has_data && (whole_run(baseline) == nullptr || whole_run(candidate) == nullptr))

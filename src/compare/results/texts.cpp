@@ -39,10 +39,10 @@ class TextJudge {
   TextJudge(const std::vector<Text>& baseline, const std::string& file, const Words& words, const Leeway& leeway,
             Ledger& ledger)
       : where_(file.empty() ? "" : strf(" in {}", file)), context_{words, leeway, ledger} {
-    for (const Text& text : baseline) runs_.push_back({read(text), text.is_whole});
+    runs_ = read_side(baseline);
     // One that ran to its end says most.
     std::ranges::stable_partition(runs_, &Run::is_whole);
-    for (const auto& [shape, kind] : read(baseline.front())) {
+    for (const auto& [shape, kind] : runs_.front().lines) {
       for (const Column& column : kind.columns) {
         for (std::size_t i = 0; i < kind.early; ++i) context_.known.insert(column.values[i].text);
       }
@@ -50,8 +50,17 @@ class TextJudge {
     context_.known.insert(words.baseline.begin(), words.baseline.end());
   }
 
-  void judge(const Text& text) {
-    const Run run{read(text), text.is_whole};
+  void judge(const std::vector<Text>& candidate) const {
+    for (const Run& run : read_side(candidate)) judge_run(run);
+  }
+
+ private:
+  struct Run {
+    Lines lines;
+    bool is_whole;
+  };
+
+  void judge_run(const Run& run) const {
     judge_new_lines(run);
     for (const auto kind : in_order(runs_.front().lines)) {
       if (!is_steady(kind->first)) {
@@ -65,24 +74,34 @@ class TextJudge {
     judge_order(run);
   }
 
- private:
-  struct Run {
-    Lines lines;
-    bool is_whole;
-  };
-
   Ledger& ledger() const { return context_.ledger; }
   std::string quoted(const LineKind& kind) const { return strf("`{}`{}", elide(kind.example, 60), where_); }
 
   Lines read(const Text& text) const {
     const std::string_view whole = text.is_whole ? text.content : text.content.substr(0, text.content.rfind('\n') + 1);
-    static const Pattern kWarning(R"((?m)^(?:.*:\d+: \w*Warning: .*(?:(\n)  .*)?|\[?[WI]\d{3,4} \d\d:.*))");
-    const std::string shown = context_.leeway.has_data ? kWarning.replace_all(whole, R"(\1)") : std::string(whole);
+    // PyTorch warns of what a switch does. A warning at a line of the user's may be of an overflow.
+    static const Pattern kAnyWarning(R"((?m)^(?:.*:\d+: \w*Warning: .*(?:(\n)  .*)?|\[?[WI]\d{3,4} \d\d:.*))");
+    static const Pattern kOwnWarning(R"((?m)^(?:.*/torch/.*:\d+: \w*Warning: .*(?:(\n)  .*)?|[WI]\d{4} .* torch/.*))");
+    const std::string shown = (context_.leeway.has_data ? kAnyWarning : kOwnWarning).replace_all(whole, R"(\1)");
     return read_lines(without_settings(shown, context_.words), text.early_lines, [&](const std::string& line) {
       if (!context_.leeway.ignores(line)) return true;
       ledger().ignored(quoted({line}), "gated or --ignore");
       return false;
     });
+  }
+
+  // What came before the first kernel in one run did so in all.
+  std::vector<Run> read_side(const std::vector<Text>& texts) const {
+    std::vector<Run> runs;
+    std::map<std::string, std::size_t> early;
+    for (const Text& text : texts) {
+      for (const auto& [shape, kind] : runs.emplace_back(Run{read(text), text.is_whole}).lines)
+        early[shape] = std::max(early[shape], kind.early);
+    }
+    for (Run& run : runs) {
+      for (auto& [shape, kind] : run.lines) kind.early = std::min(early[shape], kind.count);
+    }
+    return runs;
   }
 
   // A run that was stopped may not have come as far.
@@ -94,7 +113,7 @@ class TextJudge {
 
   // A program that was given other settings may say so before it begins.
   bool excuses_early_lines() const {
-    return context_.leeway.drifts || context_.words.baseline != context_.words.candidate;
+    return context_.leeway.drifts || context_.words.has_other_arguments;
   }
 
   bool is_excused(const LineKind& kind) const {
@@ -109,9 +128,10 @@ class TextJudge {
   // Each run of a program that prints random text has some lines of its own.
   std::size_t usual_own_lines() const {
     std::size_t fewest = SIZE_MAX;
-    for (const Run& run : runs_)
-      fewest = std::min<std::size_t>(
-          fewest, std::ranges::count_if(run.lines, [&](const auto& kind) { return !is_steady(kind.first); }));
+    for (const Run& run : runs_) {
+      const auto own = std::ranges::count_if(run.lines, [&](const auto& kind) { return !is_steady(kind.first); });
+      if (run.is_whole == runs_.front().is_whole) fewest = std::min<std::size_t>(fewest, own);
+    }
     return fewest;
   }
 
@@ -130,12 +150,11 @@ class TextJudge {
     const LineKind& first = runs_.front().lines.at(shape);
     std::vector<const LineKind*> before;
     bool is_counted = is_whole && runs_.front().is_whole;
-    std::size_t early = after.early;
+    const std::size_t early = std::max(first.early, after.early);
     for (const Run& run : runs_) {
       const auto found = run.lines.find(shape);
       if (found == run.lines.end()) continue;
       before.push_back(&found->second);
-      early = std::max(early, found->second.early);
       is_counted &= !run.is_whole || found->second.count == first.count;
     }
     if (is_counted && after.count != first.count) judge_count(first, after);
@@ -147,7 +166,7 @@ class TextJudge {
       pair.excuses_early = excuses_early_lines();
       judge_column(pair, context_);
     }
-    if (says_it_passed(first.example) && first.count > early && !contains(first.example, "=True"))
+    if (says_it_passed(first.example) && first.count > early && !context_.leeway.has_data)
       ledger().compared(quoted(first), 0, true);
   }
 
@@ -162,7 +181,7 @@ class TextJudge {
 
   std::string name_of(const LineKind& kind, std::size_t column) const {
     const std::string& label = kind.columns[column].label;
-    return label.empty() ? strf("a value of {}", quoted(kind)) : strf("`{}`{}", elide(label, 30), where_);
+    return label.empty() ? strf("value {} of {}", column + 1, quoted(kind)) : strf("`{}`{}", elide(label, 30), where_);
   }
 
   void judge_order(const Run& run) const {
@@ -171,11 +190,11 @@ class TextJudge {
       for (const auto kind : in_order(one.lines)) all.push_back(kind->first);
       return all;
     };
-    constexpr std::size_t kFewestRuns = 3;  // Threads and ranks may print in one order twice by chance.
+    constexpr int kFewestRuns = 3;  // Threads and ranks may print in one order twice by chance.
     const std::vector<std::string> before = shapes(runs_.front()), after = shapes(run);
-    if (runs_.size() < kFewestRuns || context_.leeway.drifts || before == after ||
+    if (std::ranges::count(runs_, true, &Run::is_whole) < kFewestRuns || context_.leeway.drifts || before == after ||
         !std::ranges::equal(run.lines, runs_.front().lines, [](auto& a, auto& b) { return a.first == b.first; }) ||
-        std::ranges::any_of(runs_, [&](const Run& one) { return shapes(one) != before; }))
+        std::ranges::any_of(runs_, [&](const Run& one) { return one.is_whole && shapes(one) != before; }))
       return;
     ledger().differs(strf("{} comes in another place", quoted(run.lines.at(*std::ranges::mismatch(before, after).in2))),
                      kIgnoreIt);
@@ -203,8 +222,7 @@ std::string without_settings(std::string text, const Words& words) {
 
 void judge_texts(const std::vector<Text>& baseline, const std::vector<Text>& candidate, const std::string& file,
                  const Words& words, const Leeway& leeway, Ledger& ledger) {
-  TextJudge judge(baseline, file, words, leeway, ledger);
-  for (const Text& text : candidate) judge.judge(text);
+  TextJudge(baseline, file, words, leeway, ledger).judge(candidate);
 }
 
 }  // namespace hotwarp::compare

@@ -16,6 +16,7 @@ struct Text {
 // The words of each side's command and knobs.
 struct Words {
   std::set<std::string> baseline, candidate;
+  bool has_other_arguments;
 };
 
 // `file` is empty for what was printed.

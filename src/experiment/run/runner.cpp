@@ -14,6 +14,7 @@
 #include "base/secrets.hpp"
 #include "base/signals.hpp"
 #include "base/text.hpp"
+#include "capture/opening_lines.hpp"
 #include "compare/printed_units.hpp"
 #include "compare/results/results.hpp"
 #include "compare/stage_gate.hpp"
@@ -244,17 +245,24 @@ void take_samples(const SamplingPlan& plan, std::deque<Subject>& subjects, const
   run_rounds(rounds);
 }
 
-// For programs that made a PyTorch model. A rehearsal does less than a run, but may compile from nothing.
-void rehearse_both(Measurement& baseline, Measurement& candidate) {
+// More runs, for the judge of results alone. Each does less than a timed one, but may compile from nothing.
+void gather_evidence(Measurement& baseline, Measurement& candidate, bool has_gpu) {
   constexpr double kCompilingS = 600;
-  if (baseline.outputs.first_steps.empty() || candidate.outputs.first_steps.empty() || !candidate.benchmark.check.empty())
-    return;
-  const auto side = [](Measurement& one) {
-    Rehearsal rehearsal{.program = one.benchmark.process, .outputs = one.outputs};
-    rehearsal.program.timeout_s = rehearsal.program.timeout_s.value_or(kCompilingS + one.wall_ns.front() / 1e9);
-    return rehearsal;
+  if (!candidate.benchmark.check.empty()) return;
+  const auto program_of = [](const Measurement& one) {
+    ProcessSpec program = one.benchmark.process;
+    program.timeout_s = program.timeout_s.value_or(kCompilingS + one.wall_ns.front() / 1e9);
+    return program;
   };
-  rehearse(side(baseline), side(candidate));
+  if (!baseline.outputs.first_steps.empty() && !candidate.outputs.first_steps.empty()) {
+    rehearse({.program = program_of(baseline), .outputs = baseline.outputs},
+             {.program = program_of(candidate), .outputs = candidate.outputs});
+    if (!candidate.outputs.first_steps.back().tensors.empty()) return;
+  }
+  for (Measurement* side : {&baseline, &candidate}) {
+    if (!has_gpu || side->outputs.runs.front().printed.empty()) continue;
+    if (auto opening = capture::opening_lines(program_of(*side))) side->outputs.runs.push_back(*std::move(opening));
+  }
 }
 
 }  // namespace
@@ -277,7 +285,7 @@ std::vector<Measurement> measure(const std::vector<Benchmark>& benchmarks, const
     is_cut_short = true;
   }
   machine.look();
-  if (!is_cut_short && measurements.size() > 1) rehearse_both(measurements.front(), measurements.back());
+  if (!is_cut_short && measurements.size() > 1) gather_evidence(measurements.front(), measurements.back(), !machine.worst().gpus.empty());
   if (take_interrupts()) is_cut_short = true;
   hold.reset();
 

@@ -199,7 +199,9 @@ void mark_slow_turns(std::vector<Turn>& turns) {
       std::ranges::find_if(turns, [&](const Turn& turn) { return is_steady(turn) && turn.ns <= kWarming * usual_ns; });
   const bool settles_soon = 4 * static_cast<std::size_t>(std::count_if(turns.begin(), quick, is_steady)) <= all;
   std::size_t spare = all / 2, settled = 0;
+  constexpr double kPastTheTail = 2;
   std::vector<Turn*> stalls;
+  std::vector<double> tail_ns;
   for (Turn& turn : turns) {
     if (!is_steady(turn)) continue;
     // A stall right after the first quick turns is still warm-up, such as the capture of a graph.
@@ -211,13 +213,19 @@ void mark_slow_turns(std::vector<Turn>& turns) {
       continue;
     }
     ++settled;
-    if (turn.ns > kStalled * expected_ns(turn)) stalls.push_back(&turn);
+    if (turn.ns > kStalled * expected_ns(turn)) {
+      stalls.push_back(&turn);
+    } else if (turn.ns > kPastTheTail * expected_ns(turn)) {
+      tail_ns.push_back(turn.ns);
+    }
   }
-  // Stalls that keep coming, such as a loader's, are part of the steady state. One that dwarfs them is not.
+  // Stalls that keep coming, such as a loader's, are part of the steady state, and so is the tail of a wide spread.
+  // One that dwarfs them is not.
   std::sort(stalls.begin(), stalls.end(), [](const Turn* a, const Turn* b) { return a->ns > b->ns; });
+  const double least_ns =
+      stalls.size() >= kFewestToRecur ? kStalled * stalls[kFewestToRecur - 1]->ns : tail_ns.size() >= kFewestToRecur ? kPastTheTail * std::ranges::max(tail_ns) : 0;
   for (std::size_t i = 0; i < std::min({stalls.size(), kFewestToRecur - 1, spare}); ++i) {
-    if (stalls.size() < kFewestToRecur || stalls[i]->ns > kStalled * stalls[kFewestToRecur - 1]->ns)
-      stalls[i]->kind = TurnKind::kSlow;
+    if (stalls[i]->ns > least_ns) stalls[i]->kind = TurnKind::kSlow;
   }
 }
 
