@@ -80,7 +80,9 @@ class Observer:
             return original(*args, **kwargs)
 
         setattr(owner, name, wrapper)
-        self.undo[f"{owner.__name__}.{name}"] = lambda: getattr(owner, name) is wrapper and setattr(owner, name, original)
+        self.undo[f"{owner.__name__}.{name}"] = lambda: (
+            getattr(owner, name) is wrapper and setattr(owner, name, original)
+        )
 
     def save(self) -> None:
         """Rank 0 speaks for a job."""
@@ -249,7 +251,9 @@ class Rehearsal(Observer):
         def keep(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Any:
             return input
 
-        def attend(query: Any, key: Any, value: Any, attn_mask: Any = None, dropout_p: float = 0, *rest: Any, **more: Any) -> Any:
+        def attend(
+            query: Any, key: Any, value: Any, attn_mask: Any = None, dropout_p: float = 0, *rest: Any, **more: Any
+        ) -> Any:
             return attention(query, key, value, attn_mask, 0.0, *rest, **more)
 
         def make_recurrent(module: Any, *args: Any, **kwargs: Any) -> None:

@@ -38,7 +38,8 @@ std::mutex control;  // Held by whoever changes the state or flushes.
 std::atomic<State> state = State::kDetached;
 Order wanted;
 CUpti_SubscriberHandle subscriber = nullptr;
-std::atomic<bool> has_unified_memory = false, has_stepped_aside = false, has_launched = false, has_launched_graph = false;
+std::atomic<bool> has_unified_memory = false, has_stepped_aside = false, has_launched = false,
+                  has_launched_graph = false;
 std::uint64_t started_ns = 0;
 std::atomic<std::uint64_t> leaving_since_ns = 0;
 std::uint64_t first_try_ns = 0, last_try_ns = 0;  // To detach.

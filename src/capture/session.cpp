@@ -34,7 +34,8 @@ std::string read_piped_input() {
 std::string as_typed(const ProcessSpec& spec, const ProcessSpec& program) {
   std::string typed;
   for (const auto& [name, value] : spec.environment) {
-    if (value && !program.environment.contains(name) && name != "PYTHONPATH") typed += strf("{}={} ", name, shell_word(*value));
+    if (value && !program.environment.contains(name) && name != "PYTHONPATH")
+      typed += strf("{}={} ", name, shell_word(*value));
   }
   return typed + shell_command(command_without_secrets(spec.command));
 }
@@ -114,8 +115,9 @@ void Session::keep_log(const std::string& name, std::string_view output) {
 }
 
 bool Session::has_capture() const {
-  return std::any_of(manifest_.files.begin(), manifest_.files.end(),
-                     [](const store::ManifestFile& file) { return !file.path.ends_with(".log") && file.path != store::kOutputsName; });
+  return std::any_of(manifest_.files.begin(), manifest_.files.end(), [](const store::ManifestFile& file) {
+    return !file.path.ends_with(".log") && file.path != store::kOutputsName;
+  });
 }
 
 void Session::replace_result_in(const std::string& parent) {

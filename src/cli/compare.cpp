@@ -71,9 +71,9 @@ std::vector<compare::Side> read_sides(const CompareArguments& arguments, std::si
     if (arguments.paths.size() > 1) label.push_back(path);
     if (arguments.ranges.size() > 1) label.push_back(options.range);
     if (arguments.kernels.size() > 1) label.push_back(options.kernel);
-    sides.push_back(
-        {join(label, " "), pipeline::analyze(files_of(path), arguments.input.for_range(options.range), options),
-         store::read_outputs_in(path)});
+    sides.push_back({join(label, " "),
+                     pipeline::analyze(files_of(path), arguments.input.for_range(options.range), options),
+                     store::read_outputs_in(path)});
     if (arguments.kernels.size() > 1) keep_named_kernel(options.kernel, sides.back().analysis.kernels);
   }
   return sides;

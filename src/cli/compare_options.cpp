@@ -11,9 +11,11 @@
 namespace hotwarp::cli {
 
 void add_result_options(Command& command, compare::ResultOptions& options) {
-  command.option("--tolerance", "PCT", options.tolerance_pct, "How far a result may move (default: by its type and noise)")
+  command
+      .option("--tolerance", "PCT", options.tolerance_pct, "How far a result may move (default: by its type and noise)")
       .between(0, 1e9);
-  command.option("--ignore", "REGEX", options.ignored, "Printed lines and written files that are no results").repeatable();
+  command.option("--ignore", "REGEX", options.ignored, "Printed lines and written files that are no results")
+      .repeatable();
   command.flag("--allow-different-results", options.may_differ, "Judge the time even if the results differ");
 }
 

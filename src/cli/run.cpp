@@ -50,8 +50,9 @@ bool is_enough(const std::vector<experiment::Measurement>& sides, const compare:
     const auto before = baseline.printed.find(gate.name), after = candidate.printed.find(gate.name);
     if (before == baseline.printed.end() || after == candidate.printed.end()) return true;  // `compare` will say so.
     const auto converted = compare::values_in(before->second.unit, after->second);
-    return !converted || compare::is_decided(before->second.values, *converted,
-                                             {options.threshold_pct(), true, gate.higher_is_better(before->second.unit)});
+    return !converted ||
+           compare::is_decided(before->second.values, *converted,
+                               {options.threshold_pct(), true, gate.higher_is_better(before->second.unit)});
   });
 }
 

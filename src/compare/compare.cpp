@@ -113,8 +113,8 @@ void decide(const Pairing& runs, RunComparison& comparison, const Judgement& run
   comparison.verdict = judge_figures(runs, comparison, run);
   for (const Judgement& figure : comparison.gates.empty() ? std::vector{run} : comparison.gates) {
     if (figure.worst_candidate) {
-      comparison.reasons.push_back(strf("Now and then the candidate alone does far worse: its {} reached {}.", figure.name,
-                                        format_value(figure.worst_candidate, figure.unit)));
+      comparison.reasons.push_back(strf("Now and then the candidate alone does far worse: its {} reached {}.",
+                                        figure.name, format_value(figure.worst_candidate, figure.unit)));
     }
     if (figure.verdict != Verdict::kInconclusive || figure.worst_candidate) continue;
     comparison.reasons.push_back(
@@ -176,7 +176,9 @@ Results results_of(const Side& baseline, const Side& candidate, const CompareOpt
     return {.summary = "only parts of runs are compared"};
   if (before.frames != after.frames) return {.summary = "the two ran other numbers of frames"};
   ResultOptions judging = options.results;
-  for (const std::string& gate : options.gate_metrics) judging.ignored.push_back(strf("^{} ?[:=]", Pattern::escape(MetricGate(gate).name)));
+  judging.precision_pct = precision_given_up_pct(baseline.analysis, candidate.analysis);
+  for (const std::string& gate : options.gate_metrics)
+    judging.ignored.push_back(strf("^{} ?[:=]", Pattern::escape(MetricGate(gate).name)));
   return judge_results(baseline.outputs, candidate.outputs, judging);
 }
 

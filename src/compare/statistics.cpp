@@ -86,8 +86,8 @@ struct Outliers {
   static constexpr std::size_t kPastChance = 10;
 
   std::size_t count = 0;
-  double mean_pct = 0;    // The change, with them.
-  double hidden = 1;      // By what factor trimming flatters the candidate.
+  double mean_pct = 0;  // The change, with them.
+  double hidden = 1;    // By what factor trimming flatters the candidate.
 
   bool would_change(Verdict verdict, double threshold_pct) const {
     return count > 0 && verdict != Verdict::kRegressed &&
@@ -160,7 +160,8 @@ Verdict heed_outliers(Verdict verdict, const Samples& baseline, const Samples& c
 bool is_decided(const Samples& baseline, const Samples& candidate, const Question& question) {
   constexpr double kWidestGainPoints = 15;  // A gain is reported with its size, which a wider interval leaves open.
   if (baseline.size() < kFewestToStop || baseline.size() % 2 != 0) return false;  // Both orders count equally.
-  const Samples before = as_costs(baseline, question.higher_is_better), after = as_costs(candidate, question.higher_is_better);
+  const Samples before = as_costs(baseline, question.higher_is_better),
+                after = as_costs(candidate, question.higher_is_better);
   const auto change = estimate_change(before, after, true, kStoppingConfidence);
   if (!change) return true;  // No number of samples would give an interval.
   const double low = change->low_pct, high = change->high_pct, threshold = question.threshold_pct;

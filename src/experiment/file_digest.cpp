@@ -62,7 +62,8 @@ void sum_text(std::string_view text, WrittenFile& file) {
     double number = 0;
     const bool may_begin = at == text.data() || std::isalnum(static_cast<unsigned char>(at[-1])) == 0;
     const std::string_view read(at, may_begin ? std::from_chars(at, end, number).ptr : at);
-    if (read.find_first_of(".eEnN") != std::string_view::npos && (read.end() == end || std::isalpha(static_cast<unsigned char>(*read.end())) == 0)) {
+    if (read.find_first_of(".eEnN") != std::string_view::npos &&
+        (read.end() == end || std::isalpha(static_cast<unsigned char>(*read.end())) == 0)) {
       sums.add(number);
       rest += '#';
       at += read.size();

@@ -36,7 +36,9 @@ class Hook {
   std::optional<FirstSteps> first_steps() const;
 
  private:
-  std::string code_folder() const { return folder() + "/hotwarp-packages"; }  // So named, it is not taken for the user's.
+  std::string code_folder() const {
+    return folder() + "/hotwarp-packages";
+  }  // So named, it is not taken for the user's.
   void add_to(ProcessSpec& spec) const;
 
   TemporaryFolder folder_;

@@ -29,8 +29,7 @@ void add_printed(const std::string& printed, RunOutputs& run) {
 }  // namespace
 
 OutputRecorder::OutputRecorder(ProcessSpec& spec)
-    : command_(spec.command),
-      files_(spec.working_folder, fs::last_write_time(folder())) {
+    : command_(spec.command), files_(spec.working_folder, fs::last_write_time(folder())) {
   spec.environment[trace::kFirstLaunchVariable] = mark_path();
   spec.before_ending = [this, next = spec.before_ending] {
     is_stopped_ = true;

@@ -147,7 +147,8 @@ std::unique_ptr<FileChanges> PrivateView::keep_changes() const {
 }
 
 std::vector<ViewFolder> PrivateView::written_folders(const std::string& working_folder) const {
-  return overlay_ ? overlay_->layers() : std::vector<ViewFolder>{{working_folder, (copy_ ? copy_->root() : "") + working_folder}};
+  return overlay_ ? overlay_->layers()
+                  : std::vector<ViewFolder>{{working_folder, (copy_ ? copy_->root() : "") + working_folder}};
 }
 
 }  // namespace hotwarp::experiment

@@ -32,7 +32,8 @@ void rehearse(const Rehearsal& baseline, const Rehearsal& candidate) {
   const FirstSteps before = first_steps_of(baseline, 0);
   if (before.tensors.empty()) return;
   const FirstSteps after = first_steps_of(candidate, 0);
-  if (!after.tensors.empty() && after.tensors != before.tensors) first_steps_of(baseline, compare::nudge_for(before, after));
+  if (!after.tensors.empty() && after.tensors != before.tensors)
+    first_steps_of(baseline, compare::nudge_for(before, after));
 }
 
 }  // namespace hotwarp::experiment

@@ -16,8 +16,9 @@ void run_rounds(const Rounds& rounds) {
   for (std::size_t round = 0; !rounds.repeat || round < *rounds.repeat; ++round) {
     const bool may_stop = !rounds.repeat && round >= Rounds::kFewest;
     if (may_stop && std::chrono::steady_clock::now() > end) return;
-    std::erase_if(candidates,
-                  [&](std::size_t side) { return rounds.has_dropped_out(side) || (may_stop && rounds.is_decided(side)); });
+    std::erase_if(candidates, [&](std::size_t side) {
+      return rounds.has_dropped_out(side) || (may_stop && rounds.is_decided(side));
+    });
     if (candidates.empty()) return;
     std::vector<std::size_t> order = candidates;
     if (rounds.sides > 1) order.insert(order.begin(), 0);

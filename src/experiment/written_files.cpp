@@ -81,7 +81,8 @@ void WrittenFiles::add_to(RunOutputs& run, const PrivateView& view) const {
   static const Pattern kNoResult(R"((^|/)(\.|__pycache__/|torchinductor_)|^/(var|run|dev|proc)/)");
   std::vector<Found> files;
   for (const ViewFolder& folder : view.written_folders(working_folder_))
-    std::ranges::copy_if(files_in(folder), std::back_inserter(files), [&](const Found& one) { return one.time >= since_; });
+    std::ranges::copy_if(files_in(folder), std::back_inserter(files),
+                         [&](const Found& one) { return one.time >= since_; });
   std::ranges::sort(files, {}, &Found::path);
   const bool is_real = view.isolation() == Isolation::kNone;
   run.listing = is_real ? RunOutputs::Listing::kByTime : RunOutputs::Listing::kByView;

@@ -14,7 +14,18 @@ constexpr std::string_view kManifestName = "hotwarp.json";
 
 struct ManifestFile {
   // Logs and reports are for people, and are not read back.
-  enum class Role { kTimeline, kCounters, kAccesses, kSanitizer, kTimers, kBenchmark, kTrials, kOutputs, kLog, kReport };
+  enum class Role {
+    kTimeline,
+    kCounters,
+    kAccesses,
+    kSanitizer,
+    kTimers,
+    kBenchmark,
+    kTrials,
+    kOutputs,
+    kLog,
+    kReport
+  };
 
   std::string path;  // Relative to the folder, and inside it.
   Role role = Role::kLog;

@@ -55,7 +55,9 @@ void visit_fields(Is<TensorSketch> auto& it, auto field) {
 }
 
 void visit_fields(Is<FirstSteps> auto& it, auto field) {
-  field("is_rehearsal", it.is_rehearsal).as("nudge", it.nudge, NumberAsText()).as("rounding", it.rounding, NumberAsText());
+  field("is_rehearsal", it.is_rehearsal)
+      .as("nudge", it.nudge, NumberAsText())
+      .as("rounding", it.rounding, NumberAsText());
   field("has_dropout", it.has_dropout)("tensors", it.tensors);
 }
 

@@ -45,7 +45,8 @@ void visit_fields(Is<Trial> auto& it, auto field) {
   field("one_time_ns", it.one_time_ns)("repaid_after_steps", it.repaid_after_steps)("results", it.results.outcome);
   field.as("results_text", it.results.summary, PublicTextOrNull());
   field.as("results_remedy", it.results.remedy, PublicTextOrNull());
-  field.as("compared", it.results.compared, PublicText()).as("ignored", it.results.ignored, PublicText())("edits", it.edits);
+  field.as("compared", it.results.compared, PublicText())
+      .as("ignored", it.results.ignored, PublicText())("edits", it.edits);
   field("baseline_samples_ns", it.baseline_samples_ns)("samples_ns", it.samples_ns);
 }
 

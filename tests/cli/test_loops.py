@@ -275,6 +275,19 @@ def test_waiting_for_the_network_is_no_part_of_a_step_and_waiting_for_a_loader_i
     assert "12 ms a step (main.py:1; median 2 ms" in hotwarp("analyze", "t.hwtrace").stdout
 
 
+def test_replaying_a_graph_is_running_a_model(hotwarp):
+    source = """\
+        def finish():
+            while is_busy():
+                launch("decode", MS, ("/x/site-packages/torch/cuda/graphs.py", "CUDAGraph.replay", 10))
+                launch("pick", 10 * US)
+        for as_graph in False, True:
+            for _ in range(2):
+                finish()
+    """
+    assert step_of(analyze(hotwarp, source, launches=600, is_busy=lambda: True))[1:] == (2, 1010 * US)
+
+
 def test_the_tail_of_a_wide_spread_is_no_one_off(hotwarp):
     source = """\
         for index in range(41):

@@ -28,7 +28,10 @@ def test_a_candidate_with_other_results_fails_the_gate_unless_that_is_meant(hotw
     words = "run", "--repeat", 3, "--gate-metric", "time", "--against", "./old"
     result = check(hotwarp.json(*words, "--output", "out", "--", "./new", status=3), "comparison")
     assert (result["verdict"], result["results"]["summary"]) == ("inconclusive", "`Max error` is 7, not 0")
-    assert "Fix the change until the results agree" in hotwarp("compare", "out/baseline", "out", "--format", "brief").stdout
+    assert (
+        "Fix the change until the results agree"
+        in hotwarp("compare", "out/baseline", "out", "--format", "brief").stdout
+    )
     meant = hotwarp.json(*words, "--allow-different-results", "--", "./new")
     assert (meant["verdict"], meant["results"]["outcome"]) == ("improved", "differ")
     assert hotwarp.json(*words, "--ignore", "^Max", "--", "./new")["results"]["outcome"] == "unchecked"
@@ -55,7 +58,9 @@ def test_files_are_results(hotwarp, tmp_path, place, writes, outcome, summary):
 
 def test_the_middle_of_a_long_output_counts(hotwarp):
     against = "--against", "sh -c 'seq 50000; echo sum 7.731'"
-    results = hotwarp.json("run", *TWICE, *against, "--", "sh", "-c", "seq 50000 | sed 20000d; echo sum 7.731")["results"]
+    results = hotwarp.json("run", *TWICE, *against, "--", "sh", "-c", "seq 50000 | sed 20000d; echo sum 7.731")[
+        "results"
+    ]
     assert results["outcome"] == "differ"
 
 
@@ -165,14 +170,18 @@ def test_the_first_steps_decide_with_no_seed_and_nothing_printed(hotwarp, python
 
 @pytest.mark.parametrize(("edit", "outcome"), [("compile", "agree"), ("bias", "differ")])
 def test_a_model_that_only_runs_forward_shows_its_outputs(hotwarp, edit, outcome):
-    source = "TRAINS = False\n" + TRAINING.replace("optimiser", "# ").replace("run =", "model[5].bias.data *= edit != 'bias'\nrun =")
+    source = "TRAINS = False\n" + TRAINING.replace("optimiser", "# ").replace(
+        "run =", "model[5].bias.data *= edit != 'bias'\nrun ="
+    )
     assert judged(hotwarp, NEWEST, source, edit)["outcome"] == outcome
 
 
 @on_each_pytorch
 def test_a_real_run_computes_the_same_while_it_is_observed(hotwarp, python, tmp_path):
     source = "import torch; torch.manual_seed(1); TRAINS = True\n" + TRAINING
-    source += "step = torch.compile(lambda: (model(part).sum().backward(), optimiser.step()), backend='eager'); step()\n"
+    source += (
+        "step = torch.compile(lambda: (model(part).sum().backward(), optimiser.step()), backend='eager'); step()\n"
+    )
     (tmp_path / "train.py").write_text(source + "open('sum', 'w').write(repr(model(part).sum().item()))")
     (tmp_path / "edit").touch()
     subprocess.run([python, "train.py"], cwd=tmp_path, check=True, capture_output=True)

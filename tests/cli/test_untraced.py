@@ -49,7 +49,9 @@ def test_a_host_that_runs_ahead_says_nothing_of_the_step(hotwarp, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("frame", "waited_ms"), [("_MultiProcessingDataLoaderIter._next_data", 1), ("Queue.get", 20)], ids=["loader", "queue"]
+    ("frame", "waited_ms"),
+    [("_MultiProcessingDataLoaderIter._next_data", 1), ("Queue.get", 20)],
+    ids=["loader", "queue"],
 )
 def test_steps_from_a_queue_that_filled_in_the_pause_are_not_the_untraced_step(hotwarp, tmp_path, frame, waited_ms):
     trace = Trace()

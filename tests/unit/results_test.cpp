@@ -32,9 +32,9 @@ Results::Outcome outcome(const std::string& before, const std::string& after) {
 }
 
 TEST(Results, LeaveOutTimingsThatVary) {
-  for (const char* line :
-       {"step: {} ms", "Elapsed time = {}", "{} GB/s", "{}it/s", "tokens/s {}", "step_ms={}", "peak {} MB", "took {} (s)",
-        "2026-01-02 10:11:{} begins", "Time {0} ( {0})", "name  runtime  percent\nCopy  {0}  {0}", "kernelTime {}", "at 0x7ff{}000"}) {
+  for (const char* line : {"step: {} ms", "Elapsed time = {}", "{} GB/s", "{}it/s", "tokens/s {}", "step_ms={}",
+                           "peak {} MB", "took {} (s)", "2026-01-02 10:11:{} begins", "Time {0} ( {0})",
+                           "name  runtime  percent\nCopy  {0}  {0}", "kernelTime {}", "at 0x7ff{}000"}) {
     const auto with = [&](int number) { return kAnswer + vstrf(line, fmt::make_format_args(number)); };
     const Results results = judged({with(31), with(32), with(31)}, {with(12)});
     EXPECT_EQ(results.outcome, kAgree) << line << ": " << results.summary;
@@ -49,17 +49,25 @@ TEST(Results, TakeNoNameForProofOfATiming) {
   EXPECT_EQ(outcome("step time loss\n1 3.1 2.5", "step time loss\n1 1.2 2.5"), kAgree);
   EXPECT_EQ(outcome("step time loss\n1 3.1 2.5", "step time loss\n1 1.2 2.9"), kDiffer);
   EXPECT_EQ(outcome("lifetime 1.25", "lifetime 9.9"), kDiffer);
-  EXPECT_EQ(judged({"time 3 ms loss 2.501", "time 4 ms loss 2.502", "time 4 ms loss 2.501"}, {"time 1 ms loss 3.1"}).summary,
-            "`loss` is 3.1, not 2.501");
+  EXPECT_EQ(
+      judged({"time 3 ms loss 2.501", "time 4 ms loss 2.502", "time 4 ms loss 2.501"}, {"time 1 ms loss 3.1"}).summary,
+      "`loss` is 3.1, not 2.501");
 }
 
 TEST(Results, CountEveryLineThatComesGoesOrChanges) {
   for (const auto& [before, after] : std::vector<std::pair<std::string, std::string>>{
-           {"", "Verification failed"}, {"converged", ""}, {"sorted True", "sorted False"},
-           {"md5 9e107d9d372bb682", "md5 9e107d9d372bb683"}, {"accuracy 0.9", "accuracy 0.8"},
-           {"hits 123456789", "hits 123456790"}, {"x 1\nx 2\nx 3", "x 1\nx 2"}, {"sum 0.000", "sum 5.000"},
-           {"cross section 1.2e-31", "cross section 9.9e-31"}, {"residual 1.5e-9", "residual 1.5e-3"},
-           {" 10% loss=0.9\r100% loss=0.25", " 10% loss=0.9\r100% loss=nan"}, {"max 3.5", "max inf"}}) {
+           {"", "Verification failed"},
+           {"converged", ""},
+           {"sorted True", "sorted False"},
+           {"md5 9e107d9d372bb682", "md5 9e107d9d372bb683"},
+           {"accuracy 0.9", "accuracy 0.8"},
+           {"hits 123456789", "hits 123456790"},
+           {"x 1\nx 2\nx 3", "x 1\nx 2"},
+           {"sum 0.000", "sum 5.000"},
+           {"cross section 1.2e-31", "cross section 9.9e-31"},
+           {"residual 1.5e-9", "residual 1.5e-3"},
+           {" 10% loss=0.9\r100% loss=0.25", " 10% loss=0.9\r100% loss=nan"},
+           {"max 3.5", "max inf"}}) {
     EXPECT_EQ(outcome(before, after), kDiffer) << before << " / " << after;
   }
   EXPECT_EQ(judged({3, "ant\nbee"}, {"bee\nant"}).outcome, kDiffer);
@@ -76,7 +84,8 @@ TEST(Results, AllowRoundingAndWhatATerminalHides) {
 }
 
 TEST(Results, AgreeOnlyOnWhatWasComputed) {
-  for (const char* text : {"", "Done", "n = 4096, lr = 0.01, alpha = 0.125", "step 101\nstep 102\nstep 103", "loss nan"})
+  for (const char* text :
+       {"", "Done", "n = 4096, lr = 0.01, alpha = 0.125", "step 101\nstep 102\nstep 103", "loss nan"})
     EXPECT_EQ(judged({text, text}, {text}).outcome, kUnchecked) << text;
   for (const char* text : {"Test PASSED", "Max error: 0", "sha 9e107d9d372bb682", "hits 48213"})
     EXPECT_EQ(judged({text, text}, {text}).outcome, kAgree) << text;
@@ -145,7 +154,8 @@ TEST(Results, FindOneWrongNumberInALargeFile) {
     EXPECT_EQ(of_files(write(field), write(rounded)), kAgree);
     for (const auto& other : {wrong, swapped, lost}) EXPECT_EQ(of_files(write(field), write(other)), kDiffer);
   }
-  EXPECT_EQ(of_files(as_npy(field).substr(8), as_npy(rounded).substr(8)), kDiffer);  // Bytes that have no known numbers.
+  EXPECT_EQ(of_files(as_npy(field).substr(8), as_npy(rounded).substr(8)),
+            kDiffer);  // Bytes that have no known numbers.
 }
 
 }  // namespace

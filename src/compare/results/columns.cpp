@@ -110,9 +110,9 @@ class ColumnJudge {
 
   bool is_excused(std::size_t i) const {
     const Words& words = context_.words;
-    const bool is_setting = words.candidate.contains(after_[i].text) && !words.baseline.contains(after_[i].text) &&
-                            (words.baseline.contains(before_[i].text) ||
-                             std::ranges::includes(words.candidate, words.baseline));
+    const bool is_setting =
+        words.candidate.contains(after_[i].text) && !words.baseline.contains(after_[i].text) &&
+        (words.baseline.contains(before_[i].text) || std::ranges::includes(words.candidate, words.baseline));
     const bool is_early = i < pair_.early && !pair_.by_last && pair_.excuses_early;
     if (before_[i].text != after_[i].text && (is_setting || is_early)) {
       ledger().ignored(pair_.name, is_setting ? "a setting" : "before the first kernel");
@@ -144,6 +144,9 @@ class ColumnJudge {
 
   // A value that swings this much by itself is mostly a timing without a unit.
   void report(std::size_t i) const {
+    if (context_.leeway.doubts_numbers)
+      return ledger().doubt("the first steps agree, but " + difference(i),
+                            strf("`hotwarp run --against` shows whether that varies by itself. {}", kIgnoreIt));
     if (noise_ <= 2 * kWidestTelling) return ledger().differs(difference(i), kIgnoreIt);
     ledger().doubt(difference(i) + ", and varies from run to run", kIgnoreIt);
   }

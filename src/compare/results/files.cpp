@@ -47,7 +47,8 @@ double gap(const WrittenFile& a, const WrittenFile& b) {
   for (const double sum : a.sums) squares += sum * sum;
   const double usual = std::sqrt(squares / static_cast<double>(a.sums.size()));
   for (std::size_t i = 0; i < a.sums.size(); ++i) {
-    const double share = a.sums[i] == b.sums[i] ? 0 : std::abs(a.sums[i] - b.sums[i]) / std::max(usual, std::abs(a.sums[i]));
+    const double share =
+        a.sums[i] == b.sums[i] ? 0 : std::abs(a.sums[i] - b.sums[i]) / std::max(usual, std::abs(a.sums[i]));
     largest = std::max(largest, std::isnan(share) ? HUGE_VAL : share);
   }
   return largest;

@@ -40,7 +40,8 @@ struct Leeway {
   // only on average, and generated text not at all.
   bool drifts = false;
   std::vector<Pattern> ignored = {};
-  bool has_data = false;  // The first steps agree, so what PyTorch warns of is no result.
+  bool has_data = false;        // The first steps agree, so what PyTorch warns of is no result.
+  bool doubts_numbers = false;  // They agree, and one run cannot show whether a number that moved is a timing.
 
   bool gives_up_precision() const { return drifts || share > kOtherOrder; }
   bool ignores(std::string_view text) const;

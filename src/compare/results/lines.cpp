@@ -111,7 +111,8 @@ std::string take_values(std::string_view line, std::vector<Column>& columns) {
         column.sense = Sense::kError;
     } else {
       column.values = {{std::string(token->text)}};
-      const bool is_place = contains_any(token->text, {"/", ":"}) || (token->text.starts_with("0x") && token->text.size() == kAddressLength);
+      const bool is_place = contains_any(token->text, {"/", ":"}) ||
+                            (token->text.starts_with("0x") && token->text.size() == kAddressLength);
       column.sense = token->kind == Token::Kind::kTimeOfDay ? Sense::kClock : is_place ? Sense::kPlace : Sense::kAny;
     }
     columns.push_back(std::move(column));
@@ -131,7 +132,8 @@ std::vector<std::string> cells_of(std::string_view heading) {
 // A table's row has a value for each cell of its heading, or a name in place of the first.
 void name_columns(const std::vector<std::string>& heading, std::vector<Column>& columns) {
   static const Pattern kShare("(?i)percent|%");
-  const bool is_row = columns.size() >= 2 && (heading.size() == columns.size() || heading.size() == columns.size() + 1) &&
+  const bool is_row = columns.size() >= 2 &&
+                      (heading.size() == columns.size() || heading.size() == columns.size() + 1) &&
                       std::all_of(columns.begin() + 1, columns.end(), [](auto& one) { return one.label.empty(); });
   for (std::size_t i = 0; i < columns.size(); ++i) {
     Column& column = columns[i];

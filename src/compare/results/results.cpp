@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "compare/results/files.hpp"
 #include "compare/results/tensors.hpp"
+#include "model/kernel_library.hpp"
 
 namespace hotwarp::compare {
 namespace {
@@ -25,7 +26,9 @@ std::set<std::string> words_of(const Outputs& side) {
 std::vector<Text> printed_by(const Outputs& side, std::size_t most_alike) {
   std::vector<Text> texts;
   for (const RunOutputs& run : side.runs) {
-    const auto is_alike = [&](const Text& one) { return one.content == run.printed && one.is_whole == run.ending.has_value(); };
+    const auto is_alike = [&](const Text& one) {
+      return one.content == run.printed && one.is_whole == run.ending.has_value();
+    };
     if (std::cmp_less(std::ranges::count_if(texts, is_alike), most_alike))
       texts.push_back({run.printed, run.ending.has_value(), run.early_lines});
   }
@@ -60,24 +63,43 @@ Results judge_results(const Outputs& baseline, const Outputs& candidate, const R
     return {Results::Outcome::kUnchecked, "the two runs began with other weights",
             "Set a seed, or use `hotwarp run --against`, which sets one."};
   }
+  const bool is_differing_anyway = ledger.has_difference();
   const bool has_data = data == DataShows::kSameBits || data == DataShows::kSameButForRounding;
   const Leeway leeway{tolerance.value_or(Leeway::kOtherOrder + options.precision_pct / 100),
-                data == DataShows::kSameButForRounding || data == DataShows::kUnsure,
-                std::vector<Pattern>(options.ignored.begin(), options.ignored.end()), has_data};
+                      data == DataShows::kSameButForRounding || data == DataShows::kUnsure,
+                      std::vector<Pattern>(options.ignored.begin(), options.ignored.end()), has_data,
+                      has_data && baseline.runs.size() == 1};
   const auto arguments = [](const Outputs& side) {
     const std::span all(side.runs.front().words);
     return all.subspan(all.empty() ? 0 : 1);
   };
-  const Words words{words_of(baseline), words_of(candidate), !std::ranges::equal(arguments(baseline), arguments(candidate))};
+  const Words words{words_of(baseline), words_of(candidate),
+                    !std::ranges::equal(arguments(baseline), arguments(candidate))};
   judge_texts(printed_by(baseline, 3), printed_by(candidate, 1), "", words, leeway, ledger);
   judge_files(baseline.runs, candidate.runs, words, leeway, ledger);
   if (!has_data && (whole_run(baseline) == nullptr || whole_run(candidate) == nullptr))
     ledger.doubt("it was stopped before its end", "Let it finish: leave out --steps, and give `try` --to-end.");
-  return std::move(ledger).results();
+  Results results = std::move(ledger).results();
+  if (results.outcome == Results::Outcome::kDiffer && baseline.runs.size() == 1 && !is_differing_anyway)
+    results.remedy += " The baseline ran once, so that may vary by itself, as `hotwarp run --against` would show.";
+  return results;
+}
+
+// These are the tolerances of the switches that make such a change.
+double precision_given_up_pct(const Analysis& baseline, const Analysis& candidate) {
+  const auto precision_pct = [](const Analysis& run) {
+    const auto uses = [&](MathType type) {
+      return std::ranges::count(run.code.math_types, to_string(type), &NamedCost::name) > 0;
+    };
+    return uses(MathType::kHalf) ? 2.0 : uses(MathType::kTf32) ? 1.0 : 0.0;
+  };
+  return precision_pct(candidate) > precision_pct(baseline) ? precision_pct(candidate) : 0;
 }
 
 Results results_by_check(bool passes) {
-  return {passes ? Results::Outcome::kAgree : Results::Outcome::kDiffer, passes ? "--check passes" : "--check fails", "",
+  return {passes ? Results::Outcome::kAgree : Results::Outcome::kDiffer,
+          passes ? "--check passes" : "--check fails",
+          "",
           {"--check"}};
 }
 

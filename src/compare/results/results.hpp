@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/outputs.hpp"
+#include "result/analysis.hpp"
 #include "result/results.hpp"
 
 namespace hotwarp::compare {
@@ -19,6 +20,9 @@ struct ResultOptions {
 
 // Every run of the candidate is held against the baseline's, which also show what varies by itself.
 Results judge_results(const Outputs& baseline, const Outputs& candidate, const ResultOptions& options);
+
+// How far results may move because the candidate multiplies matrices in a coarser type, as its kernels show.
+double precision_given_up_pct(const Analysis& baseline, const Analysis& candidate);
 
 // Where the user's own check decides.
 Results results_by_check(bool passes);

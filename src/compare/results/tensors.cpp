@@ -1,9 +1,9 @@
 #include "compare/results/tensors.hpp"
 
 #include <algorithm>
-#include <set>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "base/format.hpp"
 #include "base/statistics.hpp"
@@ -44,7 +44,9 @@ Gap gap_between(const Tensors& a, const Tensors& b) {
     each.emplace_back(tensor, std::sqrt(squares));
     apart += squares, squares_a += std::pow(tensor->norm, 2), squares_b += std::pow(other->second->norm, 2);
   }
-  const auto share = [](double part, double whole) { return part == 0 ? 0 : std::isnan(part / whole) ? HUGE_VAL : part / whole; };
+  const auto share = [](double part, double whole) {
+    return part == 0 ? 0 : std::isnan(part / whole) ? HUGE_VAL : part / whole;
+  };
   const double norm = std::sqrt(squares_a), usual = std::sqrt(ratio(squares_a, each.size()));
   Gap gap{share(std::sqrt(apart), norm), share(std::abs(std::sqrt(squares_b) - norm), norm), 0, "", norm > 0};
   for (const auto& [tensor, distance] : each) {
@@ -64,7 +66,8 @@ const FirstSteps* find_run(const Outputs& side, bool is_rehearsal, double nudge 
 class DataJudge {
  public:
   // `nudged` may be null.
-  DataJudge(const FirstSteps& before, const FirstSteps& after, const FirstSteps* nudged, double tolerance, Ledger& ledger)
+  DataJudge(const FirstSteps& before, const FirstSteps& after, const FirstSteps* nudged, double tolerance,
+            Ledger& ledger)
       : before_(before), after_(after), nudged_(nudged), tolerance_(tolerance), ledger_(ledger) {}
 
   DataShows judge() {
@@ -98,16 +101,20 @@ class DataJudge {
   // Only where the model was given the same. A generator that has sampled another token is not.
   void judge_outputs(std::uint32_t step) {
     std::set<std::string> calls;
-    for (const auto& [name, tensor] : tensors_of(before_, "outputs", step)) calls.insert(name.substr(0, name.find(':') + 1));
+    for (const auto& [name, tensor] : tensors_of(before_, "outputs", step))
+      calls.insert(name.substr(0, name.find(':') + 1));
     for (const std::string& call : calls) {
-      const auto of = [&](const FirstSteps& run, const char* kind) { return of_call(tensors_of(run, kind, step), call); };
+      const auto of = [&](const FirstSteps& run, const char* kind) {
+        return of_call(tensors_of(run, kind, step), call);
+      };
       const auto is_given_the_same = [&](const FirstSteps& run) {
         const Tensors a = of(before_, "inputs"), b = of(run, "inputs");
         const auto is_near = [&](const auto& one) {
           const double allowed = one.first.ends_with("whole") ? 0 : std::sqrt(rounding());
           return !b.contains(one.first) || gap_between({one}, b).distance <= allowed;
         };
-        return std::ranges::any_of(a, [&](auto& one) { return b.contains(one.first); }) && std::ranges::all_of(a, is_near);
+        return std::ranges::any_of(a, [&](auto& one) { return b.contains(one.first); }) &&
+               std::ranges::all_of(a, is_near);
       };
       if (!is_given_the_same(after_) || (nudged_ != nullptr && !is_given_the_same(*nudged_))) continue;
       weigh("outputs", strf("the outputs of {}", call.substr(0, call.size() - 1)),
@@ -140,16 +147,20 @@ class DataJudge {
     const auto fail = [&](const std::string& text) {
       has_failed_ = true;
       const bool has_other_masks = !before_.is_rehearsal && (before_.has_dropout || after_.has_dropout);
-      if (pairs_ && !has_other_masks) return ledger_.differs(text, "If the change is meant to lose precision, give --tolerance PCT.");
-      ledger_.doubt(strf("{}, but {}", text, pairs_ ? "dropout may have drawn other masks" : "the parameters are others"),
-                    pairs_ ? "`hotwarp run --against` compares the first steps without dropout." : "Give --check.");
+      if (pairs_ && !has_other_masks)
+        return ledger_.differs(text, "If the change is meant to lose precision, give --tolerance PCT.");
+      ledger_.doubt(
+          strf("{}, but {}", text, pairs_ ? "dropout may have drawn other masks" : "the parameters are others"),
+          pairs_ ? "`hotwarp run --against` compares the first steps without dropout." : "Give --check.");
     };
-    if (std::isinf(gap.distance)) return fail(strf("{} {} not finite, or was zero", what, kind == "loss" ? "is" : "are"));
+    if (std::isinf(gap.distance))
+      return fail(strf("{} {} not finite, or was zero", what, kind == "loss" ? "is" : "are"));
     if (gap.size > std::max({least, kTimesUsual * usual.size, usual.distance}) || (!by_size && gap.distance > allowed))
       return fail(strf("{} moved by {:.2g}%", what, 100 * std::max(gap.size, by_size ? 0 : gap.distance)));
     if (!by_size && gap.worst > std::max(2 * allowed, kTimesUsual * usual.worst))
       return fail(strf("{} moved by {:.2g}% in {}", what, 100 * gap.worst, gap.worst_name));
-    const bool is_telling = kind != "updates" && (nudged_ != nullptr ? allowed < kLost : gap.distance <= std::max(tolerance_, root));
+    const bool is_telling =
+        kind != "updates" && (nudged_ != nullptr ? allowed < kLost : gap.distance <= std::max(tolerance_, root));
     ledger_.compared(kind, kind == "updates" ? gap.size : gap.distance, is_telling);
     is_telling_ |= is_telling;
   }

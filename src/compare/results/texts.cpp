@@ -16,7 +16,8 @@ bool says_it_passed(std::string_view line) {
 }
 
 bool says_it_failed(std::string_view line) {
-  static const Pattern kWords(R"(\b(FAIL(ED|URE)?|[Ff]ailed|UNSUCCESSFUL|WRONG|INCORRECT|MISMATCH|[Mm]ismatch(es)?)\b)");
+  static const Pattern kWords(
+      R"(\b(FAIL(ED|URE)?|[Ff]ailed|UNSUCCESSFUL|WRONG|INCORRECT|MISMATCH|[Mm]ismatch(es)?)\b)");
   return kWords.found_in(line);
 }
 
@@ -106,18 +107,15 @@ class TextJudge {
 
   // A run that was stopped may not have come as far.
   bool is_steady(const std::string& shape) const {
-    return std::ranges::all_of(runs_, [&](const Run& run) {
-      return run.lines.contains(shape) || (!run.is_whole && runs_.front().is_whole);
-    });
+    return std::ranges::all_of(
+        runs_, [&](const Run& run) { return run.lines.contains(shape) || (!run.is_whole && runs_.front().is_whole); });
   }
 
   // A program that was given other settings may say so before it begins.
-  bool excuses_early_lines() const {
-    return context_.leeway.drifts || context_.words.has_other_arguments;
-  }
+  bool excuses_early_lines() const { return context_.leeway.drifts || context_.words.has_other_arguments; }
 
   bool is_excused(const LineKind& kind) const {
-    const char* why = says_it_failed(kind.example)                       ? nullptr
+    const char* why = says_it_failed(kind.example)                        ? nullptr
                       : kind.early == kind.count && excuses_early_lines() ? "before the first kernel"
                       : context_.leeway.drifts && !holds_a_result(kind)   ? "the first steps agree"
                                                                           : nullptr;
@@ -214,7 +212,8 @@ std::string without_settings(std::string text, const Words& words) {
   std::erase_if(settings, [](const std::string& word) {
     return word.size() < 2 || !kName.found_in(word) || kVerdict.found_in(word);
   });
-  if (settings.empty()) return text;
+  constexpr std::size_t kMostSettings = 100;  // More are a list of files.
+  if (settings.empty() || settings.size() > kMostSettings) return text;
   std::ranges::sort(settings, std::greater(), &std::string::size);
   for (std::string& word : settings) word = Pattern::escape(word);
   return Pattern(strf(R"((^|[^\pL\d])(?:{})($|[^\pL\d]))", join(settings, "|"))).replace_all(text, R"(\1SETTING\2)");

@@ -25,10 +25,9 @@ struct Switch {
   };
 
   std::string_view name, title;
-  Group group;  // Two of one group are never combined.
-  std::string_view
-      nvcc_flags;         // Without any, it is thrown by the function of its name in hotwarp_switches.py.
-  std::string_view edit;  // What makes it permanent.
+  Group group;                          // Two of one group are never combined.
+  std::string_view nvcc_flags;          // Without any, it is thrown by the function of its name in hotwarp_switches.py.
+  std::string_view edit;                // What makes it permanent.
   std::vector<std::string_view> fixes;  // Those of the findings that it answers.
   double tolerance_pct;                 // By how much it may change a result, going by the precision that it gives up.
   bool (*applies)(const Analysis& run);

@@ -85,7 +85,9 @@ std::string benchmark_json(const Measurement& measurement) {
 store::Manifest write_measurement(const std::string& folder, const Measurement& measurement) {
   using Role = store::ManifestFile::Role;
   store::Manifest manifest{.command = "run",
-                           .files = {{"benchmark.json", Role::kBenchmark}, {"timer_frames.json", Role::kTimers}, {store::kOutputsName, Role::kOutputs}},
+                           .files = {{"benchmark.json", Role::kBenchmark},
+                                     {"timer_frames.json", Role::kTimers},
+                                     {store::kOutputsName, Role::kOutputs}},
                            .environment = {.program = measurement.environment.program},
                            .notices = measurement.notices};
   const import::TimerRecording timers = measurement.timers.value_or(import::TimerRecording{});

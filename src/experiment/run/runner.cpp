@@ -83,7 +83,8 @@ class Subject {
   ProcessResult run(std::string_view timer_mode, std::string_view when) {
     const Benchmark& benchmark = measurement_->benchmark;
     const bool is_first = measurement_->outputs.runs.empty(), has_kept_a_round = !measurement_->wall_ns.empty();
-    const PrivateView view(is_first ? Isolation::kNone : isolation_, benchmark.process.working_folder, {scratch_.path()});
+    const PrivateView view(is_first ? Isolation::kNone : isolation_, benchmark.process.working_folder,
+                           {scratch_.path()});
     show_progress(strf("{}: {}", benchmark.name, when));
     ProcessSpec process = benchmark.process;
     process.environment["HOTWARP_TIMER_OUTPUT"] = events_path();
@@ -95,7 +96,8 @@ class Subject {
     if (is_first) hook.emplace(std::filesystem::absolute(scratch_.path())).observe(process);
     ProcessResult result = run_or_fail(process, view, "", when, has_kept_a_round);
     if (timer_mode == "off") compare::keep_run(recorder.finish(result, view), measurement_->outputs);
-    if (auto steps = hook ? hook->first_steps() : std::nullopt) measurement_->outputs.first_steps.push_back(*std::move(steps));
+    if (auto steps = hook ? hook->first_steps() : std::nullopt)
+      measurement_->outputs.first_steps.push_back(*std::move(steps));
     output.close();
     if (!output) {
       throw Error(strf("cannot keep the output of {} in {}", benchmark.name, scratch_.path()),
@@ -285,7 +287,8 @@ std::vector<Measurement> measure(const std::vector<Benchmark>& benchmarks, const
     is_cut_short = true;
   }
   machine.look();
-  if (!is_cut_short && measurements.size() > 1) gather_evidence(measurements.front(), measurements.back(), !machine.worst().gpus.empty());
+  if (!is_cut_short && measurements.size() > 1)
+    gather_evidence(measurements.front(), measurements.back(), !machine.worst().gpus.empty());
   if (take_interrupts()) is_cut_short = true;
   hold.reset();
 

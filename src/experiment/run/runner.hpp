@@ -41,7 +41,8 @@ struct SamplingPlan {
   double threshold_pct = 0;
 };
 
-// `benchmarks` is one program, or a baseline and a candidate. Throws Error if a process or its check fails. After Ctrl-C it returns the rounds so far, with a `program_failure`.
+// `benchmarks` is one program, or a baseline and a candidate. Throws Error if a process or its check fails. After
+// Ctrl-C it returns the rounds so far, with a `program_failure`.
 std::vector<Measurement> measure(const std::vector<Benchmark>& benchmarks, const SamplingPlan& plan);
 
 }  // namespace hotwarp::experiment

@@ -69,6 +69,7 @@ void Record::check_effect(const Run& run) {
     if (one.shows != nullptr && !one.shows(*profile_, *run.analysis))
       return end(Outcome::kNoEffect, "it was switched on, but the trace shows no sign of it");
   }
+  precision_pct_ = compare::precision_given_up_pct(*profile_, *run.analysis);
   has_other_kernels_ = diagnose::have_other_kernels(*profile_, *run.analysis);
 }
 
@@ -108,7 +109,7 @@ void Record::judge_time() {
 
 void Record::judge_results(const Record& baseline) {
   compare::ResultOptions judging = options_->results;
-  judging.precision_pct = variant_.tolerance_pct();
+  judging.precision_pct = std::max(variant_.tolerance_pct(), precision_pct_);
   trial_.results = options_->check.empty() ? compare::judge_results(baseline.outputs_, outputs_, judging)
                                            : compare::results_by_check(!has_failed_check_);
   if (trial_.results.outcome == Results::Outcome::kDiffer && !judging.may_differ)

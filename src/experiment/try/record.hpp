@@ -41,7 +41,7 @@ class Record {
   double threshold_pct_;
   Trial trial_;
   bool is_over_ = false, has_other_kernels_ = false, has_failed_check_ = false;
-  double last_ns_ = 0, first_warm_up_ns_ = 0;
+  double last_ns_ = 0, first_warm_up_ns_ = 0, precision_pct_ = 0;
   Outputs outputs_;
 };
 

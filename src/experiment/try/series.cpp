@@ -14,7 +14,7 @@
 #include "experiment/rehearsals.hpp"
 #include "experiment/rounds.hpp"
 #include "experiment/run/provenance.hpp"
-#include "experiment/try/build.hpp"
+#include "experiment/try/builder.hpp"
 #include "experiment/try/record.hpp"
 #include "pipeline/analyze.hpp"
 #include "store/trials_file.hpp"
@@ -24,14 +24,12 @@ namespace {
 
 using Outcome = Trial::Outcome;
 
-struct Interrupted {};
-
 class Series {
  public:
   Series(capture::Session& session, const TryOptions& options) : session_(session), options_(options) {}
 
   std::optional<Error> profile() {
-    if (!options_.build.empty()) build_baseline();
+    if (!options_.build.empty()) builder_.build_baseline();
     const capture::CounterSetup setup = capture::prepare_capture(session_.options());
     const std::string& program = session_.options().program.command.front();
     const std::string executable = session_.locate(find_on_path(program).value_or(program));
@@ -59,15 +57,7 @@ class Series {
     try_from(entries_.size() - 1);
   }
 
-  // In place there is one folder for all variants, so it is built again whenever another is to run.
-  void have_in_place(const Variant& variant) {
-    if (!built_in_place_ || built_in_place_ == variant) return;
-    const ProcessResult result = make(variant).result;
-    stop_if_interrupted(result);
-    if (!result.succeeded())
-      throw Error(strf("the build {}{}", result.describe(), capture::last_words(result)), "", ExitStatus::kChildFailed);
-  }
-  bool has_left_a_trial_build() const { return built_in_place_ && built_in_place_ != baseline_variant(options_); }
+  Builder& builder() { return builder_; }
 
   Trials trials() const {
     const std::vector<Device>& devices = profile_.environment.devices;
@@ -109,6 +99,9 @@ class Series {
   Entry entry_for(Variant variant) const {
     return {{std::move(variant), options_, profile_, session_.options().analysis.min_share_pct}};
   }
+  static std::string name_of(const Entry& entry) {
+    return entry.record.variant().is_empty() ? "baseline" : entry.record.trial().name;
+  }
   void add_entry(Variant variant) { entries_.push_back(entry_for(std::move(variant))); }
 
   std::vector<Variant> winners_fastest_first() const {
@@ -123,50 +116,21 @@ class Series {
     return variants;
   }
 
-  static void stop_if_interrupted(const ProcessResult& result) {
-    if (take_interrupts() || result.ending == ProcessResult::Ending::kInterrupted) throw Interrupted();
-  }
-
   void keep_log(const std::string& name, const ProcessResult& result) {
     const std::string file = strf("trial-{}.log", Pattern(R"([^\w.+=-]+)").replace_all(name, "_").substr(0, 100));
     write_file_atomically(session_.path(file), result.output);
     session_.add_file(file, store::ManifestFile::Role::kLog);
   }
 
-  Build make(const Variant& variant) {
-    const ProcessSpec command = variant.build_command(options_);
-    if (!session_.options().in_place) return build_in_view(command);
-    built_in_place_ = variant;
-    return build_in_place(command, options_.build_folder);
-  }
-
-  void build_baseline() {
-    print_message("Building the baseline");
-    baseline_build_ = make(baseline_variant(options_));
-    session_.use_build(baseline_build_.changes);
-    stop_if_interrupted(baseline_build_.result);
-    if (!baseline_build_.result.succeeded()) {
-      throw Error(
-          strf("the build {}{}", baseline_build_.result.describe(), capture::last_words(baseline_build_.result)),
-          "Fix that, and try again." + in_place_hint(session_.isolation()), ExitStatus::kChildFailed);
-    }
-    if (!baseline_build_.device_code_hash) {
-      throw Error(strf("{} rebuilt no CUDA code", shell_word(options_.build)),
-                  "The command must recompile files that are up to date too, as `make -B` and `cmake --build build "
-                  "--clean-first` do. With --in-place, name the folder that it writes to with --build-folder.");
-    }
-  }
-
   void build(Entry& entry) {
     print_message(strf("Building {}", entry.record.trial().name));
-    const Build& build = entry.build.emplace(make(entry.record.variant()));
-    stop_if_interrupted(build.result);
+    const Build& build = entry.build.emplace(builder_.make(entry.record.variant()));
     if (!build.result.succeeded()) {
       keep_log(entry.record.trial().name, build.result);
       entry.record.end(Outcome::kBuildFailed, why_it_failed(build.result));
     } else if (!build.device_code_hash) {
       entry.record.end(Outcome::kNoEffect, "the command rebuilt nothing");
-    } else if (build.device_code_hash == baseline_build_.device_code_hash && entry.record.variant().knobs.empty() &&
+    } else if (build.device_code_hash == builder_.baseline().device_code_hash && entry.record.variant().knobs.empty() &&
                entry.record.variant().switches.size() == 1) {
       entry.record.end(Outcome::kNoEffect, "the device code is the same");
     }
@@ -176,11 +140,11 @@ class Series {
     // A run that is this many times slower than the profile has hung. torch.compile can take minutes the first time.
     constexpr double kSlowest = 10, kSlackS = 30, kCompilingS = 600;
     const Variant& variant = entry.record.variant();
-    have_in_place(entry.build ? variant : baseline_variant(options_));
+    builder_.have_in_place(entry.build ? variant : baseline_variant(options_));
     const bool compiles =
         std::ranges::count(variant.switches, diagnose::Switch::Group::kCompiler, &diagnose::Switch::group) > 0;
     if (compiles) make_inductor_cache();
-    return {variant, (entry.build ? *entry.build : baseline_build_).changes,
+    return {variant, (entry.build ? *entry.build : builder_.baseline()).changes,
             kSlowest * run_s_ + (compiles ? kCompilingS : kSlackS)};
   }
 
@@ -190,7 +154,7 @@ class Series {
     if (!entry.build && variant.needs_own_build(options_)) build(entry);
     if (entry.record.is_over()) return;
     const bool is_baseline = variant.is_empty();
-    const std::string name = is_baseline ? "baseline" : entry.record.trial().name;
+    const std::string name = name_of(entry);
     print_message(strf("Round {}: {}", round + 1, name));
     const RunPlan plan = prepare(entry);
     Run run;
@@ -218,44 +182,51 @@ class Series {
     if (!options_.fixes.empty() || !options_.knobs.empty()) return true;
     double round_s = baseline_->run_s;
     for (std::size_t i = 0; i < index; ++i) round_s += entries_[i].record.is_over() ? 0 : entries_[i].run_s;
-    const double needed_s =
-        (Rounds::kFewest - 1) * round_s + kMoreRunsPerRound * Rounds::kFewest * baseline_->run_s;
+    const double needed_s = (Rounds::kFewest - 1) * round_s + kMoreRunsPerRound * Rounds::kFewest * baseline_->run_s;
     return elapsed_s() + needed_s < options_.budget_s;
   }
 
   // In place, only one variant is built at a time.
   void rehearse_beside_baseline(Entry& entry) {
-    if (session_.outputs().first_steps.empty() || !options_.check.empty() || built_in_place_) return;
+    if (session_.outputs().first_steps.empty() || !options_.check.empty() || builder_.builds_in_place()) return;
     const auto side = [&](Entry& one) {
       const RunPlan plan = prepare(one);
-      Rehearsal rehearsal{session_.options().program, plan.variant.hook_switches(), plan.build.get(), one.record.outputs()};
+      Rehearsal rehearsal{session_.options().program, plan.variant.hook_switches(), plan.build.get(),
+                          one.record.outputs()};
       plan.variant.apply_to_program(options_, rehearsal.program);
       rehearsal.program.timeout_s = rehearsal.program.timeout_s.value_or(plan.timeout_s);
       return rehearsal;
     };
     rehearse(side(*baseline_), side(entry));
-    stop_if_interrupted({});
+    stop_if_interrupted();
   }
 
   // Returns whether it has now ended by itself that many times.
-  bool run_to_end(Entry& entry, std::ptrdiff_t times) {
-    constexpr double kShareOfBudget = 0.2;
+  bool run_to_end(Entry& entry, std::ptrdiff_t times, double limit_s) {
     std::vector<RunOutputs>& runs = entry.record.outputs().runs;
-    while (!is_endless_ && std::ranges::count_if(runs, [](auto& one) { return one.ending.has_value(); }) < times) {
-      print_message(strf("To its end, for its results: {}", &entry == &*baseline_ ? "baseline" : entry.record.trial().name));
+    while (std::ranges::count_if(runs, [](const RunOutputs& one) { return one.ending.has_value(); }) < times) {
+      print_message(strf("To its end, for its results: {}", name_of(entry)));
       RunPlan plan = prepare(entry);
       plan.is_for_results = true;
-      if (&entry == &*baseline_) plan.timeout_s = std::max(kShareOfBudget * options_.budget_s, 2 * run_s_) * (runs.back().ending ? 2 : 1);
-      else plan.timeout_s += kShareOfBudget * options_.budget_s;
+      plan.timeout_s = limit_s;
       Run run = run_variant(plan, options_, session_, profile_);
       stop_if_interrupted(run.result);
-      if (!run.outputs.ending) {
-        is_endless_ = &entry == &*baseline_;
-        return false;
-      }
+      if (!run.outputs.ending) return false;
       runs.push_back(std::move(run.outputs));
     }
-    return !is_endless_;
+    return true;
+  }
+
+  // A program's answer mostly comes at its end. The baseline's second run shows what varies there.
+  void check_answer(Entry& entry) {
+    constexpr double kShareOfBudget = 0.2;
+    const Trial& trial = entry.record.trial();
+    if (is_endless_ || trial.outcome != Outcome::kFaster || trial.results.outcome != Results::Outcome::kUnchecked)
+      return;
+    const double limit_s = std::max(kShareOfBudget * options_.budget_s, 2 * run_s_);
+    is_endless_ = !run_to_end(*baseline_, 1, limit_s);
+    if (!is_endless_ && run_to_end(*baseline_, 2, 2 * limit_s) && run_to_end(entry, 1, 2 * limit_s + entry.run_s))
+      entry.record.judge(baseline_->record);
   }
 
   void try_from(std::size_t first) {
@@ -280,20 +251,13 @@ class Series {
     rounds.is_decided = [&](std::size_t side) { return entry(side).record.is_settled(); };
     rounds.has_dropped_out = [&](std::size_t side) { return entry(side).record.is_over(); };
     run_rounds(rounds);
-    // A program's answer mostly comes at its end. The baseline's second run shows what varies there.
-    for (std::size_t side = 1; side < rounds.sides; ++side) {
-      const Trial& trial = entry(side).record.trial();
-      if (trial.outcome == Outcome::kFaster && trial.results.outcome == Results::Outcome::kUnchecked &&
-          run_to_end(*baseline_, 2) && run_to_end(entry(side), 1))
-        entry(side).record.judge(baseline_->record);
-    }
+    for (std::size_t side = 1; side < rounds.sides; ++side) check_answer(entry(side));
   }
 
   capture::Session& session_;
   const TryOptions& options_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  Build baseline_build_;
-  std::optional<Variant> built_in_place_;
+  Builder builder_{session_, options_};
   Analysis profile_;
   double run_s_ = 0;  // Of the profile.
   std::optional<Entry> baseline_;
@@ -335,14 +299,14 @@ std::optional<Error> try_variants(capture::Session& session, const TryOptions& o
   }
   try {
     series.try_all();
-    series.have_in_place(baseline_variant(options));
+    series.builder().have_in_place(baseline_variant(options));
   } catch (const Interrupted&) {
     failure = Error("the trials were cut short", strf("The results so far are in {}.", session.folder()),
                     ExitStatus::kChildFailed);
   } catch (const Error& error) {
     failure = error;
   }
-  if (series.has_left_a_trial_build())
+  if (series.builder().has_left_a_trial_build())
     print_message("The last build was a trial's, so build the program again before you use it.");
   series.save(!failure);
   return failure;

@@ -141,7 +141,7 @@ class TraceReader {
       std::erase_if(timeline.ops, [&](const GpuOp& op) { return op.call == kNoIndex && !timeline.is_migration(op); });
     if (facts_.can_detach) {
       timeline.own_tracing = {*facts_.can_detach, coverage_.own_pauses(), std::move(pulses_), std::move(pulse_names_),
-                              detailed_, std::move(hooked_)};
+                              detailed_,          std::move(hooked_)};
     }
     profile.environment = facts_.environment_of(timeline);
     profile.environment.provenance.tracer = Tracer::kCupti;
@@ -236,7 +236,8 @@ class TraceReader {
   void read_sample(TraceFields& in) {
     const Nanos time = in.clock();
     const std::uint32_t thread_id = in.u32();
-    if (coverage_.holds(time) && hook_thread_ != thread_id) events_->samples.push_back({time, sites_.read_site(in), thread(thread_id)});
+    if (coverage_.holds(time) && hook_thread_ != thread_id)
+      events_->samples.push_back({time, sites_.read_site(in), thread(thread_id)});
   }
 
   void read_pulse(TraceFields& in) {

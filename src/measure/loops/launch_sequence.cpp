@@ -97,6 +97,7 @@ LaunchSequence::LaunchSequence(const Timeline& timeline, const SiteIndex& sites)
     return sites.facts(sites.of_op(op)).phase == Phase::kOptimiser;
   });
   Namer namer(timeline, *this);
+  const auto replays_a_model = sites.within(R"(/torch/cuda/graphs\.py:.*replay$)");
   const auto add = [&](Launch& launch, const GpuOp& op) {
     const Index name = namer.name_of(op);
     // A graph goes by its first kernel.
@@ -149,6 +150,7 @@ LaunchSequence::LaunchSequence(const Timeline& timeline, const SiteIndex& sites)
       if (of_call[i] == kNoIndex) continue;
       Launch& launch = launches[of_call[i]];
       if (timeline.role(call) == ApiRole::kGraphLaunch) launch.name = namer.graph_starting_with(launch.name);
+      if (replays_a_model(site)) launch.work |= Launch::kModel;
       if (is_backward) launch.work |= Launch::kAutograd;
       if (has_places) places.push_back(place_of(site, family(of_call[i])));
     }

@@ -93,7 +93,8 @@ bool waits_for_workers(const Timeline& timeline, const SiteIndex& sites, const T
   const auto is_awaiting = sites.awaiting_workers();
   Nanos waited_ns = 0;
   for (const Interval step : steps.intervals()) {
-    for (const SampledTime& one : sampled_times(timeline, step)) waited_ns += is_awaiting(one.site) ? one.duration() : 0;
+    for (const SampledTime& one : sampled_times(timeline, step))
+      waited_ns += is_awaiting(one.site) ? one.duration() : 0;
   }
   return ratio(waited_ns, steps.duration()) > kLeastShare;
 }

@@ -222,8 +222,9 @@ void mark_slow_turns(std::vector<Turn>& turns) {
   // Stalls that keep coming, such as a loader's, are part of the steady state, and so is the tail of a wide spread.
   // One that dwarfs them is not.
   std::sort(stalls.begin(), stalls.end(), [](const Turn* a, const Turn* b) { return a->ns > b->ns; });
-  const double least_ns =
-      stalls.size() >= kFewestToRecur ? kStalled * stalls[kFewestToRecur - 1]->ns : tail_ns.size() >= kFewestToRecur ? kPastTheTail * std::ranges::max(tail_ns) : 0;
+  const double least_ns = stalls.size() >= kFewestToRecur    ? kStalled * stalls[kFewestToRecur - 1]->ns
+                          : tail_ns.size() >= kFewestToRecur ? kPastTheTail * std::ranges::max(tail_ns)
+                                                             : 0;
   for (std::size_t i = 0; i < std::min({stalls.size(), kFewestToRecur - 1, spare}); ++i) {
     if (stalls[i]->ns > least_ns) stalls[i]->kind = TurnKind::kSlow;
   }

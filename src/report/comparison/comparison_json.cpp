@@ -109,7 +109,9 @@ static void write_fields(JsonWriter& json, const OneTimeChange& change) {
 }
 
 static void write_fields(JsonWriter& json, const Results& results) {
-  json.field("outcome", to_string(results.outcome)).field("summary", results.summary).text_or_null("remedy", results.remedy);
+  json.field("outcome", to_string(results.outcome))
+      .field("summary", results.summary)
+      .text_or_null("remedy", results.remedy);
   json.field("compared", results.compared).field("ignored", results.ignored);
 }
 
