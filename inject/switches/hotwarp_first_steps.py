@@ -79,10 +79,12 @@ class Observer:
                 guarded(*args, **kwargs)
             return original(*args, **kwargs)
 
+        def undo() -> None:
+            if getattr(owner, name) is wrapper:
+                setattr(owner, name, original)
+
         setattr(owner, name, wrapper)
-        self.undo[f"{owner.__name__}.{name}"] = lambda: (
-            getattr(owner, name) is wrapper and setattr(owner, name, original)
-        )
+        self.undo[f"{owner.__name__}.{name}"] = undo
 
     def save(self) -> None:
         """Rank 0 speaks for a job."""

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <utility>
 
 #include "base/format.hpp"
 #include "base/pattern.hpp"
@@ -85,39 +86,49 @@ std::optional<Token> next_value(std::string_view line) {
                                                          : Token{word, Token::Kind::kWord};
 }
 
-// Returns the line without its values. One that no words lead up to is of a kind with the one before it.
+// Returns the line without its values. Each column's label is still all the text that leads up to it.
 std::string take_values(std::string_view line, std::vector<Column>& columns) {
-  constexpr std::size_t kLongestLabel = 60, kAddressLength = 14;
+  constexpr std::size_t kAddressLength = 14;
   std::string shape;
   while (const std::optional<Token> token = next_value(line)) {
     const std::string_view before = line.substr(0, token->text.data() - line.data());
     line.remove_prefix(before.size() + token->text.size());
     shape += strf("{}#", trim(before));
-    const std::string_view near = before.substr(before.size() - std::min(before.size(), kLongestLabel));
-    const std::string_view label = label_in(near);
-    Column column{last_words(label)};
+    Column& column = columns.emplace_back(Column{std::string(before)});
     if (token->kind == Token::Kind::kNumber) {
       column.values = {read_number(token->text)};
-      column.sense = take_unit(line);
-      if (column.values[0].last_digit > 0 && line.starts_with('x')) column.sense = Sense::kClock;  // A speed-up.
-      if (column.sense == Sense::kAny && !label.empty())
-        column.sense = sense_of_name(near.substr(label.data() - near.data()));
-      if (column.sense == Sense::kAny && label.empty() && !columns.empty() && columns.back().values.front().is_number)
-        column.sense = columns.back().sense;
-      // One that is minute beside its neighbour is the difference of two such.
-      constexpr double kMinute = 1e-9;
-      if (column.sense == Sense::kAny && label.empty() && !columns.empty() &&
-          std::abs(column.values[0].number) < kMinute * std::abs(columns.back().values[0].number))
-        column.sense = Sense::kError;
+      const bool is_speed_up = column.values[0].last_digit > 0 && line.starts_with('x');
+      column.sense = is_speed_up ? Sense::kClock : take_unit(line);
     } else {
       column.values = {{std::string(token->text)}};
       const bool is_place = contains_any(token->text, {"/", ":"}) ||
                             (token->text.starts_with("0x") && token->text.size() == kAddressLength);
       column.sense = token->kind == Token::Kind::kTimeOfDay ? Sense::kClock : is_place ? Sense::kPlace : Sense::kAny;
     }
-    columns.push_back(std::move(column));
   }
   return shape += trim(line);
+}
+
+// A number that no words lead up to is of a kind with the one before it. If it is minute beside that, it is the
+// difference of two such.
+void read_labels(std::vector<Column>& columns) {
+  constexpr std::size_t kLongestLabel = 60;
+  constexpr double kMinute = 1e-9;
+  const Column* last = nullptr;
+  for (Column& column : columns) {
+    const std::string near = column.label.substr(column.label.size() - std::min(column.label.size(), kLongestLabel));
+    const std::string_view label = label_in(near);
+    column.label = last_words(label);
+    const Column* before = std::exchange(last, &column);
+    if (column.sense != Sense::kAny || !column.values[0].is_number) continue;
+    if (!label.empty()) {
+      column.sense = sense_of_name(
+          std::string_view(near).substr(label.data() - near.data()));  // With what follows it in brackets.
+    } else if (before != nullptr && before->values[0].is_number) {
+      const bool is_minute = std::abs(column.values[0].number) < kMinute * std::abs(before->values[0].number);
+      column.sense = before->sense == Sense::kAny && is_minute ? Sense::kError : before->sense;
+    }
+  }
 }
 
 std::vector<std::string> cells_of(std::string_view heading) {
@@ -169,11 +180,12 @@ Lines read_lines(std::string_view text, std::size_t early_lines, const std::func
     std::vector<Column> columns;
     const std::string shape = take_values(line, columns);
     if (columns.empty() && kLetter.found_in(line)) heading = cells_of(valid_utf8(printed));
-    name_columns(heading, columns);
     // The text may hold a # of its own.
     LineKind& kind = lines.try_emplace(strf("{}\n{}", shape, columns.size()), LineKind{line, number}).first->second;
     kind.early += number <= early_lines ? 1 : 0;
     if (++kind.count == 1) {
+      read_labels(columns);
+      name_columns(heading, columns);
       kind.columns = std::move(columns);
       continue;
     }

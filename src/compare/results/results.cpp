@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "compare/results/files.hpp"
 #include "compare/results/tensors.hpp"
-#include "model/kernel_library.hpp"
+#include "model/gpu_facts.hpp"
 
 namespace hotwarp::compare {
 namespace {
@@ -104,9 +104,11 @@ Results results_by_check(bool passes) {
 }
 
 void keep_run(RunOutputs run, Outputs& outputs) {
-  constexpr std::size_t kEnoughForNoise = 6, kMost = 10;
+  constexpr std::size_t kEnoughForNoise = 6, kMost = 12;
   if (outputs.runs.size() >= kEnoughForNoise && run.ending == outputs.runs.back().ending &&
-      (outputs.runs.size() >= kMost || judge_results({outputs.runs}, {{run}}, {}).outcome != Results::Outcome::kDiffer))
+      (outputs.runs.size() >= kMost ||
+       judge_results({{outputs.runs.begin() + 1, outputs.runs.begin() + 4}}, {{run}}, {}).outcome !=
+           Results::Outcome::kDiffer))
     return;
   outputs.runs.push_back(std::move(run));
 }
