@@ -1,7 +1,7 @@
 """The step as it is without the tracer, from made-up traces with a pause."""
 
 import pytest
-from hwtrace import Trace
+from hwtrace import DETACH, Trace
 from machine import warned
 
 LAYERS = ["embed", *["norm", "attend", "mix"] * 8, "loss"]
@@ -66,6 +66,20 @@ def test_steps_from_a_queue_that_filled_in_the_pause_are_not_the_untraced_step(h
     analysis = hotwarp.json("analyze", trace.save(tmp_path / "t.hwtrace"))
     assert analysis["time"]["untraced_basis"] == "estimated"
     assert analysis["steady_state"]["untraced_median_ns"] > waited_ms * 10**6 + len(LAYERS) * 50_000
+
+
+@pytest.mark.parametrize("waits", [False, True])
+def test_a_graph_that_is_under_way_as_the_tracer_leaves_is_left_out(hotwarp, tmp_path, waits):
+    trace = Trace()
+    for step in range(41):
+        trace.launch("decode", 10_000, 400_000 if step < 40 else 2 * 10**9, call="cudaGraphLaunch")
+        trace.gpu_free = min(trace.gpu_free, trace.now + 400_000)
+        if waits or step < 40:
+            trace.wait()
+    trace.record(DETACH, trace.now)
+    analysis = hotwarp.json("analyze", trace.save(tmp_path / "t.hwtrace"))
+    assert (analysis["time"]["kernel_ns"], analysis["warnings"]) == (40 * 400_000, [])
+    assert analysis["steady_state"]["mean_ns"] == pytest.approx(411_000, rel=0.01)
 
 
 def test_other_work_in_the_pause_is_not_taken_for_steps(hotwarp, tmp_path):

@@ -24,11 +24,11 @@ void Ledger::compared(const std::string& what, double share, bool is_computed) {
 
 void Ledger::ignored(const std::string& what, std::string_view why) { list_once(strf("{} ({})", what, why), ignored_); }
 
-void Ledger::doubt(std::string text, std::string remedy) {
+void Ledger::doubt(const std::string& text, std::string remedy) {
   if (!doubt_) doubt_ = {without_secrets(text), std::move(remedy)};
 }
 
-void Ledger::differs(std::string text, std::string remedy) {
+void Ledger::differs(const std::string& text, std::string remedy) {
   if (!difference_) difference_ = {without_secrets(text), std::move(remedy)};
 }
 

@@ -15,8 +15,8 @@ class Ledger {
   // `share` is how far it moved. Only a value that the computation made is evidence that the results agree.
   void compared(const std::string& what, double share, bool is_computed);
   void ignored(const std::string& what, std::string_view why);
-  void doubt(std::string text, std::string remedy);
-  void differs(std::string text, std::string remedy = {});
+  void doubt(const std::string& text, std::string remedy);
+  void differs(const std::string& text, std::string remedy = {});
 
   bool has_difference() const { return difference_.has_value(); }
   Results results() &&;

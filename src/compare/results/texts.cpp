@@ -42,7 +42,7 @@ class TextJudge {
       : where_(file.empty() ? "" : strf(" in {}", file)), context_{words, leeway, ledger} {
     runs_ = read_side(baseline);
     // One that ran to its end says most.
-    std::ranges::stable_partition(runs_, &Run::is_whole);
+    std::ranges::stable_sort(runs_, std::greater(), &Run::is_whole);
     for (const auto& [shape, kind] : runs_.front().lines) {
       for (const Column& column : kind.columns) {
         for (std::size_t i = 0; i < kind.early; ++i) context_.known.insert(column.values[i].text);

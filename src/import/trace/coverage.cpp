@@ -52,4 +52,21 @@ std::optional<CaptureRange> Coverage::capture_range() const {
   return starts_late_ || ends_early ? std::optional(CaptureRange::kWindow) : std::nullopt;
 }
 
+void end_before_unfinished_graph(Timeline& timeline) {
+  constexpr Nanos kSoonAfterNs = 100'000'000;  // Few nodes run for this long, and the flush comes far later.
+  if (!timeline.own_tracing || timeline.own_tracing->pauses.empty()) return;
+  Interval& last = timeline.own_tracing->pauses.back();
+  Index first = kNoIndex;
+  for (const GpuOp& op : timeline.ops) {
+    if (last.end == kLatestTime && op.end > last.start + kSoonAfterNs && op.duration() > kSoonAfterNs &&
+        op.call != kNoIndex && timeline.role(timeline.calls[op.call]) == ApiRole::kGraphLaunch)
+      first = std::min(first, op.call);
+  }
+  if (first == kNoIndex || first == 0) return;
+  last.start = timeline.calls[first].start;
+  timeline.calls.resize(first);
+  std::erase_if(timeline.ops, [&](const GpuOp& op) { return op.call != kNoIndex && op.call >= first; });
+  std::erase_if(timeline.sync_targets, [&](const SyncTarget& target) { return target.call >= first; });
+}
+
 }  // namespace hotwarp::import

@@ -7,6 +7,7 @@
 
 #include "import/trace/records.hpp"
 #include "model/provenance.hpp"
+#include "model/timeline.hpp"
 
 namespace hotwarp::import {
 
@@ -45,5 +46,9 @@ class Coverage {
   std::vector<Interval> own_pauses_;
   bool starts_late_ = false;
 };
+
+// The nodes of a graph that is under way as the tracer leaves get the time of CUPTI's last flush for their end, seconds
+// later. So such a trace ends before that launch.
+void end_before_unfinished_graph(Timeline& timeline);
 
 }  // namespace hotwarp::import

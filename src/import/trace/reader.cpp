@@ -142,6 +142,7 @@ class TraceReader {
     if (facts_.can_detach) {
       timeline.own_tracing = {*facts_.can_detach, coverage_.own_pauses(), std::move(pulses_), std::move(pulse_names_),
                               detailed_,          std::move(hooked_)};
+      end_before_unfinished_graph(timeline);
     }
     profile.environment = facts_.environment_of(timeline);
     profile.environment.provenance.tracer = Tracer::kCupti;
