@@ -1,4 +1,5 @@
-// Takes the given number of milliseconds, times a factor that differs by 3% from process to process.
+// Takes the given number of milliseconds, times a factor that differs by 3% from process to process. With a
+// second number, one process in six takes that many times as long.
 // Built by a C++ compiler it sleeps; built by `nvcc -x cu` it runs a kernel for that long, and prints the kernel's
 // time.
 #include <chrono>
@@ -35,5 +36,6 @@ static bool take(double ms) {
 
 int main(int argc, char** argv) {
   std::random_device random;
-  return argc == 2 && take(std::atof(argv[1]) * std::lognormal_distribution<>(0, 0.03)(random)) ? 0 : 1;
+  const double stall = argc == 3 && random() % 6 == 0 ? std::atof(argv[2]) : 1;
+  return argc >= 2 && take(std::atof(argv[1]) * stall * std::lognormal_distribution<>(0, 0.03)(random)) ? 0 : 1;
 }

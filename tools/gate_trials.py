@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Counts how often `hotwarp run --gate 5` fails identical programs, and how often it catches a 10% slowdown.
+"""Counts how often `hotwarp run --gate 5` fails identical programs, and how often it catches a slowdown.
 
 c++ -O2 tools/gate_subject.cc -o build/gate_subject
 tools/gate_trials.py build/hotwarp build/gate_subject --trials 100
@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 
@@ -23,13 +24,14 @@ class Trial(NamedTuple):
     change_pct: float
 
 
-def run_trial(options: argparse.Namespace, factor: float) -> Trial:
+def run_trial(options: argparse.Namespace, factor: float, stall: float) -> Trial:
     baseline = shlex.join([options.subject, str(options.ms)])
     with tempfile.TemporaryDirectory() as folder:
         command = [options.hotwarp, "run", "--gate", "5", "--format", "json", "--output", folder, "--against", baseline]
         if options.metric:
             command += ["--gate-metric", options.metric]
-        done = subprocess.run([*command, "--", options.subject, str(options.ms * factor)], capture_output=True)
+        candidate = [options.subject, str(options.ms * factor), str(stall)]
+        done = subprocess.run([*command, "--", *candidate], capture_output=True)
     if not done.stdout:
         raise SystemExit(done.stderr.decode())
     result = json.loads(done.stdout)
@@ -46,9 +48,9 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1, help="trials at a time")
     parser.add_argument("--metric", help="gate this printed figure rather than the wall time")
     options = parser.parse_args()
-    for name, factor in (("identical", 1.0), ("10% slower", 1.1)):
+    for name, factor, stall in (("identical", 1, 1), ("10% slower", 1.1, 1), ("one run in six 10 times slower", 1, 10)):
         with ThreadPoolExecutor(options.jobs) as pool:
-            trials = list(pool.map(run_trial, [options] * options.trials, [factor] * options.trials))
+            trials = list(pool.map(partial(run_trial, options, factor), [stall] * options.trials))
         print(
             f"{name}: {dict(Counter(trial.verdict for trial in trials))},",
             f"exit statuses {dict(Counter(trial.status for trial in trials))},",

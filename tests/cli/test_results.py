@@ -157,7 +157,7 @@ def judged(hotwarp, python, source, edit, *flags):
         (hotwarp.folder / name / "train.py").write_text(source)
         (hotwarp.folder / name / "edit").write_text(text)
     words = "--repeat", 1, "--warmup", 0, "--tree", "new", "--against-tree", "old", *flags
-    return hotwarp.json("run", *words, "--", python, "-W", "ignore", "train.py")["results"]
+    return hotwarp.json("run", *words, "--", "env", "PYTHONPATH=.", python, "-W", "ignore", "train.py")["results"]
 
 
 @on_each_pytorch

@@ -46,8 +46,10 @@ TEST(Results, TakeNoNameForProofOfATiming) {
   EXPECT_EQ(outcome("Elapsed 0.56 s", "Elapsed 410 ms"), kAgree);
   EXPECT_EQ(outcome("simulated time 1.23456 s", "simulated time 0.61728 s"), kDiffer);
   EXPECT_EQ(outcome("membrane energy 1.25", "membrane energy 9.9"), kDiffer);
-  EXPECT_EQ(outcome("step time loss\n1 3.1 2.5", "step time loss\n1 1.2 2.5"), kAgree);
-  EXPECT_EQ(outcome("step time loss\n1 3.1 2.5", "step time loss\n1 1.2 2.9"), kDiffer);
+  EXPECT_EQ(outcome("step ms loss\n1 3.1 2.5", "step ms loss\n1 1.2 2.5"), kAgree);
+  EXPECT_EQ(outcome("step ms loss\n1 3.1 2.5", "step ms loss\n1 1.2 2.9"), kDiffer);
+  EXPECT_EQ(outcome("arrival time 1.25", "arrival time 9.9"), kUnchecked);
+  EXPECT_EQ(outcome("velocity 1.25 m/s", "velocity 9.9 m/s"), kDiffer);
   EXPECT_EQ(outcome("lifetime 1.25", "lifetime 9.9"), kDiffer);
   EXPECT_EQ(
       judged({"time 3 ms loss 2.501", "time 4 ms loss 2.502", "time 4 ms loss 2.501"}, {"time 1 ms loss 3.1"}).summary,
@@ -71,6 +73,18 @@ TEST(Results, CountEveryLineThatComesGoesOrChanges) {
     EXPECT_EQ(outcome(before, after), kDiffer) << before << " / " << after;
   }
   EXPECT_EQ(judged({3, "ant\nbee"}, {"bee\nant"}).outcome, kDiffer);
+}
+
+TEST(Results, LetNoChangeHideBesideNoise) {
+  const auto beside_answer = [](Texts texts) {
+    for (std::string& text : texts) text.insert(0, kAnswer);
+    return texts;
+  };
+  const Texts named = beside_answer({"run brisk-otter", "run calm-heron"});
+  EXPECT_EQ(judged(named, beside_answer({"run proud-lynx"})).outcome, kAgree);
+  EXPECT_EQ(judged(named, beside_answer({"run proud-lynx\ndid not converge"})).outcome, kDiffer);
+  EXPECT_EQ(judged(beside_answer({"loss 1.0", "loss 1.2", "loss 0.8"}), beside_answer({"loss 1.9"})).outcome,
+            kUnchecked);
 }
 
 TEST(Results, AllowRoundingAndWhatATerminalHides) {

@@ -52,7 +52,11 @@ class ColumnJudge {
 
   void judge() const {
     if (count_ == 0) return;
-    if (const char* why = why_it_is_no_result()) return ledger().ignored(pair_.name, why);
+    if (const char* why = why_it_is_no_result()) {
+      const bool is_steady = pair_.before.size() > 1 && noise_ == 0;
+      if (is_steady && pair_.before.front()->sense == Sense::kNamedAsClock) doubt_beyond(0, "and may be no timing");
+      return ledger().ignored(pair_.name, why);
+    }
     if (!judge_nans()) return;
     if (context_.leeway.drifts && before_.front().is_number) return judge_on_average();
     const double allowed = std::max(context_.leeway.share, spread_factor(gaps_) * noise_);
@@ -68,8 +72,11 @@ class ColumnJudge {
       farthest = std::max(farthest, share);
       is_computed |= is_result(i);
     }
-    if (noise_ > 0 && allowed > std::max(kWidestTelling, context_.leeway.share))
+    if (noise_ > 0 && allowed > std::max(kWidestTelling, context_.leeway.share)) {
+      constexpr double kUnusual = 3;
+      if (before_.front().last_digit > 0) doubt_beyond(kUnusual * noise_, "and varies from run to run");
       return ledger().ignored(pair_.name, "varies from run to run");
+    }
     is_computed &= !counts_up(before_);
     ledger().compared(is_computed ? pair_.name : "the other lines", farthest, is_computed);
   }
@@ -91,7 +98,7 @@ class ColumnJudge {
     if (column.sense == Sense::kSize) return "a size";
     if (column.sense == Sense::kPlace) return "a path or an address";
     const bool repeats = pair_.before.size() > 1 && noise_ == 0 && is_too_exact_for_a_clock(before_);
-    return column.sense == Sense::kClock && !repeats ? "a timing" : nullptr;
+    return (column.sense == Sense::kClock || column.sense == Sense::kNamedAsClock) && !repeats ? "a timing" : nullptr;
   }
 
   // Returns whether there is none.
@@ -140,6 +147,13 @@ class ColumnJudge {
 
   std::string difference(std::size_t i) const {
     return strf("{} is {}, not {}", pair_.name, elide(after_[i].text, 40), elide(before_[i].text, 40));
+  }
+
+  // For a value that is left out, where the data does not speak for it.
+  void doubt_beyond(double share, const char* why) const {
+    for (std::size_t i = 0; i < count_ && !context_.leeway.has_data; ++i) {
+      if (gap(before_[i], after_[i]) > share) return ledger().doubt(strf("{}, {}", difference(i), why), kIgnoreIt);
+    }
   }
 
   // A value that swings this much by itself is mostly a timing without a unit.

@@ -29,12 +29,15 @@ Value read_number(std::string_view printed) {
 // A word stands by itself, also in snake_case and CamelCase.
 Sense sense_of_name(std::string_view name) {
   static const Pattern kCamel("([a-z])([A-Z])");
+  static const Pattern kUnit(
+      R"((?i)(^|[^a-z])([kmgtp]?flops?|[numµ]s|secs?|seconds|fps)($|[^a-z])|/s\b|per.s(ec\w*)?\b)");
   static const Pattern kClock(
       R"((?i)(^|[^a-z])((run|wall|cpu|gpu)?(tim(es?|ings?|ers?)|clock)|elapsed|took|duration|speed(up)?|throughput|)"
-      R"(bandwidth|latency|perf(ormance)?|[kmgtp]?flops?|eta|mfu|[numµ]s|secs?|seconds|fps|dt|pid)($|[^a-z])|/s\b|per.s)");
+      R"(bandwidth|latency|perf(ormance)?|eta|mfu|dt|pid)($|[^a-z]))");
   static const Pattern kError(R"((?i)(^|[^a-z])(err(or)?|diff(erence)?|resid(ual)?|delta|within)($|[^a-z]))");
   const std::string words = kCamel.replace_all(name, R"(\1 \2)");
-  return kClock.found_in(words) ? Sense::kClock : kError.found_in(words) ? Sense::kError : Sense::kAny;
+  if (kUnit.found_in(words)) return Sense::kClock;
+  return kClock.found_in(words) ? Sense::kNamedAsClock : kError.found_in(words) ? Sense::kError : Sense::kAny;
 }
 
 // Takes the unit off `rest`, since programs choose one to suit each value.
@@ -42,9 +45,9 @@ Sense take_unit(std::string_view& rest) {
   static const Pattern kUnit(
       R"(^\s*\(?(?:((?i:[nuµμm]?s|[nuµm]?secs?|(?:milli|micro|nano)?seconds?|min(?:ute)?s?|fps|[kmgtp]?flops?|[kmg]hz)|)"
       R"([\w]+ ?(?:/|per ) ?(?i:s|sec|second))(?:/\w+)?|([kKMGT]i?[Bb]))($|[\s,;|)\]]|\.($|\s)))");
-  static const Pattern kLabelsNext(R"(^\s*[=:])");
+  static const Pattern kLabelsNext(R"(^\s*[=:])"), kOfPhysics(R"(^(?:[kcmnµ]?m|rad|k?g|mol)[\^\d]*/)");
   const auto unit = kUnit.search(rest);
-  if (!unit) return Sense::kAny;
+  if (!unit || kOfPhysics.found_in((*unit)[1])) return Sense::kAny;
   const std::size_t length = (*unit)[3].data() - rest.data();
   if (kLabelsNext.found_in(rest.substr(length))) return Sense::kAny;
   rest.remove_prefix(length);

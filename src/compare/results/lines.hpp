@@ -20,7 +20,8 @@ struct Value {
 
 // One place in a kind of line, and what stood there each time.
 struct Column {
-  enum class Sense { kAny, kClock, kSize, kPlace, kError };  // By its unit, its label or its table's heading.
+  // By its unit, its label or its table's heading. A clock has a unit, and a name alone only suggests one.
+  enum class Sense { kAny, kClock, kNamedAsClock, kSize, kPlace, kError };
 
   std::string label;
   Sense sense = Sense::kAny;

@@ -123,18 +123,18 @@ class TextJudge {
     return why != nullptr;
   }
 
-  // Each run of a program that prints random text has some lines of its own.
+  // Each run of a program that prints random text has some lines of its own, and about as many as the others.
   std::size_t usual_own_lines() const {
-    std::size_t fewest = SIZE_MAX;
+    std::vector<std::size_t> counts;
     for (const Run& run : runs_) {
-      const auto own = std::ranges::count_if(run.lines, [&](const auto& kind) { return !is_steady(kind.first); });
-      if (run.is_whole == runs_.front().is_whole) fewest = std::min<std::size_t>(fewest, own);
+      if (run.is_whole == runs_.front().is_whole)
+        counts.push_back(std::ranges::count_if(run.lines, [&](const auto& kind) { return !is_steady(kind.first); }));
     }
-    return fewest;
+    return std::ranges::min(counts) == 0 ? 0 : std::ranges::max(counts) * 3 / 2;
   }
 
   void judge_new_lines(const Run& run) const {
-    std::size_t allowed = 2 * usual_own_lines();
+    std::size_t allowed = usual_own_lines();
     for (const auto kind : in_order(run.lines)) {
       if (std::ranges::any_of(runs_, [&](const Run& one) { return one.lines.contains(kind->first); })) continue;
       const bool has_failed = says_it_failed(kind->second.example);
