@@ -19,6 +19,7 @@ from typing import Any
 
 MOST_CALLS = 8  # Of models, enough for a prefill and some tokens.
 MOST_CALLS_BEFORE_STEPS = 2000  # An opening evaluation has fewer.
+MOST_MICRO_BATCHES = 512
 MOST_TENSORS, WIDTH = 192, 11
 PARAMETER_SAMPLES, OUTPUT_SAMPLES = 2**12, 2**20
 OWN_RANGE = "hotwarp: first steps"  # The trace's reader leaves out what happens in it.
@@ -56,7 +57,10 @@ class Observer:
 
     def __init__(self) -> None:
         self.step, self.is_over, self.has_optimiser = 0, False, False
-        self.loss, self.loss_scale = None, 1.0
+        self.folder = os.environ["HOTWARP_NOTES"]
+        self.losses: list[Any] = []
+        self.scaler: Any = None
+        self.random_states: set[bytes] = set()
         self.weights: dict[str, Any] = {}
         self.lines: list[str] = []
         self.hooks: list[Any] = []
@@ -88,7 +92,7 @@ class Observer:
 
     def save(self) -> None:
         """Rank 0 speaks for a job."""
-        path = f"{os.environ['HOTWARP_NOTES']}/first-steps-{os.getpid()}"
+        path = f"{self.folder}/first-steps-{os.getpid()}"
         if os.environ.get("RANK", "0") == "0":
             with contextlib.suppress(OSError), open(path, "w", encoding="utf-8", errors="replace") as file:
                 file.writelines(self.lines)
@@ -140,7 +144,7 @@ class Observer:
         return lambda *args, **kwargs: None if is_compiling() or self.is_over else uncompiled(*args, **kwargs)
 
     def end(self) -> None:
-        self.is_over = True
+        self.is_over, self.losses, self.weights = True, [], {}
         for undo in self.undo.values():
             undo()
         self.save()
@@ -174,16 +178,18 @@ class Observer:
         self.hooks += [optimisers.register_optimizer_step_pre_hook(self.reading(self.see_update))]
         self.hooks += [optimisers.register_optimizer_step_post_hook(self.reading(self.see_updated))]
         scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
-        self.before(scaler, "scale", self.reading(self.see_scale))
-        self.before(torch.autograd, "backward", self.reading(self.see_backward))
+        self.before(scaler, "scale", self.see_scale)
+        self.before(torch.autograd, "backward", self.see_backward)
 
     def see_scale(self, scaler: Any, *args: Any, **kwargs: Any) -> None:
-        self.loss_scale = scaler.get_scale()
+        self.scaler = scaler
 
     def see_backward(self, loss: Any, *args: Any, **kwargs: Any) -> None:
-        """The sum over a step, which stays when its batch is cut into other parts."""
+        """Nothing is read before the update. If none ever comes, the program's steps are then left as they are."""
         if is_plain(loss) and loss.numel() == 1:
-            self.loss = sample(loss, 1) / self.loss_scale + (0 if self.loss is None else self.loss)
+            self.losses.append(loss.detach())
+        if len(self.losses) > MOST_MICRO_BATCHES:
+            self.end()
 
     def parameters(self, optimiser: Any) -> Iterator[tuple[str, Any]]:
         found = [one for group in optimiser.param_groups for one in group["params"] if is_plain(one)]
@@ -212,9 +218,15 @@ class Observer:
         self.end_step()
 
     def end_step(self) -> None:
-        if self.loss is not None:
-            self.note_tensor("loss", "loss", self.loss)
-        self.step, self.loss = self.step + 1, None
+        """The loss is the sum over a step, which stays when its batch is cut into other parts."""
+        if self.losses:
+            scale = self.scaler.get_scale() if self.scaler else 1
+            self.note_tensor("loss", "loss", sum(sample(loss, 1) for loss in self.losses) / scale)
+        if torch.cuda.is_initialized():  # Attention and recurrent layers have dropout without such a module.
+            self.random_states.add(bytes(torch.cuda.get_rng_state().tolist()))
+        if len(self.random_states) > 1:
+            self.note("dropout")
+        self.step, self.losses = self.step + 1, []
         self.end() if self.step == self.STEPS else self.save()
 
 

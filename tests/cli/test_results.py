@@ -7,7 +7,7 @@ import time
 
 import pytest
 from machine import Machine
-from real_pytorch import NEWEST, on_each_pytorch
+from real_pytorch import NEWEST, OLDEST, on_each_pytorch
 from test_run import script
 from test_schemas import check
 from test_try import LOOP, attempt
@@ -174,6 +174,14 @@ def test_a_model_that_only_runs_forward_shows_its_outputs(hotwarp, edit, outcome
         "run =", "model[5].bias.data *= edit != 'bias'\nrun ="
     )
     assert judged(hotwarp, NEWEST, source, edit)["outcome"] == outcome
+
+
+@pytest.mark.parametrize(("edit", "outcome"), [("autocast", "agree"), ("autocast skip", "differ")])
+def test_a_program_that_updates_by_hand_shows_its_gradients(hotwarp, edit, outcome):
+    by_hand = "[one.data.sub_(0.1 * one.grad) for one in model.parameters()], model.zero_grad()"
+    source = TRAINING.replace("optimiser.step(), optimiser.zero_grad()", by_hand).replace("optimiser =", "#")
+    results = judged(hotwarp, OLDEST if OLDEST.exists() else NEWEST, "TRAINS = True\n" + source, edit)
+    assert results["outcome"] == outcome and "gradients" in results["compared"], results
 
 
 @on_each_pytorch
