@@ -124,7 +124,7 @@ def test_a_trial_that_was_stopped_runs_to_its_answer(machine):
         "launch(DIFFUSE, ms * 10**6); print('t', 1.37**step); os.system('sleep 0.03')"
     )
     source += "print('energy', 9.913 if ms == 20 else 7.731)"
-    result = attempt(machine, source, "--set", "MS=90,20,30", "--steps", "5", arguments=["{MS}"])
+    result = attempt(machine, source, "--set", "MS=90,20,30", "--steps", "5", "--budget", "900", arguments=["{MS}"])
     assert [(one["outcome"], one["results"]) for one in result["trials"]] == [
         ("different_results", "differ"),
         ("faster", "agree"),

@@ -28,7 +28,8 @@ def machine(hotwarp):
 
 def words(machine, source, *flags):
     python, _, script = machine.program(source)  # With -S, Python would not run the hook.
-    return ["try", "--timeline-only", "--budget", "20", "--output", "out", *flags, "--", python, script]
+    budget = [] if "--budget" in flags else ["--budget", "20"]
+    return ["try", "--timeline-only", *budget, "--output", "out", *flags, "--", python, script]
 
 
 def attempt(machine, source, *flags, arguments=(), status=0):
