@@ -139,6 +139,18 @@ TEST(Results, NeitherTakeNoiseForAChangeNorHideOneInIt) {
   EXPECT_GE(agreed, 198);
 }
 
+TEST(Results, SeeAFailureEvenWithoutASeed) {
+  const auto run = [](double weight, const std::string& text) {
+    Outputs side = printing({text});
+    side.first_steps = {{.tensors = {{"weights", 0, "w", 1, {weight}}}}};
+    return side;
+  };
+  const Outputs before = run(1, "loss 2.513");
+  EXPECT_EQ(judge_results(before, run(-1, "loss 7.931"), {}).summary, "the two runs began with other weights");
+  for (const char* text : {"loss nan", "loss 2.513\nFAILED"})
+    EXPECT_EQ(judge_results(before, run(-1, text), {}).outcome, kDiffer) << text;
+}
+
 Results::Outcome of_files(const std::string& before, const std::string& after) {
   const auto run = [](const std::string& content) {
     return RunOutputs{kExited, {}, "", 0, RunOutputs::Listing::kByView, {experiment::digest("out", content, false)}};

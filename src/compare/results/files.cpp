@@ -81,7 +81,7 @@ void judge_content(const Files& before, const Files& after, const Words& words, 
   if (std::isinf(noise) || (farthest <= allowed && noise > 0 && allowed > std::max(kWidestTelling, leeway.share)))
     return ledger.ignored(path, "varies from run to run");
   if (farthest <= allowed) return ledger.compared(path, farthest, first.bytes >= kFewestTellingBytes);
-  if (leeway.drifts) return ledger.ignored(path, "the first steps agree");
+  if (leeway.drifts) return ledger.ignored(path, "the runs drift apart");
   if (std::isfinite(farthest))
     return ledger.differs(strf("the numbers in {} are off by {:.2g}%", path, 100 * farthest), kIgnoreIt);
   const char* remedy = "Its numbers cannot be read. Write them as text or .npy, give --check, or --ignore its path.";

@@ -41,7 +41,7 @@ struct Leeway {
   bool drifts = false;
   std::vector<Pattern> ignored = {};
   bool has_data = false;        // The first steps agree, so what PyTorch warns of is no result.
-  bool doubts_numbers = false;  // They agree, and one run cannot show whether a number that moved is a timing.
+  bool doubts_numbers = false;  // One run cannot show whether a number that moved does so by itself.
 
   bool gives_up_precision() const { return drifts || share > kOtherOrder; }
   bool ignores(std::string_view text) const;

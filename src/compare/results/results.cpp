@@ -59,16 +59,17 @@ Results judge_results(const Outputs& baseline, const Outputs& candidate, const R
   judge_endings(baseline, candidate, ledger);
   const auto tolerance = options.tolerance_pct ? std::optional(*options.tolerance_pct / 100) : std::nullopt;
   const DataShows data = judge_first_steps(baseline, candidate, tolerance, ledger);
-  if (data == DataShows::kOtherSeeds && baseline.runs.size() == 1 && !ledger.has_difference()) {
-    return {Results::Outcome::kUnchecked, "the two runs began with other weights",
-            "Set a seed, or use `hotwarp run --against`, which sets one."};
-  }
+  const bool ran_once = baseline.runs.size() == 1, is_unseeded = data == DataShows::kOtherSeeds && ran_once;
+  if (is_unseeded)
+    ledger.doubt("the two runs began with other weights",
+                 "Set a seed, or use `hotwarp run --against`, which sets one.");
   const bool is_differing_anyway = ledger.has_difference();
   const bool has_data = data == DataShows::kSameBits || data == DataShows::kSameButForRounding;
-  const Leeway leeway{tolerance.value_or(Leeway::kOtherOrder + options.precision_pct / 100),
-                      data == DataShows::kSameButForRounding || data == DataShows::kUnsure,
-                      std::vector<Pattern>(options.ignored.begin(), options.ignored.end()), has_data,
-                      has_data && baseline.runs.size() == 1};
+  const Leeway leeway{.share = tolerance.value_or(Leeway::kOtherOrder + options.precision_pct / 100),
+                      .drifts = data == DataShows::kSameButForRounding || data == DataShows::kUnsure || is_unseeded,
+                      .ignored = std::vector<Pattern>(options.ignored.begin(), options.ignored.end()),
+                      .has_data = has_data,
+                      .doubts_numbers = is_unseeded || (has_data && ran_once)};
   const auto arguments = [](const Outputs& side) {
     const std::span all(side.runs.front().words);
     return all.subspan(all.empty() ? 0 : 1);
@@ -80,7 +81,7 @@ Results judge_results(const Outputs& baseline, const Outputs& candidate, const R
   if (!has_data && (whole_run(baseline) == nullptr || whole_run(candidate) == nullptr))
     ledger.doubt("it was stopped before its end", "Let it finish: leave out --steps, and give `try` --to-end.");
   Results results = std::move(ledger).results();
-  if (results.outcome == Results::Outcome::kDiffer && baseline.runs.size() == 1 && !is_differing_anyway)
+  if (results.outcome == Results::Outcome::kDiffer && ran_once && !is_differing_anyway)
     results.remedy += " The baseline ran once, so that may vary by itself, as `hotwarp run --against` would show.";
   return results;
 }

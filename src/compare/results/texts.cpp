@@ -117,7 +117,7 @@ class TextJudge {
   bool is_excused(const LineKind& kind) const {
     const char* why = says_it_failed(kind.example)                        ? nullptr
                       : kind.early == kind.count && excuses_early_lines() ? "before the first kernel"
-                      : context_.leeway.drifts && !holds_a_result(kind)   ? "the first steps agree"
+                      : context_.leeway.drifts && !holds_a_result(kind)   ? "the runs drift apart"
                                                                           : nullptr;
     if (why != nullptr) ledger().ignored(quoted(kind), why);
     return why != nullptr;
