@@ -4,6 +4,7 @@
 tools/step_times.py CHECKOUTS [NAME...] --hotwarp build/hotwarp [-- more flags for profile]
 
 It takes the programs of programs.tsv that have `own_ms`, a command that turns their output into milliseconds a step.
+A step that is off fails in any case, but its row shows whether the report said that it was unsure.
 """
 
 from __future__ import annotations
@@ -41,7 +42,9 @@ def check(program: dict[str, str], options: argparse.Namespace, flags: list[str]
     good, loop = abs(off_pct) <= TOLERANCE_PCT, analysis["loops"][steady["loop"]]
     where = "{file}:{line}".format(**loop["source"]).split("/")[-1] if loop["source"] else loop["origin"]
     figures = f"{step_ms:.3f}", f"{own_ms:.3f}", f"{off_pct:+.1f}%"
-    return good, ROW.format(name, *figures, "ok" if good else "FAIL", f"{steady['steps']} x {loop['name']} ({where})")
+    unsure = "; unsure" if steady["doubt"] or steady["source"] == "inferred" else ""
+    step = f"{steady['steps']} x {loop['name']} ({where}){unsure}"
+    return good, ROW.format(name, *figures, "ok" if good else "FAIL", step)
 
 
 if __name__ == "__main__":

@@ -193,7 +193,7 @@ void collect_counters(Session& session, const CounterSetup& setup, TracedRun& fi
     return !irrelevant->contains(kernel);
   };
   const CounterPlan plan =
-      plan_counters(std::move(traced.timelines), session.options(), setup.earlier_kernels, may_matter,
+      plan_counters(std::exchange(traced.timelines, {}), session.options(), setup.earlier_kernels, may_matter,
                     ncu.numbers_within_range() ? Numbering::kWithinRange : Numbering::kWholeRun);
   if (!plan.runs.empty() && are_several && !session.options().force_counters) {
     return session.warn(

@@ -45,7 +45,7 @@ struct Kernel {
   std::vector<std::vector<std::uint64_t>> wanted = {};  // For each chosen shape, the launches that would serve.
 };
 
-std::vector<GpuOp> kernels_as_launched(const Timeline& timeline) {
+std::vector<GpuOp> kernels_as_launched(const View& timeline) {
   std::vector<GpuOp> ops;
   std::copy_if(timeline.ops.begin(), timeline.ops.end(), std::back_inserter(ops),
                [](const GpuOp& op) { return op.kind == GpuOp::Kind::kKernel; });
@@ -66,11 +66,11 @@ std::pair<std::optional<measure::TimeSet>, Nanos> judged_part(const measure::Scr
   return {std::move(steps->host), std::min(steps->span.duration(), scope.span.duration())};
 }
 
-void add_kernels(Timeline whole, const pipeline::AnalyzeOptions& options, Numbering numbering,
+void add_kernels(const Timeline& whole, const pipeline::AnalyzeOptions& options, Numbering numbering,
                  std::map<std::string, Kernel>& kernels) {
-  const std::vector<GpuOp> all = kernels_as_launched(whole);
-  const measure::Screened run = measure::screen(std::move(whole), options.range);
-  const Timeline& timeline = run.view.timeline;
+  const std::vector<GpuOp> all = kernels_as_launched(View{whole});
+  const measure::Screened run = measure::screen(whole, options.range);
+  const View& timeline = run.view.timeline;
   const auto [steady, span_ns] = judged_part(run, options);
   const std::vector<GpuOp> in_range = kernels_as_launched(timeline);
   std::vector<std::pair<Kernel*, Shape*>> places;
@@ -82,7 +82,7 @@ void add_kernels(Timeline whole, const pipeline::AnalyzeOptions& options, Number
   }
   const auto identity = [](const GpuOp& op) { return std::tie(op.start, op.end, op.what, op.stream); };
   auto next_in_range = in_range.begin();  // Narrowing keeps the order.
-  const Nanos counted_until = timeline.pauses().empty() ? kLatestTime : timeline.pauses().front().end;
+  const Nanos counted_until = whole.pauses().empty() ? kLatestTime : whole.pauses().front().end;
   std::map<Kernel*, std::uint64_t> last_number, last_in_run;
   std::map<Kernel*, Tally> in_process;
   for (const GpuOp& op : all) {
@@ -262,11 +262,11 @@ std::size_t pack(const std::vector<Kernel*>& kernels, std::size_t limit, Counter
 
 }  // namespace
 
-CounterPlan plan_counters(std::vector<Timeline> timelines, const CaptureOptions& options,
+CounterPlan plan_counters(const std::vector<Timeline>& timelines, const CaptureOptions& options,
                           const std::set<std::string>& earlier,
                           const std::function<bool(const std::string&)>& may_matter, Numbering numbering) {
   std::map<std::string, Kernel> kernels;
-  for (Timeline& timeline : timelines) add_kernels(std::move(timeline), options.analysis, numbering, kernels);
+  for (const Timeline& timeline : timelines) add_kernels(timeline, options.analysis, numbering, kernels);
 
   const Pattern pattern(options.analysis.kernel);
   const bool wants_all = options.analysis.min_share_pct == 0;

@@ -38,7 +38,7 @@ enum class Numbering { kWithinRange, kWholeRun };
 
 // Chooses the user's own kernels that take the minimum share of the analysed time and `may_matter`. `--kernel` chooses
 // by name instead, and those named in `earlier` come first, hot or not. Narrows the timelines to the range asked for.
-CounterPlan plan_counters(std::vector<Timeline> timelines, const CaptureOptions& options,
+CounterPlan plan_counters(const std::vector<Timeline>& timelines, const CaptureOptions& options,
                           const std::set<std::string>& earlier,
                           const std::function<bool(const std::string&)>& may_matter,
                           Numbering numbering = Numbering::kWithinRange);

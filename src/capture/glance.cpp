@@ -13,7 +13,7 @@ namespace {
 
 void add_steps(const measure::Screened& run, const pipeline::AnalyzeOptions& options, Glance& glance) {
   constexpr double kLeastIdleShare = 0.05;  // With less, the step is within a twentieth of its untraced time.
-  const Timeline& timeline = run.view.timeline;
+  const View& timeline = run.view.timeline;
   const auto found = measure::find_loops(run, measure::StageTree(timeline), {options.range, options.step_at});
   const auto& steps = found.steps;
   if (steps && !steps->state.is_judged) return;
@@ -54,8 +54,8 @@ Glance glance_at(const std::string& trace, const pipeline::AnalyzeOptions& optio
       .details = static_cast<std::size_t>(std::ranges::count_if(own.detailed, is_over))};
   // The program goes on beyond what has been written.
   if (own.pauses.empty() || is_over(own.pauses.back()))
-    own.pauses.push_back({measure::extent_of(timeline).end, kLatestTime});
-  add_steps(measure::screen(std::move(timeline), options.range), options, glance);
+    own.pauses.push_back({measure::extent_of(View{timeline}).end, kLatestTime});
+  add_steps(measure::screen(timeline, options.range), options, glance);
   return glance;
 } catch (const Error&) {
   return {};

@@ -40,7 +40,7 @@ std::size_t calls_within(const Timeline& timeline, Interval when) {
 std::optional<double> tracing_cost_in_ranges(const std::vector<Timeline>& traced, const std::vector<Timeline>& plain) {
   std::map<std::string_view, Instances> by_name;
   for (const Timeline& timeline : traced) {
-    const measure::TimeSet loading = measure::loading_times(timeline);
+    const measure::TimeSet loading = measure::loading_times(View{timeline});
     for (const Range& range : timeline.ranges) {
       if (10 * loading.within(range) > range.duration()) continue;  // Start-up varies more than tracing costs.
       Instances& instances = by_name[timeline.range_names[range.name]];

@@ -61,12 +61,13 @@ void export_timelines(const ExportArguments& arguments, const Write& write) {
     if (timelines.empty()) {
       throw Error(strf("no range is called '{}'", arguments.range), "`hotwarp analyze --detail` lists the stages.");
     }
-    for (Timeline& timeline : timelines) {
-      timeline = measure::view_of_range(std::move(timeline), arguments.range).timeline;
-      timeline.overheads.clear();  // Most lie outside the range.
-    }
   }
-  report::write_perfetto_trace(timelines, write);
+  std::vector<View> views;
+  for (const Timeline& timeline : timelines) {
+    views.push_back(measure::view_of_range(View{timeline}, arguments.range).timeline);
+    if (!arguments.range.empty()) views.back().overheads = {};  // Most lie outside the range.
+  }
+  report::write_perfetto_trace(views, write);
 }
 
 void export_systems(const ExportArguments& arguments, const Write& write) {

@@ -205,8 +205,8 @@ RunComparison compare_pair(const Side& baseline, const Side& candidate, const Co
   if (runs.steady) {
     const double gain_ns = run.verdict == Verdict::kImproved ? run.value.delta().value_or(0) : 0;
     comparison.one_time = one_time_change(*before.steady_state, *after.steady_state, gain_ns);
-    comparison.loops = inner_loop_changes(before, after, *runs.steady);
   }
+  if (steady) comparison.loops = inner_loop_changes(before, after, *steady);
   add_deltas(runs, comparison);
   add_shape_parity(comparison);
   comparison.by_work = waterfall_by_work(comparison);

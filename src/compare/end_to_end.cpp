@@ -7,7 +7,6 @@
 #include "base/text.hpp"
 #include "compare/parity.hpp"
 #include "measure/loops/step_choice.hpp"
-#include "measure/step_stage.hpp"
 #include "result/saving.hpp"
 
 namespace hotwarp::compare {
@@ -39,11 +38,9 @@ void choose_basis(Pairing& runs) {
   choose(frames && frames->baseline != frames->candidate ? TimeBasis::kStageTimers : TimeBasis::kWall);
 }
 
-const StageStats* step_stage(const Analysis& run) { return run.step ? &run.stages[*run.step] : nullptr; }
-
 // The stage that is the step of either run, as each of them ran it.
 std::optional<std::pair<const StageStats*, const StageStats*>> shared_step(const Pairing& runs) {
-  const StageStats* step = step_stage(runs.baseline) ? step_stage(runs.baseline) : step_stage(runs.candidate);
+  const StageStats* step = (runs.baseline.step_stage() != nullptr ? runs.baseline : runs.candidate).step_stage();
   if (step == nullptr || runs.basis == TimeBasis::kKernelSum) return std::nullopt;
   const auto find_in = [&](const Analysis& run) {
     const auto found = std::find_if(run.stages.begin(), run.stages.end(),
@@ -64,6 +61,27 @@ bool launches_follow(const Steps& steps, const Pairing& runs) {
   };
   const double expected = steps.candidate / steps.baseline;
   return std::abs(ratio(launches(runs.candidate), launches(runs.baseline)) - expected) < std::abs(1 - expected) / 4;
+}
+
+// Two captures of the same kernels in the same shapes, of which one only holds more, as when ncu is given another
+// --launch-count. The kernels of set-up run equally often in both, so they may take a small share.
+std::optional<Steps> as_multiples(const std::vector<KernelPair>& kernels) {
+  constexpr double kLargestSetUpShare = 0.05;
+  std::optional<Steps> counts;
+  Nanos total_ns = 0, set_up_ns = 0;
+  for (const auto& [before, after, evidence] : kernels) {
+    if (before == nullptr || after == nullptr || before->time.count == 0 || after->time.count == 0) return std::nullopt;
+    const auto a = static_cast<double>(before->time.count), b = static_cast<double>(after->time.count);
+    total_ns += before->time.total_ns;
+    set_up_ns += a == b ? before->time.total_ns : 0;
+    if (a == b) continue;
+    if (!counts) counts = Steps{"launch of " + before->short_name, a, b, true};
+    if (a * counts->candidate != b * counts->baseline ||
+        (!before->shapes.empty() && !after->shapes.empty() &&
+         before->shapes.front().launch.shape != after->shapes.front().launch.shape))
+      return std::nullopt;
+  }
+  return ratio(set_up_ns, total_ns) <= kLargestSetUpShare ? counts : std::nullopt;
 }
 
 std::optional<Steps> count_steps(const Pairing& runs) {
@@ -90,10 +108,7 @@ std::optional<Steps> count_steps(const Pairing& runs) {
     return measure::is_named_as_step(marked.name) || launches_follow(marked, runs) ? std::optional(marked)
                                                                                    : std::nullopt;
   }
-  std::vector<std::pair<const KernelStats*, const KernelStats*>> kernels;
-  kernels.reserve(runs.kernels.size());
-  for (const KernelPair& pair : runs.kernels) kernels.emplace_back(pair.baseline, pair.candidate);
-  return a.range == b.range ? measure::steps_by_launch_counts(kernels) : std::nullopt;
+  return a.range == b.range ? as_multiples(runs.kernels) : std::nullopt;
 }
 
 std::optional<Nanos> kernel_sum(const Analysis& run) {
@@ -207,9 +222,9 @@ Judgement judge_end_to_end(const Pairing& runs) {
   }
   // What comes before and after the steps does not grow with their number.
   if (const auto step = shared_step(runs); step && runs.steps && runs.steps->name == step->first->name()) {
-    const auto time = [](const StageStats* stage) { return std::max(stage->host_ns, stage->gpu_ns); };
     if (runs.basis != TimeBasis::kStageTimers && measure::is_named_as_step(step->first->name())) {
-      return judge_change(subject, runs.per_step(time(step->first), time(step->second)), runs);
+      return judge_change(
+          subject, runs.per_step(std::optional(step->first->time_ns()), std::optional(step->second->time_ns())), runs);
     }
   }
   const bool untraced = a.time.untraced_span_ns && b.time.untraced_span_ns;

@@ -18,7 +18,7 @@ bool is_host_communication(std::string_view range_name) {
                           "Send", "Ssend", "Recv", "Mrecv", "Probe", "Mprobe", "Wait", "Win_fence", "Finalize"});
 }
 
-Communicators::Communicators(const Timeline& timeline, const TimeSet& span) : timeline_(timeline) {
+Communicators::Communicators(const View& timeline, const TimeSet& span) : timeline_(timeline) {
   std::unordered_map<std::string, bool> verdicts;  // A kernel has many shapes, and working out its name is slow.
   for (const KernelLaunch& kernel : timeline.kernels) {
     const auto [verdict, is_new] = verdicts.try_emplace(kernel.full_name + kernel.mangled_name);

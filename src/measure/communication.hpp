@@ -14,7 +14,7 @@ bool is_host_communication(std::string_view range_name);
 
 class Communicators {
  public:
-  Communicators(const Timeline& timeline, const TimeSet& span);
+  Communicators(const View& timeline, const TimeSet& span);
 
   bool includes(const GpuOp& op) const { return op.kind == GpuOp::Kind::kKernel && communicates_[op.what]; }
   const TimeSet& on_host() const { return on_host_; }  // Within the span.
@@ -25,7 +25,7 @@ class Communicators {
  private:
   std::optional<Communication> measure_on(std::optional<std::uint32_t> device) const;
 
-  const Timeline& timeline_;
+  const View& timeline_;
   std::vector<bool> communicates_;  // By kernel.
   TimeSet on_host_;
 };

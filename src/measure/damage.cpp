@@ -18,7 +18,7 @@ constexpr Nanos kDriftNs = 1'000'000;
 constexpr const char* kTraceNodes =
     "Trace graphs node by node, with `hotwarp profile` or `nsys profile --cuda-graph-trace=node`";
 
-bool has_no_time(const Timeline& timeline, const GpuOp& op) {
+bool has_no_time(const View& timeline, const GpuOp& op) {
   if (op.call == kNoIndex) return op.start == 0 && op.end == 0;
   constexpr Nanos kFarMoreThanDriftNs = 1000 * kDriftNs;
   const Nanos launched = timeline.calls[op.call].start;
@@ -26,7 +26,7 @@ bool has_no_time(const Timeline& timeline, const GpuOp& op) {
 }
 
 // The branches of a graph may carry one stream's id, and page migrations belong to no stream.
-bool keeps_stream_order(const Timeline& timeline, const GpuOp& op) {
+bool keeps_stream_order(const View& timeline, const GpuOp& op) {
   return op.call != kNoIndex && timeline.role(timeline.calls[op.call]) != ApiRole::kGraphLaunch &&
          !timeline.is_migration(op);
 }
@@ -35,7 +35,7 @@ bool outlasts(const GpuOp& op, Nanos limit) { return op.end - limit > std::max(k
 
 // A kernel cannot end long after the later work of its stream. Only the very next can overlap it, by a dependent
 // launch.
-void mark_overtaken(const Timeline& timeline, std::vector<bool>& is_overlong) {
+void mark_overtaken(const View& timeline, std::vector<bool>& is_overlong) {
   std::vector<std::array<Index, 2>> earlier(timeline.streams.size(), {kNoIndex, kNoIndex});
   for (Index i = 0; i < timeline.ops.size(); ++i) {
     const GpuOp& op = timeline.ops[i];
@@ -49,7 +49,7 @@ void mark_overtaken(const Timeline& timeline, std::vector<bool>& is_overlong) {
 }
 
 // Nor can it end long after a wait for it returned.
-void mark_outlasting_waits(const Timeline& timeline, std::vector<bool>& is_overlong) {
+void mark_outlasting_waits(const View& timeline, std::vector<bool>& is_overlong) {
   const auto is_on_first = [&](const Stream& one) { return one.device == timeline.streams.front().device; };
   const bool has_one_device = std::all_of(timeline.streams.begin(), timeline.streams.end(), is_on_first);
   std::vector<std::vector<Index>> waits(timeline.streams.size() + 1);  // For each stream, then for the device.
@@ -75,7 +75,7 @@ void mark_outlasting_waits(const Timeline& timeline, std::vector<bool>& is_overl
 }
 
 // A trace can begin in mid-capture, and any thread's launches can go into the graph.
-TimeSet capture_times(const Timeline& timeline) {
+TimeSet capture_times(const View& timeline) {
   std::vector<Interval> times;
   Nanos since = -kLatestTime / 2;
   int open = 0;
@@ -100,7 +100,7 @@ Tally tally_within(const TimeSet& times, const Scope& scope) {
 
 }  // namespace
 
-Damage::Damage(const Timeline& timeline, ImpossibleWork removed) : removed_(std::move(removed)) {
+Damage::Damage(const View& timeline, ImpossibleWork removed) : removed_(std::move(removed)) {
   for (const Range& range : timeline.ranges) {
     if (range.was_left_open) open_ranges_.push_back(timeline.range_names[range.name]);
   }
@@ -108,25 +108,25 @@ Damage::Damage(const Timeline& timeline, ImpossibleWork removed) : removed_(std:
   if (!timeline.ops.empty()) find_unexplained_waits(timeline);
 }
 
-std::pair<Timeline, ImpossibleWork> without_impossible_work(Timeline timeline) {
+std::pair<View, ImpossibleWork> without_impossible_work(View timeline) {
   ImpossibleWork removed{{}, {}, std::vector<bool>(timeline.calls.size())};
   const auto remove = [&](std::vector<Nanos>& launched, auto is_impossible) {
-    std::erase_if(timeline.ops, [&, first = timeline.ops.data()](const GpuOp& op) {
-      if (!is_impossible(op, &op - first)) return false;
+    timeline.ops = timeline.ops.where([&](const GpuOp& op, Index index) {
+      if (!is_impossible(op, index)) return true;
       if (op.call != kNoIndex) removed.by_call[op.call] = true;
       launched.push_back(op.call == kNoIndex ? kLatestTime : timeline.calls[op.call].start);
-      return true;
+      return false;
     });
   };
-  remove(removed.untimed, [&](const GpuOp& op, std::ptrdiff_t /*index*/) { return has_no_time(timeline, op); });
+  remove(removed.untimed, [&](const GpuOp& op, Index /*index*/) { return has_no_time(timeline, op); });
   std::vector<bool> is_overlong(timeline.ops.size());
   mark_overtaken(timeline, is_overlong);
   mark_outlasting_waits(timeline, is_overlong);
-  remove(removed.overlong, [&](const GpuOp& /*op*/, std::ptrdiff_t index) -> bool { return is_overlong[index]; });
+  remove(removed.overlong, [&](const GpuOp& /*op*/, Index index) -> bool { return is_overlong[index]; });
   return {std::move(timeline), std::move(removed)};
 }
 
-void Damage::find_lost_launches(const Timeline& timeline) {
+void Damage::find_lost_launches(const View& timeline) {
   const std::vector<bool>& was_removed = removed_.by_call;
   std::vector<bool> has_work(timeline.calls.size());
   std::size_t unmatched = 0;
@@ -172,7 +172,7 @@ void Damage::find_lost_launches(const Timeline& timeline) {
 }
 
 // What a wait is for has been queued already, so the GPU has no reason to idle during it.
-void Damage::find_unexplained_waits(const Timeline& timeline) {
+void Damage::find_unexplained_waits(const View& timeline) {
   constexpr Nanos kLongestWakeUpNs = 100'000;      // Of a thread that slept through the wait.
   constexpr std::uint64_t kFewValuesBytes = 4096;  // Reading these back is a wait, and copies next to nothing.
   std::vector<bool> reads_back(timeline.calls.size());

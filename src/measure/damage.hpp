@@ -15,12 +15,12 @@ struct ImpossibleWork {
   std::vector<bool> by_call;             // Whether any of a call's work is.
 };
 
-std::pair<Timeline, ImpossibleWork> without_impossible_work(Timeline timeline);
+std::pair<View, ImpossibleWork> without_impossible_work(View timeline);
 
 class Damage {
  public:
   // It needs the whole timeline, before any range is chosen.
-  Damage(const Timeline& timeline, ImpossibleWork removed);
+  Damage(const View& timeline, ImpossibleWork removed);
 
   // What lies within the analysed time, each with its count and remedy. `judged` is the part that findings are about.
   Notices notices(const Scope& scope, const Scope& judged, const std::string& range) const;
@@ -28,8 +28,8 @@ class Damage {
   Nanos doubtful_idle_ns(const Scope& scope) const;
 
  private:
-  void find_lost_launches(const Timeline& timeline);
-  void find_unexplained_waits(const Timeline& timeline);
+  void find_lost_launches(const View& timeline);
+  void find_unexplained_waits(const View& timeline);
   bool has_hidden_work(const Scope& scope) const;
 
   ImpossibleWork removed_;

@@ -15,7 +15,7 @@ namespace {
 
 // An autotuner times each candidate between two events, and new candidates keep coming. A loop that times itself runs
 // the same kernels throughout.
-TimeSet tuning_times(const Timeline& timeline) {
+TimeSet tuning_times(const View& timeline) {
   std::vector<Interval> timings;
   Nanos since = kLatestTime;
   const auto times_itself = [&](const ApiFunction& function) { return function.role == ApiRole::kEventTiming; };
@@ -61,7 +61,7 @@ std::string advice_on(CostKind kind, Nanos ns, Nanos step_ns) {
 
 }  // namespace
 
-TimeSet compiling_times(const Timeline& timeline) {
+TimeSet compiling_times(const View& timeline) {
   constexpr Nanos kQuickestCompilerNs = 20'000'000;
   // CUDA's runtime loads a library at its first use, after whatever the host was doing. That shows no compiler.
   const bool has_runtime = std::any_of(timeline.functions.begin(), timeline.functions.end(),
@@ -86,7 +86,7 @@ TimeSet compiling_times(const Timeline& timeline) {
   return times;
 }
 
-OneTimeCosts::OneTimeCosts(const Timeline& timeline, const std::vector<LibraryRange>& kinds) {
+OneTimeCosts::OneTimeCosts(const View& timeline, const std::vector<LibraryRange>& kinds) {
   run_together({[&] { loading_ = loading_times(timeline); }, [&] { compiling_ = compiling_times(timeline); },
                 [&] { tuning_ = tuning_times(timeline); }});
   TimeSet compiling, tuning;
@@ -94,7 +94,7 @@ OneTimeCosts::OneTimeCosts(const Timeline& timeline, const std::vector<LibraryRa
     if (kinds[range.name] == LibraryRange::kCompilation && !range.was_left_open) compiling.append(range);
     if (kinds[range.name] == LibraryRange::kAutotuning && !range.was_left_open) tuning.append(range);
   }
-  const TimeSet pauses(timeline.pauses());
+  const TimeSet pauses(timeline.whole.pauses());
   compiling_ = compiling_ + compiling - pauses;
   tuning_ = tuning_ + tuning - pauses;
 

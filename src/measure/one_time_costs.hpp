@@ -12,7 +12,7 @@ namespace hotwarp::measure {
 class OneTimeCosts {
  public:
   // `kinds` says what each name of a range stands for.
-  OneTimeCosts(const Timeline& timeline, const std::vector<LibraryRange>& kinds);
+  OneTimeCosts(const View& timeline, const std::vector<LibraryRange>& kinds);
 
   // When it was compiling, or timing candidates.
   TimeSet preparing() const { return tuning_ + compiling_; }
@@ -26,6 +26,6 @@ class OneTimeCosts {
 };
 
 // When the host seems to have been compiling: its long pauses that end in loading a module.
-TimeSet compiling_times(const Timeline& timeline);
+TimeSet compiling_times(const View& timeline);
 
 }  // namespace hotwarp::measure

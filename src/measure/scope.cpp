@@ -9,37 +9,55 @@
 namespace hotwarp::measure {
 namespace {
 
-void keep_calls_within(Timeline& timeline, TimeSet::Cursor open) {
-  std::vector<Index> new_index(timeline.calls.size(), kNoIndex);
-  Index kept = 0;
-  for (Index i = 0; i < timeline.calls.size(); ++i) {
-    if (open.contains(timeline.calls[i].start)) timeline.calls[new_index[i] = kept++] = timeline.calls[i];
-  }
-  timeline.calls.resize(kept);
-
-  std::erase_if(timeline.ops, [&](const GpuOp& op) { return op.call != kNoIndex && new_index[op.call] == kNoIndex; });
-  for (GpuOp& op : timeline.ops) op.call = op.call == kNoIndex ? kNoIndex : new_index[op.call];
-  std::erase_if(timeline.sync_targets, [&](const SyncTarget& target) { return new_index[target.call] == kNoIndex; });
-  for (SyncTarget& target : timeline.sync_targets) target.call = new_index[target.call];
-}
-
-// Work that no call launched, such as a page migration, belongs if it ran beside the range or beside its work.
-void keep_unlaunched_work_within(Timeline& timeline, const TimeSet& open) {
-  if (std::none_of(timeline.ops.begin(), timeline.ops.end(), [](const GpuOp& op) { return op.call == kNoIndex; }))
-    return;
+// What threads did at the times `open`, and the work that they launched then. Work that no call launched, such as a
+// page migration, belongs if it started in `running`, or beside launched work.
+View within(View view, const TimeSet& open, const TimeSet& running) {
+  std::vector<Index> numbers(view.calls.size(), kNoIndex);
+  TimeSet::Cursor at(open);
+  view.calls = view.calls.where([&, shown = Index{0}](const ApiCall& call, Index index) mutable {
+    if (at.contains(call.start)) numbers[index] = shown++;
+    return numbers[index] != kNoIndex;
+  });
+  view.sync_targets = view.sync_targets.where(
+      [&](SyncTarget& target, Index /*index*/) { return (target.call = numbers[target.call]) != kNoIndex; });
+  bool has_unlaunched = false;
+  view.ops = view.ops.where([&](GpuOp& op, Index /*index*/) {
+    has_unlaunched |= op.call == kNoIndex;
+    return op.call == kNoIndex || (op.call = numbers[op.call]) != kNoIndex;
+  });
+  if (!has_unlaunched) return view;
   TimeSet launched;
-  for (const GpuOp& op : timeline.ops) {
+  for (const GpuOp& op : view.ops) {
     if (op.call != kNoIndex) launched.append(op);
   }
-  std::erase_if(timeline.ops, [&](const GpuOp& op) {
-    return op.call == kNoIndex && !open.contains(op.start) &&
-           !(timeline.is_migration(op) && launched.contains(op.start));
+  view.ops = view.ops.where([&](const GpuOp& op, Index /*index*/) {
+    return op.call != kNoIndex || (view.calls.empty() ? open : running).contains(op.start) ||
+           (view.is_migration(op) && launched.contains(op.start));
   });
+  return view;
+}
+
+Selection<Range> ranges_within(const View& view, const TimeSet& open, std::optional<Index> own_name = {}) {
+  TimeSet::Cursor at(open);
+  return view.ranges.where(
+      [&](const Range& one, Index /*index*/) { return one.name == own_name || at.within(one) > 0; });
+}
+
+View view_of_instances(const View& wider, const std::string& range, Scope& scope) {
+  const auto name = wider.range_names.find(range);
+  for (const Range& instance : wider.ranges) {
+    if (instance.name != name) continue;
+    scope.host.append(instance);
+    ++scope.range_instances;
+  }
+  View view = within(wider, scope.host, scope.host);
+  view.ranges = ranges_within(wider, scope.host, name);
+  return view;
 }
 
 }  // namespace
 
-Interval extent_of(const Timeline& timeline) {
+Interval extent_of(const View& timeline) {
   Interval whole{kLatestTime, -kLatestTime};
   const auto widen = [&](const auto& events) {
     if (!events.empty()) whole.start = std::min(whole.start, events.front().start);
@@ -51,31 +69,20 @@ Interval extent_of(const Timeline& timeline) {
   return whole.start <= whole.end ? whole : Interval{};
 }
 
-View view_of_range(Timeline timeline, const std::string& range) {
+ScopedView view_of_range(const View& wider, const std::string& range) {
   Scope scope;
   // Start-up is told from the whole run: within a range, every kernel would seem to be launched for the first time.
   TimeSet loading, setup, stopped;
-  run_together({[&] { loading = loading_times(timeline); },
+  run_together({[&] { loading = loading_times(wider); },
                 [&] {
                   if (!range.empty()) return;
-                  const Interval whole = extent_of(timeline);
+                  const Interval whole = extent_of(wider);
                   scope.host.append(whole);
-                  setup = setup_times(timeline, whole);
+                  setup = setup_times(wider, whole);
                 }});
-  if (!range.empty()) {
-    const auto name = timeline.range_names.find(range);
-    for (const Range& instance : timeline.ranges) {
-      if (instance.name != name) continue;
-      scope.host.append(instance);
-      ++scope.range_instances;
-    }
-    keep_calls_within(timeline, TimeSet::Cursor(scope.host));
-    keep_unlaunched_work_within(timeline, scope.host);
-    TimeSet::Cursor open(scope.host);
-    std::erase_if(timeline.ranges, [&](const Range& one) { return one.name != name && open.within(one) == 0; });
-  }
+  View timeline = range.empty() ? wider : view_of_instances(wider, range, scope);
   const Nanos with_pauses_ns = scope.host.duration();
-  if (const TimeSet pauses(timeline.pauses()); !pauses.intervals().empty())
+  if (const TimeSet pauses(timeline.whole.pauses()); !pauses.intervals().empty())
     scope.host = scope.host - without_busy_times(pauses, timeline);
   const Nanos with_startup_ns = scope.host.duration();
   scope.paused_ns = with_pauses_ns - with_startup_ns;
@@ -89,14 +96,10 @@ View view_of_range(Timeline timeline, const std::string& range) {
   return {std::move(timeline), std::move(scope)};
 }
 
-View view_of_steps(View wider, const TimeSet& launching, const TimeSet& running) {
-  Timeline& timeline = wider.timeline;
+ScopedView view_of_steps(const ScopedView& wider, const TimeSet& launching, const TimeSet& running) {
   const Scope& whole = wider.scope;
-  keep_calls_within(timeline, TimeSet::Cursor(launching));
-  keep_unlaunched_work_within(timeline, timeline.calls.empty() ? launching : running);
-  TimeSet::Cursor open(launching);
-  std::erase_if(timeline.ranges, [&](const Range& one) { return open.within(one) == 0; });
-
+  View timeline = within(wider.timeline, launching, running);
+  timeline.ranges = ranges_within(timeline, launching);
   const bool has_range = whole.range_instances > 0;
   Scope scope{.range_instances = std::max<std::uint64_t>(whole.range_instances, 1)};
   scope.span = with_busy_times(has_range ? running & whole.span : running, timeline);
@@ -104,8 +107,8 @@ View view_of_steps(View wider, const TimeSet& launching, const TimeSet& running)
   return {std::move(timeline), std::move(scope)};
 }
 
-std::optional<Scope> without_input_setup(const View& view) {
-  const Timeline& timeline = view.timeline;
+std::optional<Scope> without_input_setup(const ScopedView& view) {
+  const View& timeline = view.timeline;
   const TimeSet pauses = input_setup_times(timeline);
   if (pauses.duration() == 0) return std::nullopt;
   Scope scope = view.scope;
@@ -117,21 +120,25 @@ std::optional<Scope> without_input_setup(const View& view) {
   return scope.span.duration() < with_setup_ns ? std::optional(std::move(scope)) : std::nullopt;
 }
 
-View squeezed(View view) {
-  Timeline& timeline = view.timeline;
+ScopedView squeezed(ScopedView view) {
+  View& timeline = view.timeline;
   Scope& scope = view.scope;
-  std::erase_if(timeline.samples, [&](const HostSample& sample) { return !scope.span.contains(sample.time); });
   const auto squeeze = [&](auto& events) {
     TimeSet::Cursor span(scope.span);
-    for (Interval& event : events) event = {span.before(event.start), TimeSet::Cursor(span).before(event.end)};
+    events = events.where([&](Interval& event, Index /*index*/) {
+      event = {span.before(event.start), TimeSet::Cursor(span).before(event.end)};
+      return true;
+    });
   };
-  std::vector<Interval> host = scope.host.intervals();
-  squeeze(host);
+  run_together({[&] { squeeze(timeline.ranges); }, [&] { squeeze(timeline.calls); }, [&] { squeeze(timeline.ops); }});
   squeeze(timeline.overheads);
   TimeSet::Cursor span(scope.span);
-  for (HostSample& sample : timeline.samples) sample.time = span.before(sample.time);
-  run_together({[&] { squeeze(timeline.ranges); }, [&] { squeeze(timeline.calls); }, [&] { squeeze(timeline.ops); }});
-  scope.host = TimeSet(std::move(host));
+  timeline.samples = timeline.samples.where([&](HostSample& sample, Index /*index*/) {
+    return span.contains(std::exchange(sample.time, span.before(sample.time)));
+  });
+  TimeSet host;
+  for (const Interval one : scope.host.intervals()) host.append({span.before(one.start), span.before(one.end)});
+  scope.host = std::move(host);
   scope.span = TimeSet({{0, scope.span.duration()}});
   return view;
 }

@@ -15,27 +15,25 @@ struct Scope {
   std::uint64_t range_instances = 0;
 };
 
-// A part of a timeline. Nothing edits one: a narrower view takes over the events of the wider one, since a copy would
-// double the memory that a trace needs.
-struct View {
-  Timeline timeline;
+struct ScopedView {
+  View timeline;
   Scope scope;
 };
 
 // What threads did while `range` was open, or all if none is named, less the one-time start-up.
-View view_of_range(Timeline timeline, const std::string& range);
+ScopedView view_of_range(const View& wider, const std::string& range);
 
 // The steady steps alone. A host that runs ahead launches a step long before it runs.
-View view_of_steps(View wider, const TimeSet& launching, const TimeSet& running);
+ScopedView view_of_steps(const ScopedView& wider, const TimeSet& launching, const TimeSet& running);
 
 // With the holes in the span closed, so that it runs from 0 to the span's duration.
-View squeezed(View view);
+ScopedView squeezed(ScopedView view);
 
 // For a run in which nothing repeats: the scope with the host's pauses among the fills of its inputs as start-up, if
 // there are any.
-std::optional<Scope> without_input_setup(const View& view);
+std::optional<Scope> without_input_setup(const ScopedView& view);
 
 // From the first event to the last.
-Interval extent_of(const Timeline& timeline);
+Interval extent_of(const View& timeline);
 
 }  // namespace hotwarp::measure

@@ -10,13 +10,13 @@
 namespace hotwarp::measure {
 
 struct Screened {
-  View view;  // Without impossible work, and without the libraries' own ranges, which are none of the user's stages.
+  ScopedView view;  // Without impossible work, and without the libraries' own ranges, which are no stages.
   Damage damage;
   OneTimeCosts costs;
   bool has_stages;  // Anywhere in the run.
 };
 
 // Of `range`, if one is named.
-Screened screen(Timeline timeline, const std::string& range);
+Screened screen(const Timeline& timeline, const std::string& range);
 
 }  // namespace hotwarp::measure

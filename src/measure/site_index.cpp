@@ -21,7 +21,7 @@ std::optional<Phase> phase_from(const Frame& frame) {
 
 }  // namespace
 
-SiteIndex::SiteIndex(const Timeline& timeline)
+SiteIndex::SiteIndex(const View& timeline)
     : sites_(timeline.sites), of_calls_(sites_of_calls(timeline)), facts_(sites_.size() + 1) {
   std::vector<bool> frame_is_users;
   std::vector<std::optional<Phase>> frame_phases;
@@ -123,15 +123,11 @@ SiteIndex::Within SiteIndex::within(std::string_view pattern) const {
   return within([&](const Frame& frame) { return wanted.found_in(frame.file + ":" + frame.function); });
 }
 
-static std::span<const HostSample> samples_within(const Timeline& timeline, Interval when) {
-  const auto first = std::ranges::lower_bound(timeline.samples, when.start, {}, &HostSample::time);
-  return {first, std::ranges::lower_bound(first, timeline.samples.end(), when.end, {}, &HostSample::time)};
-}
-
-std::vector<SampledTime> sampled_times(const Timeline& timeline, Interval gap) {
+std::vector<SampledTime> sampled_times(const View& timeline, Interval gap) {
   std::vector<SampledTime> times;
-  for (const HostSample& sample : samples_within(timeline, gap))
-    times.push_back({{times.empty() ? gap.start : times.back().end, sample.time}, sample.site});
+  for (auto sample = std::ranges::lower_bound(timeline.samples, gap.start, {}, &HostSample::time);
+       sample != timeline.samples.end() && sample->time < gap.end; ++sample)
+    times.push_back({{times.empty() ? gap.start : times.back().end, sample->time}, sample->site});
   if (!times.empty()) times.back().end = gap.end;
   return times;
 }

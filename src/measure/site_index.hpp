@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "model/stage_name.hpp"
-#include "model/timeline.hpp"
+#include "model/view.hpp"
 #include "result/code.hpp"
 
 namespace hotwarp::measure {
@@ -25,7 +25,7 @@ struct SiteFacts {
 // Every function takes kNoIndex for a site that is not known.
 class SiteIndex {
  public:
-  explicit SiteIndex(const Timeline& timeline);
+  explicit SiteIndex(const View& timeline);
 
   bool empty() const { return of_calls_.empty(); }
   const CallSites& tree() const { return sites_; }
@@ -73,6 +73,6 @@ class SiteIndex {
 struct SampledTime : Interval {
   Index site;
 };
-std::vector<SampledTime> sampled_times(const Timeline& timeline, Interval gap);
+std::vector<SampledTime> sampled_times(const View& timeline, Interval gap);
 
 }  // namespace hotwarp::measure

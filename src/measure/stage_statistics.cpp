@@ -21,7 +21,7 @@ struct GpuTotals {
 
 class StageSums {
  public:
-  StageSums(const Timeline& timeline, const Scope& scope, const StageTree& tree, const Communicators& communicators)
+  StageSums(const View& timeline, const Scope& scope, const StageTree& tree, const Communicators& communicators)
       : timeline_(timeline), tree_(tree), host_(tree.size()), gpu_(tree.size()), children_(tree.size() + 1) {
     for (Index stage = 0; stage < tree.size(); ++stage) {
       children_[std::min<std::size_t>(tree.parent_stage(stage), tree.size())].push_back(stage);
@@ -104,7 +104,7 @@ class StageSums {
     std::for_each(folded, children.end(), [&](Index child) { add_stage(other, figures_of(child)); });
   }
 
-  const Timeline& timeline_;
+  const View& timeline_;
   const StageTree& tree_;
   std::vector<HostTotals> host_;  // By stage, as are the next two.
   std::vector<GpuTotals> gpu_;
@@ -115,7 +115,7 @@ class StageSums {
 
 }  // namespace
 
-std::vector<StageStats> stage_statistics(const Timeline& timeline, const Scope& scope, const StageTree& tree,
+std::vector<StageStats> stage_statistics(const View& timeline, const Scope& scope, const StageTree& tree,
                                          const Communicators& communicators) {
   return timeline.ranges.empty() ? std::vector<StageStats>() : StageSums(timeline, scope, tree, communicators).list();
 }

@@ -10,7 +10,7 @@
 namespace hotwarp::measure {
 
 // Each stage followed by its children. If a range was asked for, only the host time within it counts.
-std::vector<StageStats> stage_statistics(const Timeline& timeline, const Scope& scope, const StageTree& tree,
+std::vector<StageStats> stage_statistics(const View& timeline, const Scope& scope, const StageTree& tree,
                                          const Communicators& communicators);
 
 }  // namespace hotwarp::measure

@@ -11,7 +11,7 @@ namespace {
 // The ranges that are open on each thread, as time moves forward.
 class OpenRanges {
  public:
-  explicit OpenRanges(const Timeline& timeline) : ranges_(timeline.ranges), stacks_(timeline.threads.size()) {}
+  explicit OpenRanges(const View& timeline) : ranges_(timeline.ranges), stacks_(timeline.threads.size()) {}
 
   Index innermost(std::uint16_t thread, Nanos time) {
     std::vector<Index>& stack = stacks_[thread];
@@ -36,14 +36,14 @@ class OpenRanges {
   }
 
  private:
-  const std::vector<Range>& ranges_;
+  const Selection<Range>& ranges_;
   std::vector<std::vector<Index>> stacks_;
   std::vector<std::uint16_t> active_;
 };
 
 }  // namespace
 
-StageTree::StageTree(const Timeline& timeline) : is_inferred_(timeline.calls.size()) {
+StageTree::StageTree(const View& timeline) : is_inferred_(timeline.calls.size()) {
   if (timeline.ranges.empty()) return;
 
   stage_of_range_.reserve(timeline.ranges.size());
@@ -77,7 +77,7 @@ StageTree::StageTree(const Timeline& timeline) : is_inferred_(timeline.calls.siz
 
 // A thread that marks its work says, by leaving a call unmarked, that it belongs to no stage. A library's stray range,
 // such as NCCL's on PyTorch's backward thread, around under a tenth of the thread's calls, is no such marking.
-void StageTree::keep_threads_with_ranges_to_their_own(const Timeline& timeline) {
+void StageTree::keep_threads_with_ranges_to_their_own(const View& timeline) {
   constexpr std::size_t kFewestToTell = 50;
   struct Use {
     bool has_ranges = false;

@@ -6,7 +6,7 @@
 
 #include "measure/time_set.hpp"
 #include "model/stage_name.hpp"
-#include "model/timeline.hpp"
+#include "model/view.hpp"
 #include "result/analysis.hpp"
 
 namespace hotwarp::measure {
@@ -15,7 +15,7 @@ class StageTree {
  public:
   static constexpr std::size_t kDeepest = 64;  // Ranges nested deeper count as their ancestor at this depth.
 
-  explicit StageTree(const Timeline& timeline);
+  explicit StageTree(const View& timeline);
 
   // A stage is all the ranges with one path. kNoIndex stands for outside all of them.
   std::size_t size() const { return stages_.size(); }
@@ -39,7 +39,7 @@ class StageTree {
     Index calls = 0;
   };
 
-  void keep_threads_with_ranges_to_their_own(const Timeline& timeline);
+  void keep_threads_with_ranges_to_their_own(const View& timeline);
 
   std::vector<Stage> stages_;
   std::vector<Index> stage_of_range_, parent_range_, range_of_call_;

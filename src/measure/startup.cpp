@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "measure/step_stage.hpp"
 #include "model/kernel_library.hpp"
 #include "model/kernel_name.hpp"
 
@@ -18,7 +17,7 @@ constexpr Nanos kShortestContextCreationNs = 20'000'000;
 // call take this long while the GPU is idle.
 constexpr Nanos kShortestLibraryLoadNs = 100'000'000;
 
-Nanos first_work_time(const Timeline& timeline) {
+Nanos first_work_time(const View& timeline) {
   for (const GpuOp& op : timeline.ops) {
     if (!timeline.is_migration(op)) return op.call == kNoIndex ? op.start : timeline.calls[op.call].start;
   }
@@ -27,7 +26,7 @@ Nanos first_work_time(const Timeline& timeline) {
 
 // A program often fills its buffers with a few kernels and then prepares more on the host. A pause that comes before
 // nearly all the GPU's work, and dwarfs every pause after that, is such preparation and not the program's rhythm.
-std::vector<Interval> one_off_pauses(const Timeline& timeline) {
+std::vector<Interval> one_off_pauses(const View& timeline) {
   constexpr double kEarlyShare = 0.05;
   constexpr Nanos kDwarfs = 4, kShortestNs = 1'000'000;
   double left_ns = 0;
@@ -49,9 +48,21 @@ std::vector<Interval> one_off_pauses(const Timeline& timeline) {
   return early;
 }
 
+// A range that repeats is the program's loop, so its first turn counts whole, even before it reaches the GPU.
+Nanos loop_start(const View& timeline, Nanos first_work) {
+  std::vector<bool> comes_again(timeline.range_names.size());
+  for (const Range& range : timeline.ranges) {
+    if (range.start > first_work) comes_again[range.name] = true;
+  }
+  const auto first = std::find_if(timeline.ranges.begin(), timeline.ranges.end(), [&](const Range& range) {
+    return range.start > first_work || comes_again[range.name];
+  });
+  return first == timeline.ranges.end() ? first_work : std::min(first->start, first_work);
+}
+
 }  // namespace
 
-TimeSet loading_times(const Timeline& timeline) {
+TimeSet loading_times(const View& timeline) {
   std::vector<Interval> times;
   for (const Overhead& overhead : timeline.overheads) {
     if (overhead.kind != Overhead::Kind::kProfiler) times.push_back(overhead);
@@ -79,7 +90,7 @@ TimeSet loading_times(const Timeline& timeline) {
   return TimeSet(std::move(times));
 }
 
-TimeSet setup_times(const Timeline& timeline, Interval whole) {
+TimeSet setup_times(const View& timeline, Interval whole) {
   const Nanos first_work = first_work_time(timeline);
   if (first_work == kLatestTime) return {};
   std::vector<Interval> times = one_off_pauses(timeline);
@@ -102,7 +113,7 @@ TimeSet setup_times(const Timeline& timeline, Interval whole) {
   return TimeSet(std::move(times));
 }
 
-TimeSet input_setup_times(const Timeline& timeline) {
+TimeSet input_setup_times(const View& timeline) {
   std::vector<bool> only_fills(timeline.kernels.size());
   const auto real = std::find_if(timeline.ops.begin(), timeline.ops.end(), [&](const GpuOp& op) {
     if (op.kind != GpuOp::Kind::kKernel) return op.kind == GpuOp::Kind::kGraph;

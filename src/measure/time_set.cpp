@@ -75,18 +75,16 @@ std::size_t TimeSet::count_started_by(Nanos time, std::size_t guess) const {
   return std::ranges::upper_bound(first + low, first + high, time, {}, &Interval::start) - first;
 }
 
-TimeSet busy_times(const Timeline& timeline) {
+TimeSet busy_times(const View& timeline) {
   TimeSet busy;
   busy.reserve(timeline.ops.size());
   for (const GpuOp& op : timeline.ops) busy.append(op);
   return busy;
 }
 
-TimeSet with_busy_times(const TimeSet& times, const Timeline& timeline) {
-  return unite(times.intervals(), timeline.ops);
-}
+TimeSet with_busy_times(const TimeSet& times, const View& timeline) { return unite(times.intervals(), timeline.ops); }
 
-TimeSet without_busy_times(const TimeSet& times, const Timeline& timeline, Nanos negligible_ns) {
+TimeSet without_busy_times(const TimeSet& times, const View& timeline, Nanos negligible_ns) {
   TimeSet idle;
   auto next = times.intervals().begin();
   const auto end = times.intervals().end();

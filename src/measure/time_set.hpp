@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "model/timeline.hpp"
+#include "model/view.hpp"
 
 namespace hotwarp::measure {
 
@@ -68,10 +68,10 @@ class TimeSet {
 };
 
 // When any device was at work.
-TimeSet busy_times(const Timeline& timeline);
+TimeSet busy_times(const View& timeline);
 // These add and subtract the busy times without storing them, which would take an interval for each kernel. Idle gaps
 // of at most `negligible_ns` count as busy.
-TimeSet with_busy_times(const TimeSet& times, const Timeline& timeline);
-TimeSet without_busy_times(const TimeSet& times, const Timeline& timeline, Nanos negligible_ns = 0);
+TimeSet with_busy_times(const TimeSet& times, const View& timeline);
+TimeSet without_busy_times(const TimeSet& times, const View& timeline, Nanos negligible_ns = 0);
 
 }  // namespace hotwarp::measure

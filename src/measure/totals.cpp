@@ -25,7 +25,7 @@ class Coverage {
   Nanos covered_ns_ = 0, reach_ = -kLatestTime;
 };
 
-TimeBreakdown break_down(const Timeline& timeline, const Scope& scope) {
+TimeBreakdown break_down(const View& timeline, const Scope& scope) {
   const Nanos span_ns = scope.span.duration();
   TimeBreakdown time{.basis = TimeBasis::kTimeline,
                      .span_ns = span_ns,
@@ -67,7 +67,7 @@ TimeBreakdown break_down(const Timeline& timeline, const Scope& scope) {
   return time;
 }
 
-std::vector<KernelStats> sum_kernels(const Timeline& timeline, const StageTree& stages) {
+std::vector<KernelStats> sum_kernels(const View& timeline, const StageTree& stages) {
   std::vector<std::vector<Nanos>> durations(timeline.kernels.size());
   Memo<2, Nanos> ns_by_kernel_and_stage;
   for (const GpuOp& op : timeline.ops) {
@@ -89,7 +89,7 @@ std::vector<KernelStats> sum_kernels(const Timeline& timeline, const StageTree& 
   return std::move(table).finish();
 }
 
-void sum_transfers_and_graphs(const Timeline& timeline, ProcessReport& report) {
+void sum_transfers_and_graphs(const View& timeline, ProcessReport& report) {
   std::map<TransferKind, std::pair<std::vector<Nanos>, double>> transfers;
   std::map<Index, std::vector<Nanos>> graphs;
   for (const GpuOp& op : timeline.ops) {
@@ -104,7 +104,7 @@ void sum_transfers_and_graphs(const Timeline& timeline, ProcessReport& report) {
   for (auto& [id, durations] : graphs) report.graphs.push_back({strf("graph {}", id), tally_of(std::move(durations))});
 }
 
-std::vector<ApiTotal> sum_calls(const Timeline& timeline) {
+std::vector<ApiTotal> sum_calls(const View& timeline) {
   std::vector<std::size_t> counts(timeline.functions.size());
   for (const ApiCall& call : timeline.calls) ++counts[call.function];
   std::vector<std::vector<Nanos>> durations(counts.size());
@@ -119,13 +119,13 @@ std::vector<ApiTotal> sum_calls(const Timeline& timeline) {
 
 }  // namespace
 
-ProcessReport sum_timeline(const Timeline& timeline, const Scope& scope, const StageTree& stages) {
+ProcessReport sum_timeline(const View& timeline, const Scope& scope, const StageTree& stages) {
   const Communicators communicators(timeline, scope.span);
   ProcessReport report;
-  report.process = timeline.process;
+  report.process = timeline.whole.process;
   report.range_instances = scope.range_instances;
-  report.gpu_page_faults = timeline.gpu_page_faults;
-  report.cpu_page_faults = timeline.cpu_page_faults;
+  report.gpu_page_faults = timeline.whole.gpu_page_faults;
+  report.cpu_page_faults = timeline.whole.cpu_page_faults;
   run_together({[&] { report.stages = stage_statistics(timeline, scope, stages, communicators); },
                 [&] { report.kernels = sum_kernels(timeline, stages); },
                 [&] { report.api_calls = sum_calls(timeline); },

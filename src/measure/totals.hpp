@@ -7,6 +7,6 @@
 namespace hotwarp::measure {
 
 // The time breakdown and the tables of one process. The table of calls includes those of start-up.
-ProcessReport sum_timeline(const Timeline& timeline, const Scope& scope, const StageTree& stages);
+ProcessReport sum_timeline(const View& timeline, const Scope& scope, const StageTree& stages);
 
 }  // namespace hotwarp::measure

@@ -5,8 +5,8 @@
 
 namespace hotwarp::inline model {
 
-std::vector<Index> sites_of_calls(const Timeline& timeline) {
-  const auto& known = timeline.site_by_correlation;
+std::vector<Index> sites_of_calls(const View& timeline) {
+  const auto& known = timeline.whole.site_by_correlation;
   std::vector<Index> sites;
   if (known.empty()) return sites;
   sites.reserve(timeline.calls.size());
@@ -32,7 +32,7 @@ void name_launchers(Timeline& timeline) {
     }
   }
   if (names.size() == 0 || timeline.site_by_correlation.empty()) return;
-  const std::vector<Index> of_calls = sites_of_calls(timeline);
+  const std::vector<Index> of_calls = sites_of_calls(View{timeline});
   const std::vector<KernelLaunch> unnamed = std::exchange(timeline.kernels, {});
   Memo<2, Index> named;
   for (GpuOp& op : timeline.ops) {

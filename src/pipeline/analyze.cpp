@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "diagnose/choosing/diagnose.hpp"
 #include "measure/damage.hpp"
+#include "measure/loops/loop.hpp"
 #include "measure/loops/steps.hpp"
 #include "measure/ranks/job.hpp"
 #include "measure/views/without_timeline.hpp"
@@ -54,7 +55,7 @@ void check_step_exists(const Analysis& analysis) {
   if (analysis.step_at.empty() || (state && (state->is_chosen || state->name == analysis.step_at))) return;
   std::vector<std::string> known;
   for (const LoopStats& loop : analysis.loops) {
-    if (!loop.name.empty()) known.push_back(loop_label(loop));
+    if (!loop.name.empty() && loop.steps > 0) known.push_back(loop_label(loop));
   }
   throw Error(strf("no loop that launches work was found at {}", analysis.step_at),
               known.empty() ? "--step-at needs the stacks of `hotwarp profile`, or the name of a range that repeats."
@@ -65,14 +66,18 @@ Analysis assemble(TraceReducer reducer, const AnalyzeOptions& options) {
   Profile& profile = reducer.profile();
   Admission admission(reducer.choices(), profile.notices);
   measure::Job job;
+  const auto add = [&](ProcessReport process, const std::string& file) {
+    if (process.loops.empty()) measure::add_loops_from_totals(process, process.loops);
+    job.add(std::move(process), file);
+  };
   reducer.for_each_trace([&](store::ReducedTrace trace) {
     admission.check_choices(trace);
     for (ProcessReport& process : trace.processes) {
-      if (admission.is_new(trace, process)) job.add(std::move(process), trace.file);
+      if (admission.is_new(trace, process)) add(std::move(process), trace.file);
     }
   });
   const diagnose::CounterIndex& counters = reducer.counters();
-  if (job.empty()) job.add(analyze_totals(profile, counters, options));
+  if (job.empty()) add(analyze_totals(profile, counters, options), "");
 
   Analysis analysis = std::move(job).finish(options.min_share_pct);
   analysis.inputs = profile.inputs;

@@ -15,7 +15,7 @@ namespace hotwarp::pipeline {
 
 namespace {
 
-void add_pictures(const Timeline& timeline, const measure::StageTree& stages, const measure::Scope& scope,
+void add_pictures(const View& timeline, const measure::StageTree& stages, const measure::Scope& scope,
                   const std::optional<measure::FoundSteps>& steps, ProcessReport& report) {
   if (scope.span.duration() == 0) return;
   report.view = measure::make_view(timeline, stages, scope, steps ? std::optional(steps->typical) : std::nullopt);
@@ -54,15 +54,15 @@ Notice first_step_notice(const std::string& awaited) {
 
 }  // namespace
 
-ProcessReport analyze_process(Timeline timeline, const AnalyzeOptions& options, const diagnose::CounterIndex& counters,
-                              diagnose::Context context) {
-  measure::Screened run = measure::screen(std::move(timeline), options.range);
-  const auto sum = [&](const measure::View& view, const measure::StageTree& stages) {
+ProcessReport analyze_process(const Timeline& timeline, const AnalyzeOptions& options,
+                              const diagnose::CounterIndex& counters, diagnose::Context context) {
+  measure::Screened run = measure::screen(timeline, options.range);
+  const auto sum = [&](const measure::ScopedView& view, const measure::StageTree& stages) {
     ProcessReport totals = measure::sum_timeline(view.timeline, view.scope, stages);
     for (KernelStats& kernel : totals.kernels) counters.attach(kernel);
     return totals;
   };
-  const auto name_stages = [&](const measure::View& view, ProcessReport& totals) {
+  const auto name_stages = [&](const measure::ScopedView& view, ProcessReport& totals) {
     if (!run.has_stages)
       totals.stages = measure::stages_from_calls(view.timeline, view.scope, measure::SiteIndex(view.timeline));
   };
@@ -82,8 +82,8 @@ ProcessReport analyze_process(Timeline timeline, const AnalyzeOptions& options, 
   report.was_searched_for_steps = !options.whole_run;
   if (options.keep_view) add_pictures(run.view.timeline, stages, run.view.scope, steps, report);
   name_stages(run.view, report);
-  const auto diagnose = [&, whole = run.view.scope](measure::View judged, ProcessReport& totals) {
-    report.notices = run.damage.notices(whole, judged.scope, options.range);
+  const auto diagnose = [&](measure::ScopedView judged, ProcessReport& totals) {
+    report.notices = run.damage.notices(run.view.scope, judged.scope, options.range);
     context.doubtful_idle_ns = std::max(context.doubtful_idle_ns, run.damage.doubtful_idle_ns(judged.scope));
     const auto [events, scope] = measure::squeezed(std::move(judged));
     const measure::SiteIndex sites(events);
@@ -93,14 +93,14 @@ ProcessReport analyze_process(Timeline timeline, const AnalyzeOptions& options, 
   };
   if (steps) report.steady_state = std::move(steps->state);
   if (!steps || report.judged_steps() == nullptr) {
-    diagnose(std::move(run.view), report);
+    diagnose(run.view, report);
     if (found.ends_in_first_step) report.notices.push_back(first_step_notice(found.awaited));
     return report;
   }
 
   context.tracing.detached = steps->untraced;
   context.steps = report.steady_state->steps;
-  measure::View view = measure::view_of_steps(std::move(run.view), steps->host, steps->span);
+  measure::ScopedView view = measure::view_of_steps(run.view, steps->host, steps->span);
   stages = measure::StageTree(view.timeline);
   ProcessReport steady = sum(view, stages);
   name_stages(view, steady);

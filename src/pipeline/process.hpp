@@ -7,7 +7,7 @@
 namespace hotwarp::pipeline {
 
 // All that one process contributes. It may run in any thread.
-ProcessReport analyze_process(Timeline timeline, const AnalyzeOptions& options, const diagnose::CounterIndex& counters,
-                              diagnose::Context context);
+ProcessReport analyze_process(const Timeline& timeline, const AnalyzeOptions& options,
+                              const diagnose::CounterIndex& counters, diagnose::Context context);
 
 }  // namespace hotwarp::pipeline

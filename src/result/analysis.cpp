@@ -29,6 +29,17 @@ std::string Finding::key() const {
 
 std::string StageStats::path() const { return path_text(path_names); }
 
+const LoopStats* ProcessReport::step_loop() const {
+  return loops.empty() ? nullptr : &loops[steady_state ? steady_state->loop.value_or(0) : 0];
+}
+
+const StageStats* ProcessReport::step_stage() const {
+  const LoopStats* loop = step_loop();
+  while (loop != nullptr && loop->stage.empty()) loop = loop->parent ? &loops[*loop->parent] : nullptr;
+  const auto stage = loop == nullptr ? stages.end() : std::ranges::find(stages, loop->stage, &StageStats::path_names);
+  return stage != stages.end() && stage->time_ns() > time.span_ns.value_or(0) / 2 ? &*stage : nullptr;
+}
+
 Analysis as_judged(Analysis analysis) {
   if (analysis.judged_steps() == nullptr) return analysis;
   const Tables& steady = analysis.steady_state->tables;
@@ -36,12 +47,7 @@ Analysis as_judged(Analysis analysis) {
     step.remaining_ns -= analysis.time.span_ns.value_or(0) - steady.time.span_ns.value_or(0);
   analysis.time = steady.time;
   if (!analysis.ranks.empty()) return analysis;  // A job's tables sum all its ranks.
-  const StagePath step = analysis.step ? analysis.stages[*analysis.step].path_names : StagePath();
   static_cast<Tables&>(analysis) = steady;
-  analysis.step.reset();
-  for (std::size_t i = 0; i < analysis.stages.size(); ++i) {
-    if (analysis.stages[i].path_names == step) analysis.step = i;
-  }
   return analysis;
 }
 

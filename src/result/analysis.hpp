@@ -34,6 +34,10 @@ struct ProcessReport : Tables {
   // The steady state, if the diagnosis is of that and not of the whole span.
   const SteadyState* judged_steps() const { return steady_state && steady_state->is_judged ? &*steady_state : nullptr; }
   const Tables& judged() const { return judged_steps() != nullptr ? steady_state->tables : *this; }
+  // That of the steady state, or else the outermost. Null if there are no loops.
+  const LoopStats* step_loop() const;
+  // The stage that marks that loop, or the nearest around it, if it makes up most of the run.
+  const StageStats* step_stage() const;
 };
 
 struct RankStats {
@@ -63,8 +67,7 @@ struct Analysis : ProcessReport {
   std::vector<RankStats> ranks;  // Empty for a single process.
   std::size_t slowest = 0;       // In `ranks`: the straggler if it matters, or else the one with the longest span.
   std::optional<Straggler> straggler;
-  std::optional<std::size_t> step;  // In `stages`: the repeated stage that makes up most of the run.
-  std::string next_command;         // The smallest capture that could change the answer.
+  std::string next_command;  // The smallest capture that could change the answer.
   std::string next_command_reason;
   std::optional<SanitizerLog> sanitizer;
   WallTimes wall;

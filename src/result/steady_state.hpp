@@ -44,13 +44,15 @@ struct Period {
   std::optional<Nanos> p99_ns = {};
 };
 
-// A node of the tree of loops. Its times are of its steady iterations, which `steps` counts.
+// A node of the tree of loops. Its times are of its steady iterations, which `steps` counts. If only totals show it,
+// that is 0, and it has the mean of all.
 struct LoopStats : Period {
   StepSource origin = StepSource::kInferred;
   std::optional<SourceLocation> source = {};
   std::optional<std::uint64_t> parent = {};  // An earlier one.
   std::uint64_t iterations = 0;
   std::optional<double> per_parent = {};  // Inside the step, over the steady steps.
+  StagePath stage = {};                   // The range or the timer around each iteration, if there is one.
 };
 
 // "main.cu:88", or empty if its line is not known.
@@ -77,6 +79,7 @@ struct SteadyState : Period {
   // Among the loops of its process: this one, and the one that is the step unless the user chooses another.
   std::optional<std::uint64_t> loop, default_loop;
   bool is_chosen = false;  // By --step-at.
+  std::string doubt;       // Why the program's own log may show another figure, as a sentence.
   Nanos min_ns = 0, p10_ns = 0, p90_ns = 0, max_ns = 0;
   std::optional<Nanos> untraced_median_ns;
   std::uint64_t untraced_steps = 0;  // Timed while the tracer was detached. They are not among `steps`.

@@ -1,6 +1,7 @@
 // Where the time of a process goes. docs/analyze.md defines each figure.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -78,6 +79,7 @@ struct StageStats {
 
   const std::string& name() const { return path_names.back(); }
   std::string path() const;
+  Nanos time_ns() const { return std::max(host_ns, gpu_ns).value_or(0); }
 };
 
 struct Tables {

@@ -223,7 +223,7 @@ void visit_fields(Is<Period> auto& it, auto field) { visit_period(it, field); }
 void visit_fields(Is<LoopStats> auto& it, auto field) {
   visit_period(it, field);
   field("origin", it.origin)("source", it.source)("parent", it.parent)("iterations", it.iterations);
-  field("per_parent", it.per_parent);
+  field("per_parent", it.per_parent)("stage", it.stage);
 }
 
 void visit_fields(Is<Tables> auto& it, auto field) {
@@ -238,7 +238,7 @@ void visit_fields(Is<SteadyState> auto& it, auto field) {
   field("warm_up_ns", it.warm_up_ns)("warm_up_steps", it.warm_up_steps)("one_time", it.one_time);
   field("one_offs", it.one_offs)("nested", it.nested)("other_kinds", it.other_kinds)("tables", it.tables);
   field("untraced_steps", it.untraced_steps)("loop", it.loop)("default_loop", it.default_loop);
-  field("is_chosen", it.is_chosen);
+  field("is_chosen", it.is_chosen)("doubt", it.doubt);
 }
 
 void visit_fields(Is<ProcessReport> auto& it, auto field) {

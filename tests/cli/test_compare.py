@@ -211,6 +211,16 @@ def test_bad_benchmark_files_are_refused(hotwarp, folder):
     assert "JSON breaks" in hotwarp("analyze", "-", stdin=cut, status=2).stderr
 
 
+def test_timers_show_a_solvers_iterations_and_the_cost_of_each(hotwarp, folder):
+    loops = hotwarp.json("analyze", folder("a"))["loops"]
+    rows = [(loop["name"], loop["origin"], loop["per_parent"], loop["mean_ns"]) for loop in loops]
+    assert rows == [("frame", "timers", None, 40_000_000), ("Newton Iteration", "timers", 4, 7_500_000)]
+    result = hotwarp.json("compare", "a", folder("b", solve_s=0.045, iterations=8))
+    newton = result["loops"][-1]
+    assert (newton["per_parent"]["delta_pct"], newton["mean_ns"]["delta_pct"]) == approx((100, -25))
+    assert result["verdict"] == "regressed"
+
+
 def test_frames_are_compared_per_frame_and_iterations_are_flagged(hotwarp, folder):
     result = hotwarp.json("compare", folder("a"), folder("b", solve_s=0.04, frames=5, iterations=6))
     assert (result["verdict"], result["end_to_end"]["delta_pct"]) == ("regressed", approx(25))

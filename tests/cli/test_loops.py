@@ -262,6 +262,25 @@ def test_a_token_is_the_step_and_neither_prefill_nor_waiting_is(hotwarp, tmp_pat
     assert hotwarp.json("compare", "t.hwtrace", slower, "--gate", 5, status=1)["gates"][1]["name"] == "prefill"
 
 
+@pytest.mark.parametrize(("prefill", "doubt"), [(2 * MS, "between the steps, it is 1"), (40 * US, None)])
+def test_a_step_is_unsure_if_much_work_recurs_between_the_steps(hotwarp, prefill, doubt):
+    steady = analyze(hotwarp, SERVER, wait=0, prefill=prefill)["steady_state"]
+    assert doubt in steady["doubt"] if doubt else steady["doubt"] is None
+    assert ("a step (unsure; " in hotwarp("analyze", "t.hwtrace").stdout) == bool(doubt)
+
+
+def test_a_step_is_unsure_if_the_trace_ended_before_a_later_loop_could_begin(hotwarp):
+    source = """\
+        for i in range(50):
+            launch("a")
+            launch("b")
+        for j in range(50):
+            launch("c")
+    """
+    assert "--step-at settles" in analyze(hotwarp, source, launches=60)["steady_state"]["doubt"]
+    assert analyze(hotwarp, source, "--step-at", "main.py:1", launches=60)["steady_state"]["doubt"] is None
+
+
 def test_waiting_for_the_network_is_no_part_of_a_step_and_waiting_for_a_loader_is(hotwarp):
     source = """\
         for index in range(41):

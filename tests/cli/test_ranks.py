@@ -136,6 +136,15 @@ def test_a_rank_that_was_traced_for_longer_is_not_blamed(hotwarp, tmp_path):
     assert any("different parts of the job" in warning for warning in report["warnings"])
 
 
+def test_nor_is_one_whose_steps_no_range_marks(hotwarp, tmp_path):
+    job = write_job(tmp_path / "job", [1, 1, 1], [10, 10, 10], steps=[40, 60, 40])
+    for path in job.iterdir():
+        with closing(sqlite3.connect(path)) as db, db:
+            db.execute("DELETE FROM NVTX_EVENTS")
+    report = hotwarp.json("analyze", job)
+    assert report["straggler"] is None and "different parts of the job" in " ".join(report["warnings"])
+
+
 def test_communication_is_hidden_only_by_compute_on_its_own_device(hotwarp, tmp_path):
     rank = Rank(tmp_path / "trace.sqlite", 0)
     rank.kernel("relax", 0, 10)

@@ -37,15 +37,39 @@ TEST(TimeSet, AddsAndSubtractsLikeASet) {
 
 TEST(TimeSet, AddsAndSubtractsBusyTimesWithoutStoringThem) {
   EXPECT_TRUE(rc::check([] {
-    Timeline timeline;
+    Timeline whole;
     for (Nanos start = pick(0, 10); start < 50; start += pick(0, 10))
-      timeline.ops.push_back({{start, start + pick(0, 9)}});
+      whole.ops.push_back({{start, start + pick(0, 9)}});
+    const View timeline{whole};
     const measure::TimeSet times = any_times(), busy = measure::busy_times(timeline);
     const measure::TimeSet both = with_busy_times(times, timeline), idle = without_busy_times(times, timeline);
     for (Nanos time = 0; time < 60; ++time) {
       RC_ASSERT(both.contains(time) == (times.contains(time) || busy.contains(time)));
       RC_ASSERT(idle.contains(time) == (times.contains(time) && !busy.contains(time)));
     }
+  }));
+}
+
+TEST(Selection, ShowsWhatEditingACopyWouldLeave) {
+  EXPECT_TRUE(rc::check([] {
+    std::vector<GpuOp> all(pick(0, 100));
+    for (Index i = 0; i < all.size(); ++i) all[i] = {{pick(0, 50), pick(50, 99)}, pick(0, 9) == 0 ? kNoIndex : i, i};
+    std::vector<GpuOp> copy = all;
+    Selection<GpuOp> shown(all);
+    for (int round = pick(0, 4); round > 0; --round) {
+      const auto edit = [period = pick(1, 40), later = pick(0, 100)](GpuOp& op, Index index) {
+        if (op.end > later) op.end -= 7, op.call -= op.call == kNoIndex ? 0 : 1;
+        return index % period != 3;
+      };
+      shown = shown.where(edit);
+      std::vector<GpuOp> kept;
+      for (Index i = 0; i < copy.size(); ++i) {
+        if (edit(copy[i], i)) kept.push_back(copy[i]);
+      }
+      copy = kept;
+    }
+    const auto fields = [](const GpuOp& op) { return std::tuple(op.start, op.end, op.call, op.what); };
+    RC_ASSERT(std::ranges::equal(shown, copy, {}, fields, fields));
   }));
 }
 
@@ -99,8 +123,9 @@ Timeline any_program() {
 
 TEST(Schedule, ReplaysToItsSpanAndNeverGainsMoreThanIsRemoved) {
   EXPECT_TRUE(rc::check([] {
-    const measure::View view = measure::squeezed(measure::view_of_range(any_program(), ""));
-    const Timeline& timeline = view.timeline;
+    const Timeline whole = any_program();
+    const measure::ScopedView view = measure::squeezed(measure::view_of_range(View{whole}, ""));
+    const View& timeline = view.timeline;
     const measure::Scope& scope = view.scope;
     const diagnose::Schedule schedule =
         diagnose::make_schedule(timeline, scope, {.longest_dispatch_ns = 0, .tracing_ns_per_call = 0});

@@ -33,7 +33,8 @@ Timeline random_timeline(std::size_t launches, Index streams) {
 
 TEST(TimelineView, ThinningLosesNoTimeAndNoLongEvent) {
   for (const auto& [launches, streams] : {std::pair{100U, 1U}, {300'000U, 1U}, {200'000U, 500U}}) {
-    const Timeline timeline = random_timeline(launches, streams);
+    const Timeline whole = random_timeline(launches, streams);
+    const View timeline{whole};
     const measure::Scope scope{.span = measure::TimeSet({{0, timeline.ops.back().end}})};
     const TimelineView view = measure::make_view(timeline, measure::StageTree(timeline), scope);
 

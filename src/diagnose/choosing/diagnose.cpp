@@ -15,7 +15,7 @@
 namespace hotwarp::diagnose {
 namespace {
 
-std::vector<const KernelStats*> kernels_of(const Timeline& timeline, const ProcessReport& report) {
+std::vector<const KernelStats*> kernels_of(const View& timeline, const ProcessReport& report) {
   std::map<std::string_view, const KernelStats*> by_name, by_spelling;
   for (const KernelStats& kernel : report.kernels) by_name[kernel.name] = &kernel;
   std::vector<const KernelStats*> kernels;
@@ -124,7 +124,7 @@ void finish(Opportunities& found, const Forecast& forecast, Baseline baseline, c
 
 }  // namespace
 
-void diagnose_timeline(const Timeline& timeline, const measure::Scope& scope, const measure::StageTree& stages,
+void diagnose_timeline(const View& timeline, const measure::Scope& scope, const measure::StageTree& stages,
                        const measure::SiteIndex& sites, const Context& context, ProcessReport& report) {
   if (timeline.ops.empty() || scope.span.duration() == 0) return;
   const Run run(report, context.environment);

@@ -21,7 +21,7 @@ struct Context {
 };
 
 // `timeline` has been squeezed to `scope`. Savings count only as far as they shorten the critical path.
-void diagnose_timeline(const Timeline& timeline, const measure::Scope& scope, const measure::StageTree& stages,
+void diagnose_timeline(const View& timeline, const measure::Scope& scope, const measure::StageTree& stages,
                        const measure::SiteIndex& sites, const Context& context, ProcessReport& report);
 
 // Without a timeline, all work is taken to lie on the critical path.

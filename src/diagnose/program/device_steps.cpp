@@ -22,7 +22,7 @@ Engine engine_of(const Transfer* transfer) {
 
 }  // namespace
 
-DeviceSteps::DeviceSteps(const Timeline& timeline, Schedule& schedule)
+DeviceSteps::DeviceSteps(const View& timeline, Schedule& schedule)
     : timeline_(timeline),
       schedule_(schedule),
       steps_(schedule.device),

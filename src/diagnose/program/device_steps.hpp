@@ -11,7 +11,7 @@ namespace hotwarp::diagnose {
 class DeviceSteps {
  public:
   // Lists the work in order of launch, and sets the schedule's typical lags.
-  DeviceSteps(const Timeline& timeline, Schedule& schedule);
+  DeviceSteps(const View& timeline, Schedule& schedule);
 
   // Work is linked in order, as the calls that launch it come by.
   Index linked() const { return linked_; }
@@ -31,13 +31,13 @@ class DeviceSteps {
   std::size_t unfinished_at(Nanos time) const;
 
  private:
-  const GpuOp& op_of(Index step) const { return timeline_.ops[steps_[step].op]; }
+  GpuOp op_of(Index step) const { return timeline_.ops[steps_[step].op]; }
   Index later_of(Index a, Index b) const { return end_of(a) >= end_of(b) ? a : b; }
   std::size_t finished_by(Nanos time) const;
   void list_in_launch_order();
   void measure_typical_lags();
 
-  const Timeline& timeline_;
+  const View& timeline_;
   Schedule& schedule_;
   std::vector<DeviceStep>& steps_;
   std::vector<Index> calls_, by_end_, last_in_stream_, event_in_stream_, last_on_engine_;

@@ -16,7 +16,7 @@ using Wait = HostStep::Wait;
 
 constexpr Nanos kClockSkewNs = 20'000;  // The host's and the device's clocks agree to about this.
 
-float typical_launch_cost(const Timeline& timeline) {
+float typical_launch_cost(const View& timeline) {
   constexpr std::size_t kBeforeTheQueueFills = 500;
   std::vector<Nanos> costs;
   for (auto call = timeline.calls.begin(); call != timeline.calls.end() && costs.size() < kBeforeTheQueueFills;
@@ -28,7 +28,7 @@ float typical_launch_cost(const Timeline& timeline) {
 }
 
 // A thread that only polls, such as a watchdog, holds nothing up.
-std::vector<bool> working_threads(const Timeline& timeline) {
+std::vector<bool> working_threads(const View& timeline) {
   std::vector<bool> works(timeline.threads.size());
   for (const ApiCall& call : timeline.calls) {
     const ApiRole role = timeline.role(call);
@@ -39,7 +39,7 @@ std::vector<bool> working_threads(const Timeline& timeline) {
 
 class ScheduleMaker {
  public:
-  ScheduleMaker(const Timeline& timeline, const measure::Scope& scope, const HostCosts& costs)
+  ScheduleMaker(const View& timeline, const measure::Scope& scope, const HostCosts& costs)
       : timeline_(timeline),
         scope_(scope),
         costs_(costs),
@@ -207,14 +207,14 @@ class ScheduleMaker {
     }
   }
 
-  const Timeline& timeline_;
+  const View& timeline_;
   const measure::Scope& scope_;
   HostCosts costs_;
   Schedule schedule_;
   DeviceSteps work_;
   std::vector<bool> works_;
   std::vector<Thread> threads_;
-  std::vector<SyncTarget>::const_iterator next_target_;
+  Selection<SyncTarget>::Iterator next_target_;
   measure::TimeSet profiler_;
   measure::TimeSet::Cursor in_profiler_{profiler_}, in_host_{scope_.host};
   Nanos last_end_ = 0;
@@ -222,7 +222,7 @@ class ScheduleMaker {
 
 }  // namespace
 
-Schedule make_schedule(const Timeline& timeline, const measure::Scope& scope, const HostCosts& costs) {
+Schedule make_schedule(const View& timeline, const measure::Scope& scope, const HostCosts& costs) {
   return ScheduleMaker(timeline, scope, costs).make();
 }
 

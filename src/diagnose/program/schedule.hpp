@@ -75,6 +75,6 @@ struct HostCosts {
 };
 
 // `timeline` has been squeezed to `scope`. Unchanged, the schedule replays to the span, less what tracing added.
-Schedule make_schedule(const Timeline& timeline, const measure::Scope& scope, const HostCosts& costs);
+Schedule make_schedule(const View& timeline, const measure::Scope& scope, const HostCosts& costs);
 
 }  // namespace hotwarp::diagnose

@@ -40,9 +40,9 @@ double fitting_share(const Schedule& schedule, double wanted_ns) {
 
 }  // namespace
 
-Untraced without_tracer(const Timeline& timeline, const measure::Scope& scope, Caller caller, const TracingCost& cost) {
+Untraced without_tracer(const View& timeline, const measure::Scope& scope, Caller caller, const TracingCost& cost) {
   const bool is_native = !is_framework(caller);
-  const bool goes_by_share = timeline.own_tracing && (cost.detached || cost.ns_per_call == 0);
+  const bool goes_by_share = timeline.whole.own_tracing && (cost.detached || cost.ns_per_call == 0);
   Untraced run{
       make_schedule(timeline, scope,
                     {is_native ? calibration::kNativeDispatchNs : calibration::kFrameworkDispatchNs,

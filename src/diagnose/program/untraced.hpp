@@ -21,6 +21,6 @@ struct Untraced {
 };
 
 // `timeline` has been squeezed to `scope`.
-Untraced without_tracer(const Timeline& timeline, const measure::Scope& scope, Caller caller, const TracingCost& cost);
+Untraced without_tracer(const View& timeline, const measure::Scope& scope, Caller caller, const TracingCost& cost);
 
 }  // namespace hotwarp::diagnose

@@ -6,14 +6,13 @@
 
 #include "measure/scope.hpp"
 #include "measure/stage_tree.hpp"
-#include "measure/step_stage.hpp"
 
 namespace hotwarp::measure {
 namespace {
 
 using Stages = std::vector<const StageStats*>;
 
-double weight(const StageStats* stage) { return std::max(stage->host_ns, stage->gpu_ns).value_or(0); }
+double weight(const StageStats* stage) { return static_cast<double>(stage->time_ns()); }
 bool is_lighter(const StageStats* a, const StageStats* b) { return weight(a) < weight(b); }
 double weight(const Stages& stages) {
   return std::accumulate(stages.begin(), stages.end(), 0.0, [](double sum, auto* one) { return sum + weight(one); });
@@ -99,7 +98,7 @@ std::vector<Index> find_in_tree(const Stages& wanted, const StageTree& tree) {
 }
 
 // By range, children included.
-std::vector<double> launched_ns(const Timeline& timeline, const StageTree& tree) {
+std::vector<double> launched_ns(const View& timeline, const StageTree& tree) {
   std::vector<double> sums(timeline.ranges.size());
   for (const GpuOp& op : timeline.ops) {
     if (const Index range = tree.range_of_call(op.call); range != kNoIndex) sums[range] += op.duration();
@@ -112,9 +111,10 @@ std::vector<double> launched_ns(const Timeline& timeline, const StageTree& tree)
 
 }  // namespace
 
-std::vector<FrameTimes> frame_times(const Timeline& timeline, const StageTree& tree, const Scope& scope,
+std::vector<FrameTimes> frame_times(const View& timeline, const StageTree& tree, const Scope& scope,
                                     const std::vector<StageStats>& stages) {
-  const StageStats* step = heaviest_repeated_stage(stages);
+  const StageStats* step = nullptr;
+  for (const StageStats& stage : stages) step = stage.spread && (!step || is_lighter(step, &stage)) ? &stage : step;
   if (step == nullptr) return {};
   const Stages chosen = choose_stages({step}, stages);
   const std::vector<Index> as_step = find_in_tree({step}, tree), as_part = find_in_tree(chosen, tree);

@@ -8,14 +8,14 @@
 #include "measure/scope.hpp"
 #include "measure/stage_tree.hpp"
 #include "model/summary.hpp"
-#include "model/timeline.hpp"
+#include "model/view.hpp"
 #include "result/analysis.hpp"
 
 namespace hotwarp::measure {
 
 // One for each clock that has any time, and none without at least two frames. A timeline's frame is its heaviest
 // repeated stage.
-std::vector<FrameTimes> frame_times(const Timeline& timeline, const StageTree& tree, const Scope& scope,
+std::vector<FrameTimes> frame_times(const View& timeline, const StageTree& tree, const Scope& scope,
                                     const std::vector<StageStats>& stages);
 std::vector<FrameTimes> frame_times(const StageTimers& timers, const std::vector<StageStats>& stages);
 

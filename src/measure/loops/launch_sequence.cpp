@@ -14,7 +14,7 @@ namespace {
 
 class Namer {
  public:
-  Namer(const Timeline& timeline, LaunchSequence& sequence)
+  Namer(const View& timeline, LaunchSequence& sequence)
       : timeline_(timeline), sequence_(sequence), of_kernel_(timeline.kernels.size(), kNoIndex) {
     of_direction_.fill(kNoIndex);
   }
@@ -57,7 +57,7 @@ class Namer {
     return id;
   }
 
-  const Timeline& timeline_;
+  const View& timeline_;
   LaunchSequence& sequence_;
   StringPool names_, families_;
   std::vector<std::uint8_t> work_;
@@ -71,7 +71,7 @@ int work_at(const SiteFacts& facts) {
 }
 
 // Describing operators slows only their own launches, and not the graphs that may follow them to the end of the run.
-Interval slowed_part(const Timeline& timeline, Interval detailed) {
+Interval slowed_part(const View& timeline, Interval detailed) {
   Nanos last_launch = detailed.start;
   bool ends_in_graphs = false;
   for (const ApiCall& call : timeline.calls) {
@@ -87,9 +87,9 @@ Interval slowed_part(const Timeline& timeline, Interval detailed) {
 
 }  // namespace
 
-LaunchSequence::LaunchSequence(const Timeline& timeline, const SiteIndex& sites)
-    : pauses(timeline.pauses()), untimed(pauses) {
-  if (const auto& own = timeline.own_tracing) {
+LaunchSequence::LaunchSequence(const View& timeline, const SiteIndex& sites)
+    : pauses(timeline.whole.pauses()), untimed(pauses) {
+  if (const auto& own = timeline.whole.own_tracing) {
     for (const Interval detailed : own->detailed) untimed.push_back(slowed_part(timeline, detailed));
     untimed.insert(untimed.end(), own->hooked.begin(), own->hooked.end());
   }
@@ -134,7 +134,7 @@ LaunchSequence::LaunchSequence(const Timeline& timeline, const SiteIndex& sites)
       if (op.call != kNoIndex && !timeline.is_migration(op)) add(launches[of_call[op.call]], op);
     }
     Memo<2, Index> numbers;
-    const bool has_places = timeline.own_tracing && !sites.empty();
+    const bool has_places = timeline.whole.own_tracing && !sites.empty();
     const auto place_of = [&](Index site, Index family) {
       return numbers.get({site, family}, [&] {
         place_sites.push_back(site);

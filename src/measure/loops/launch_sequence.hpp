@@ -28,7 +28,7 @@ struct Launch {
 };
 
 struct LaunchSequence {
-  LaunchSequence(const Timeline& timeline, const SiteIndex& sites);
+  LaunchSequence(const View& timeline, const SiteIndex& sites);
 
   std::vector<Launch> launches;        // In order of launch, over all threads.
   std::vector<std::uint16_t> threads;  // Of each.

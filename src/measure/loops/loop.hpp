@@ -39,6 +39,7 @@ struct Loop {
   std::uint32_t last_line = 0;
   std::vector<Turn> turns = {};
   std::vector<Range> marks = {};  // The range around each turn, if ranges show it.
+  StagePath stage = {};           // Of those, if they have one name.
 
   // How --step-at names it: by a function that it calls, a line within it, or its own line, function or name.
   enum class Fit : std::uint8_t { kNone, kCallee, kInside, kExact } fit = Fit::kNone;
@@ -67,7 +68,9 @@ constexpr std::string_view kProfilerStep = "ProfilerStep";  // Even one such ran
 // A frame is in a loop when it comes back to where it has been.
 std::vector<Loop> loops_from_stacks(const SiteIndex& sites, const LaunchSequence& sequence, const std::string& wanted);
 // A range shows a loop if it holds nearly all that is launched from one time to the next.
-std::vector<Loop> loops_from_ranges(const Timeline& timeline, const StageTree& stages, const LaunchSequence& sequence);
+std::vector<Loop> loops_from_ranges(const View& timeline, const StageTree& stages, const LaunchSequence& sequence);
+// With no launches to go by, a stage shows one if it takes most of the loop around it, and comes more often.
+void add_loops_from_totals(const Tables& totals, std::vector<LoopStats>& loops);
 // Guesses: cuts at launches that keep coming round, where what lies between them repeats its order.
 std::vector<Loop> loops_from_rhythm(const LaunchSequence& sequence);
 

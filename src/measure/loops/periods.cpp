@@ -31,7 +31,7 @@ Period period_of(std::string name, std::vector<double> times_ns) {
   return period;
 }
 
-StepCounts count_in_turn(const Timeline& timeline, const std::vector<Turn>& turns) {
+StepCounts count_in_turn(const View& timeline, const std::vector<Turn>& turns) {
   constexpr std::size_t kEnough = 101;
   const std::size_t first = (turns.size() - std::min(turns.size(), kEnough)) / 2,
                     end = std::min(turns.size(), first + kEnough);
@@ -106,6 +106,7 @@ std::vector<LoopStats> list_loops(const std::vector<Loop>& tree, Index step, Ind
       continue;
     numbers[i] = static_cast<Index>(listed.size());
     LoopStats stats{period_of(loop.name, std::move(times_ns)), loop.origin, loop.source, {}, loop.turns.size()};
+    stats.stage = loop.stage;
     if (parent != nullptr) stats.parent = numbers[parents[i]], stats.per_parent = per_parent;
     listed.push_back(std::move(stats));
   }

@@ -3,18 +3,22 @@
 #include <utility>
 
 #include "base/pattern.hpp"
+#include "base/statistics.hpp"
 #include "measure/communication.hpp"
 #include "measure/loops/loop.hpp"
 
 namespace hotwarp::measure {
 
-std::vector<Loop> loops_from_ranges(const Timeline& timeline, const StageTree& stages, const LaunchSequence& sequence) {
+// A framework's operator, or a call of MPI, is no turn of a loop.
+static bool is_call(const std::string& range) { return range.starts_with("aten::") || is_host_communication(range); }
+
+std::vector<Loop> loops_from_ranges(const View& timeline, const StageTree& stages, const LaunchSequence& sequence) {
   constexpr std::size_t kMostLoops = 12;
   constexpr double kNearlyAll = 0.8;
   // A server names each step after its batch, as in "step[DECODE bs=30]".
   static const Pattern kDetails(R"(\[.+\]$|\(\d+\)|_\d+\()");
   struct Group {
-    Index parent;
+    Index parent, stage;
     std::string name;
     std::size_t launches = 0, ranges = 0;
   };
@@ -25,7 +29,7 @@ std::vector<Loop> loops_from_ranges(const Timeline& timeline, const StageTree& s
     const Index parent = stages.parent_stage(stage) == kNoIndex ? kNoIndex : group_of[stages.parent_stage(stage)];
     const std::string &whole = stages.name(stage), name = kDetails.replace_all(whole, "");
     const auto [entry, is_new] = numbers.try_emplace({parent, name}, groups.size());
-    if (is_new) groups.push_back({parent, whole});
+    if (is_new) groups.push_back({parent, stage, whole});
     if (Group& group = groups[group_of[stage] = entry->second]; group.name != whole) group.name = name;
     groups[entry->second].ranges += stages.calls(stage);
   }
@@ -36,8 +40,7 @@ std::vector<Loop> loops_from_ranges(const Timeline& timeline, const StageTree& s
   for (auto number = static_cast<Index>(groups.size()); number-- > 0;) {
     const Group& group = groups[number];
     if (group.parent != kNoIndex) groups[group.parent].launches += group.launches;
-    // A framework's operator, or a call of MPI, is no turn of a loop.
-    if (group.launches == 0 || group.name.starts_with("aten::") || is_host_communication(group.name)) continue;
+    if (group.launches == 0 || is_call(group.name)) continue;
     if (group.ranges >= 2 || group.name == kProfilerStep) repeated.push_back(number);
   }
   std::ranges::sort(repeated, std::greater(), [&](Index one) { return std::pair(groups[one].launches, ~one); });
@@ -46,7 +49,9 @@ std::vector<Loop> loops_from_ranges(const Timeline& timeline, const StageTree& s
   std::vector<Loop> loops;
   for (const Index number : repeated) {
     place[number] = static_cast<Index>(loops.size());
-    loops.push_back({.origin = StepSource::kNvtx, .name = groups[number].name, .words = groups[number].name});
+    const Group& group = groups[number];
+    loops.push_back({.origin = StepSource::kNvtx, .name = group.name, .words = group.name});
+    if (stages.calls(group.stage) == group.ranges) loops.back().stage = stages.path_names(group.stage);
   }
   std::vector<Index> parents(loops.size());
   for (Index i = 0; i < timeline.ranges.size(); ++i) {
@@ -72,6 +77,27 @@ std::vector<Loop> loops_from_ranges(const Timeline& timeline, const StageTree& s
     }
   }
   return loops;
+}
+
+void add_loops_from_totals(const Tables& totals, std::vector<LoopStats>& loops) {
+  StagePath around;
+  Nanos around_ns = totals.time.span_ns.value_or(0);
+  for (const StageStats& stage : totals.stages) {
+    const StagePath& path = stage.path_names;
+    if (stage.calls < 2U || stage.time_ns() <= around_ns / 2 || is_call(stage.name()) ||
+        std::ranges::mismatch(around, path).in1 != around.end())
+      continue;
+    around = path;
+    const std::uint64_t calls = stage.calls.value_or(0), outer_calls = loops.empty() ? 0 : loops.back().iterations;
+    if (calls == outer_calls && loops.back().stage.empty()) loops.back().stage = path;
+    if (calls <= outer_calls) continue;
+    around_ns = stage.time_ns();
+    LoopStats loop{{.name = stage.name(), .mean_ns = to_nanos(ratio(around_ns, calls))}};
+    loop.origin = totals.time.basis == TimeBasis::kStageTimers ? StepSource::kTimers : StepSource::kNvtx;
+    loop.iterations = calls, loop.stage = path;
+    if (!loops.empty()) loop.parent = loops.size() - 1, loop.per_parent = ratio(calls, outer_calls);
+    loops.push_back(std::move(loop));
+  }
 }
 
 }  // namespace hotwarp::measure

@@ -61,7 +61,7 @@ std::vector<Turn> with_work_between(const Loop& loop, const LaunchSequence& sequ
 }
 
 // A server's loop has several kinds of step, or is seen to wait for the network. Its long lulls are no part of a step.
-bool leave_out_waiting(Loop& loop, const Timeline& timeline, const SiteIndex& sites, const LaunchSequence& sequence) {
+bool leave_out_waiting(Loop& loop, const View& timeline, const SiteIndex& sites, const LaunchSequence& sequence) {
   const auto is_other = [](const Turn& one) {
     return one.kind == Turn::Kind::kUnlike && !one.is_cut && one.lacks_usual;
   };
@@ -88,7 +88,7 @@ bool leave_out_waiting(Loop& loop, const Timeline& timeline, const SiteIndex& si
 }
 
 // A loader's workers fill their queue while the tracer detaches, so the steps just after that are too quick.
-bool waits_for_workers(const Timeline& timeline, const SiteIndex& sites, const TimeSet& steps) {
+bool waits_for_workers(const View& timeline, const SiteIndex& sites, const TimeSet& steps) {
   constexpr double kLeastShare = 0.05;  // The error that an untraced step may have anyway.
   const auto is_awaiting = sites.awaiting_workers();
   Nanos waited_ns = 0;
@@ -186,13 +186,24 @@ void find_windows(const std::vector<Turn>& turns, const LaunchSequence& sequence
 }
 
 // "step[EXTEND]" for a range "step[EXTEND bs=1]".
-std::string other_kind_name(const Loop& step, const Timeline& timeline) {
+std::string other_kind_name(const Loop& step, const View& timeline) {
   static const Pattern kFields(R"( \w+=[^ \]]*)");
   for (std::size_t i = 0; i < step.marks.size(); ++i) {
     const std::string& name = timeline.range_names[step.marks[i].name];
     if (step.turns[i].lacks_usual && !step.turns[i].is_cut && name != step.name) return kFields.replace_all(name, "");
   }
   return "";
+}
+
+// `awaited` is what more of the run would have had to show.
+std::string doubt_about(const SteadyState& state, const std::string& awaited) {
+  constexpr double kAbout = 0.05;  // The error that a step may have anyway.
+  if (!awaited.empty()) return strf("The trace ended before it could show {}; --step-at settles the step.", awaited);
+  double between_ns = 0;
+  for (const Period& kind : state.other_kinds) between_ns += ratio(kind.steps, state.steps) * kind.mean_ns;
+  if (ratio(between_ns, state.mean_ns) <= kAbout) return "";
+  return strf("If your own figure counts the work that recurs between the steps, it is {:.0f}% higher.",
+              100 * ratio(between_ns, state.mean_ns));
 }
 
 // By the best fit; then the innermost of those that hold a line, and otherwise the one that takes longest.
@@ -209,7 +220,7 @@ Index loop_at(const std::vector<Loop>& tree, const std::string& step_at) {
 
 class StepFinder {
  public:
-  StepFinder(const Timeline& timeline, const Scope& scope, const OneTimeCosts& costs, const StepRequest& request)
+  StepFinder(const View& timeline, const Scope& scope, const OneTimeCosts& costs, const StepRequest& request)
       : timeline_(timeline), scope_(scope), costs_(costs), request_(request) {}
 
   FoundLoops find(const StageTree& stages) && {
@@ -245,6 +256,8 @@ class StepFinder {
     state.loop = numbers[step];
     if (has_default && numbers[usual] != kNoIndex) state.default_loop = numbers[usual];
     add_nested(step, numbers, found);
+    state.doubt =
+        doubt_about(state, sequence_.is_cut_off() && state.source != StepSource::kInferred ? found.awaited : "");
     return found;
   }
 
@@ -300,7 +313,7 @@ class StepFinder {
     }
   }
 
-  const Timeline& timeline_;
+  const View& timeline_;
   const Scope& scope_;
   const OneTimeCosts& costs_;
   const StepRequest& request_;
@@ -327,6 +340,8 @@ void add_timed_frames(const std::vector<Nanos>& frame_ns, ProcessReport& report)
   state.source = StepSource::kTimers;
   state.loop = state.default_loop = 0;
   report.loops = {{state, state.source, {}, {}, turns.size()}};
+  add_loops_from_totals(report, report.loops);
+  state.nested.assign(report.loops.begin() + 1, report.loops.end());
   std::uint64_t steps = 0;
   for (const Turn& turn : turns) {
     if (turn.kind == Turn::Kind::kSteady) {

@@ -11,8 +11,8 @@ namespace hotwarp::measure {
 namespace {
 
 // A launch as a pulse would name it. One that no pulse names counts, but cannot be an anchor.
-std::vector<Pulse> pulses_of_traced(const Timeline& timeline) {
-  const StringPool& names = timeline.own_tracing->pulse_names;
+std::vector<Pulse> pulses_of_traced(const View& timeline) {
+  const StringPool& names = timeline.whole.own_tracing->pulse_names;
   std::vector<Index> name_of_kernel, name_of_call(timeline.calls.size(), kNoIndex);
   name_of_kernel.reserve(timeline.kernels.size());
   for (const KernelLaunch& kernel : timeline.kernels)
@@ -102,11 +102,11 @@ std::span<const Value> around(const std::vector<Value>& all, std::size_t middle,
 
 }  // namespace
 
-std::optional<UntracedSteps> time_untraced_steps(const Timeline& timeline, const std::vector<Turn>& turns) {
+std::optional<UntracedSteps> time_untraced_steps(const View& timeline, const std::vector<Turn>& turns) {
   constexpr std::size_t kFewestSteps = 3, kStepsForPattern = 16;
   // Pulses cost about this share of what tracing does, in PyTorch and in CUDA C++ alike.
   constexpr double kPulseShare = 0.15, kNearlyEvery = 0.8;
-  if (!timeline.own_tracing || timeline.own_tracing->pulses.empty()) return std::nullopt;
+  if (!timeline.whole.own_tracing || timeline.whole.own_tracing->pulses.empty()) return std::nullopt;
   std::vector<Interval> steps;
   std::vector<double> traced_ns;
   for (std::size_t i = 0; i + 1 < turns.size(); ++i) {
@@ -116,13 +116,13 @@ std::optional<UntracedSteps> time_untraced_steps(const Timeline& timeline, const
   }
   const std::vector<Pulse> traced = pulses_of_traced(timeline);
   std::optional<UntracedSteps> best;
-  for (const Interval pause : timeline.pauses()) {
+  for (const Interval pause : timeline.whole.pauses()) {
     const auto before = static_cast<std::size_t>(
         std::partition_point(steps.begin(), steps.end(), [&](Interval one) { return one.start < pause.start; }) -
         steps.begin());
     const StepPattern pattern = pattern_of(traced, around(steps, before, kStepsForPattern));
     if (pattern.anchors == 0) continue;
-    Timings timed = cut_into_steps(within(timeline.own_tracing->pulses, pause), pattern);
+    Timings timed = cut_into_steps(within(timeline.whole.own_tracing->pulses, pause), pattern);
     if (timed.ns.size() < std::max(kFewestSteps, best ? best->steps : 0)) continue;
     const auto near = around(traced_ns, before, 2 * timed.ns.size());
     const double share = ratio(median(timed.ns), median(std::vector(near.begin(), near.end())));

@@ -16,6 +16,6 @@ struct UntracedSteps {
 };
 
 // Nothing unless the pulses show a few steps like the steady ones among `turns`.
-std::optional<UntracedSteps> time_untraced_steps(const Timeline& timeline, const std::vector<Turn>& turns);
+std::optional<UntracedSteps> time_untraced_steps(const View& timeline, const std::vector<Turn>& turns);
 
 }  // namespace hotwarp::measure

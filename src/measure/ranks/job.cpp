@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "measure/stages.hpp"
-#include "measure/step_stage.hpp"
 
 namespace hotwarp::measure {
 namespace {
@@ -63,7 +62,6 @@ Analysis Job::finish(double min_share_pct) && {
   Candidate& slowest = analysis.straggler && analysis.straggler->matters ? latest_ : longest_;
   static_cast<ProcessReport&>(analysis) = std::move(slowest.report);
   analysis.slowest = slowest.index;
-  analysis.step = find_step(analysis.stages, analysis.time.span_ns.value_or(0));
   append(analysis.notices, notices);
   if (ranks_.size() > 1) {
     for (Notice& loss : sums_.notices) {
@@ -85,15 +83,11 @@ void Job::take_tables(Analysis& analysis) {
   analysis.gpu_page_faults = sums_.gpu_page_faults;
   analysis.cpu_page_faults = sums_.cpu_page_faults;
 
-  // A spread describes one series of calls, so it stays the slowest process's, as does the choice of the step.
-  const std::vector<StageStats> own = std::exchange(analysis.stages, std::move(sums_.stages));
-  const auto step = analysis.step ? own[*analysis.step].path_names : std::vector<std::string>();
+  // A spread describes one series of calls, so it stays the slowest process's.
   std::map<StagePath, std::optional<Spread>> spreads;
-  for (const StageStats& stage : own) spreads[stage.path_names] = stage.spread;
-  for (std::size_t i = 0; i < analysis.stages.size(); ++i) {
-    analysis.stages[i].spread = spreads[analysis.stages[i].path_names];
-    if (analysis.stages[i].path_names == step) analysis.step = i;
-  }
+  for (const StageStats& stage : std::exchange(analysis.stages, std::move(sums_.stages)))
+    spreads[stage.path_names] = stage.spread;
+  for (StageStats& stage : analysis.stages) stage.spread = spreads[stage.path_names];
 }
 
 // In order of rank; processes without one come last, as they were read.

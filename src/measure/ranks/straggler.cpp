@@ -5,7 +5,6 @@
 #include "base/format.hpp"
 #include "base/statistics.hpp"
 #include "measure/stages.hpp"
-#include "measure/step_stage.hpp"
 
 namespace hotwarp::measure {
 namespace {
@@ -36,14 +35,15 @@ Lateness::Lateness(const TimeBreakdown& time)
     : uses_gpu(time.gpu_busy_ns > 0), communicates(time.communication), own_ns(time.own_ns()) {}
 
 void StragglerFinder::add(const ProcessReport& rank) {
-  std::vector<Stage> stages;
+  std::vector<OwnTime> stages;
   for (const StageStats& stage : rank.stages) {
     const std::size_t id = stage_ids_.try_emplace(stage.path_names, stage_ids_.size()).first->second;
     stages.resize(std::max(stages.size(), id + 1));
-    stages[id] = {{stage.gpu_ns.value_or(0) - stage.communication_ns, stage.idle_ns.value_or(0)},
-                  stage.calls.value_or(0)};
+    stages[id] = {stage.gpu_ns.value_or(0) - stage.communication_ns, stage.idle_ns.value_or(0)};
   }
-  ranks_.push_back({Lateness(rank.time), rank.time.span_ns.value_or(0), own_time(rank.time), std::move(stages)});
+  const LoopStats step = rank.step_loop() != nullptr ? *rank.step_loop() : LoopStats();
+  ranks_.push_back({Lateness(rank.time), rank.time.span_ns.value_or(0), own_time(rank.time), std::move(stages),
+                    step.name, step.iterations});
 }
 
 std::optional<Straggler> StragglerFinder::judge(std::size_t late, const ProcessReport& report, double min_share_pct,
@@ -57,7 +57,7 @@ std::optional<Straggler> StragglerFinder::judge(std::size_t late, const ProcessR
     peers.push_back(&other);
     next_own_ns = std::max(next_own_ns, theirs.own_ns);
   }
-  if (peers.empty() || (rank.lateness.communicates && !covers_same_steps(report, peers, notices))) return std::nullopt;
+  if (peers.empty() || (rank.lateness.communicates && !covers_same_steps(rank, peers, notices))) return std::nullopt;
 
   const Nanos lag_ns = rank.lateness.own_ns - median_of(peers, [](const Rank& peer) { return peer.lateness.own_ns; });
   if (lag_ns <= 0) return std::nullopt;
@@ -76,23 +76,18 @@ std::optional<Straggler> StragglerFinder::judge(std::size_t late, const ProcessR
 }
 
 // Ranks that communicate move in step, so one with more steps than the others was only traced for longer.
-bool StragglerFinder::covers_same_steps(const ProcessReport& report, const Peers& peers, Notices& notices) const {
-  const auto found = find_step(report.stages, report.time.span_ns.value_or(0));
-  if (!found) return true;
-  const StageStats& step = report.stages[*found];
-  const std::size_t id = stage_ids_.at(step.path_names);
-  const auto usual =
-      static_cast<std::uint64_t>(median_of(peers, [&](const Rank& peer) { return peer.stage(id).calls; }));
-  // Without the stage, the others do a different job. With the same span, they do more or less within each step.
-  const Nanos span_ns = report.time.span_ns.value_or(0);
-  const Nanos extra_span_ns = span_ns - median_of(peers, [](const Rank& peer) { return peer.span_ns; });
-  const std::uint64_t calls = step.calls.value_or(0);
-  if (usual == 0 || calls <= usual || 2 * ratio(extra_span_ns, span_ns) < ratio(calls - usual, calls)) return true;
-  notices.push_back(
-      {NoticeKind::kUnlikeWork,
-       strf("No straggler is named, since the traces cover different parts of the job: one has {} of `{}` and "
-            "the others {}. Choose a part that all have with --range.",
-            format_plural(calls, "call"), step.path(), usual)});
+bool StragglerFinder::covers_same_steps(const Rank& rank, const Peers& peers, Notices& notices) {
+  const auto usual = static_cast<std::uint64_t>(
+      median_of(peers, [&](const Rank& peer) { return peer.step == rank.step ? peer.steps : 0; }));
+  // Without that loop, the others do a different job. With the same span, they do more or less within each step.
+  const Nanos extra_span_ns = rank.span_ns - median_of(peers, [](const Rank& peer) { return peer.span_ns; });
+  if (usual == 0 || rank.steps <= usual ||
+      2 * ratio(extra_span_ns, rank.span_ns) < ratio(rank.steps - usual, rank.steps))
+    return true;
+  notices.push_back({NoticeKind::kUnlikeWork,
+                     strf("No straggler is named, since the traces cover different parts of the job: one has {} and "
+                          "the others {}. Choose a part that all have with --range.",
+                          format_plural(rank.steps, "step"), usual)});
   return false;
 }
 
@@ -105,7 +100,7 @@ void StragglerFinder::find_stage(const Rank& rank, const ProcessReport& report, 
     for (std::size_t i = first; i < report.stages.size() && report.stages[i].path_names.size() >= depth; ++i) {
       if (report.stages[i].path_names.size() > depth) continue;
       const std::size_t id = stage_ids_.at(report.stages[i].path_names);
-      const OwnTime extra = excess(rank, peers, [&](const Rank& one) { return one.stage(id).time; });
+      const OwnTime extra = excess(rank, peers, [&](const Rank& one) { return one.stage(id); });
       if (extra.total_ns() > most.total_ns()) std::tie(worst, most) = std::pair(i, extra);
     }
     if (!worst || most.total_ns() < straggler.lag_ns / 2) return;

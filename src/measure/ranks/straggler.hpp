@@ -37,21 +37,19 @@ class StragglerFinder {
                                  Notices& notices) const;
 
  private:
-  struct Stage {
-    OwnTime time;
-    std::uint64_t calls = 0;
-  };
   struct Rank {
     Lateness lateness;
     Nanos span_ns;
     OwnTime whole;
-    std::vector<Stage> stages;  // By id. A stage past the end, like one of zeros, is one that the rank lacks.
+    std::vector<OwnTime> stages;  // By id. A stage past the end, like one of zeros, is one that the rank lacks.
+    std::string step;
+    std::uint64_t steps;
 
-    Stage stage(std::size_t id) const { return id < stages.size() ? stages[id] : Stage(); }
+    OwnTime stage(std::size_t id) const { return id < stages.size() ? stages[id] : OwnTime(); }
   };
   using Peers = std::vector<const Rank*>;
 
-  bool covers_same_steps(const ProcessReport& report, const Peers& peers, Notices& notices) const;
+  static bool covers_same_steps(const Rank& rank, const Peers& peers, Notices& notices);
   void find_stage(const Rank& rank, const ProcessReport& report, const Peers& peers, Straggler& straggler) const;
 
   std::map<StagePath, std::size_t> stage_ids_;

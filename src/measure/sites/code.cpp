@@ -130,7 +130,7 @@ std::vector<NamedCost> costliest_first(const std::map<std::string_view, Cost>& c
   return rows;
 }
 
-Code measure_code(const Timeline& timeline, const Scope& scope, const SiteIndex& sites, const GpuFacts& gpu,
+Code measure_code(const View& timeline, const Scope& scope, const SiteIndex& sites, const GpuFacts& gpu,
                   Nanos span_ns) {
   Code code;
   if (sites.empty()) return code;
@@ -139,12 +139,12 @@ Code measure_code(const Timeline& timeline, const Scope& scope, const SiteIndex&
   add_lines(sites, costs, code);
   add_modules_and_phases(sites, costs, code);
   add_operators(timeline, sites, gpu, span_ns, code);
-  if (timeline.memory_peak) code.memory = memory_by_line(*timeline.memory_peak, sites);
+  if (timeline.whole.memory_peak) code.memory = memory_by_line(*timeline.whole.memory_peak, sites);
   code.call_tree = CallTree(sites, costs).flatten();
   return code;
 }
 
-std::vector<StageStats> stages_from_calls(const Timeline& timeline, const Scope& scope, const SiteIndex& sites) {
+std::vector<StageStats> stages_from_calls(const View& timeline, const Scope& scope, const SiteIndex& sites) {
   if (sites.empty()) return {};
   const std::vector<Cost> costs = site_costs(timeline, scope, sites);
   std::map<StagePath, Cost> sums;  // In this order, each is followed by its children.

@@ -12,11 +12,10 @@
 namespace hotwarp::measure {
 
 // `span_ns` is what the scope takes without the tracer. A timeline that has no sites gives an empty result.
-Code measure_code(const Timeline& timeline, const Scope& scope, const SiteIndex& sites, const GpuFacts& gpu,
-                  Nanos span_ns);
+Code measure_code(const View& timeline, const Scope& scope, const SiteIndex& sites, const GpuFacts& gpu, Nanos span_ns);
 
 // The user's functions, for a program that marks no stages.
-std::vector<StageStats> stages_from_calls(const Timeline& timeline, const Scope& scope, const SiteIndex& sites);
+std::vector<StageStats> stages_from_calls(const View& timeline, const Scope& scope, const SiteIndex& sites);
 
 std::vector<NamedCost> costliest_first(const std::map<std::string_view, Cost>& costs);
 

@@ -27,14 +27,14 @@ class CallCounter {
     const Place place = place_of(sites_, use.site);
     const auto known = std::ranges::find(visit.calls, index, &Call::use);
     if (place == visit.place && known != visit.calls.end()) {
-      const GpuOp& first = *known->first;
+      const GpuOp& first = known->first;
       const bool recurs = first.kind == op.kind && first.what == op.what && sites_.of_op(first) == sites_.of_op(op);
       if (!recurs || use.role.kind == OperatorKind::kConvolution || use.role.kind == OperatorKind::kAttention)
         return false;
     }
     if (place != visit.place || known != visit.calls.end()) visit.calls.clear();
     visit.place = place;
-    visit.calls.push_back({index, &op});
+    visit.calls.push_back({index, op});
     next_.resize(std::max<std::size_t>(next_.size(), index + 1));
     for (const Index earlier : visit.latest) {
       if (earlier != kNoIndex && next_[earlier].size() < visit.latest.size())
@@ -50,7 +50,7 @@ class CallCounter {
  private:
   struct Call {
     Index use;
-    const GpuOp* first;
+    GpuOp first;
   };
   struct Visit {
     Place place = {kNoIndex, kNoIndex};
@@ -65,7 +65,7 @@ class CallCounter {
 
 }  // namespace
 
-std::vector<KernelRole> kernel_roles(const Timeline& timeline) {
+std::vector<KernelRole> kernel_roles(const View& timeline) {
   std::map<std::string_view, KernelRole> by_name;
   std::vector<KernelRole> roles;
   for (const KernelLaunch& launch : timeline.kernels) {
@@ -80,7 +80,7 @@ std::vector<KernelRole> kernel_roles(const Timeline& timeline) {
   return roles;
 }
 
-OperatorUses::OperatorUses(const Timeline& timeline, const SiteIndex& sites, const std::vector<KernelRole>& roles)
+OperatorUses::OperatorUses(const View& timeline, const SiteIndex& sites, const std::vector<KernelRole>& roles)
     : sites_(sites), use_of_site_(sites.tree().size(), kNoIndex) {
   std::map<std::pair<Place, Index>, Index> numbers;
   std::vector<Nanos> longest_ns;

@@ -14,7 +14,7 @@ struct KernelRole {
   OperatorKind kind = OperatorKind::kOther;
   MathType type = MathType::kUnknown;
 };
-std::vector<KernelRole> kernel_roles(const Timeline& timeline);
+std::vector<KernelRole> kernel_roles(const View& timeline);
 
 // All that one operator launched, with one set of shapes, from one place in the program.
 struct OperatorUse {
@@ -27,7 +27,7 @@ struct OperatorUse {
 
 class OperatorUses {
  public:
-  OperatorUses(const Timeline& timeline, const SiteIndex& sites, const std::vector<KernelRole>& roles);
+  OperatorUses(const View& timeline, const SiteIndex& sites, const std::vector<KernelRole>& roles);
 
   const std::vector<OperatorUse>& all() const { return uses_; }
   // Null outside every operator.

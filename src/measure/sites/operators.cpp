@@ -60,7 +60,7 @@ std::optional<ModelFlops> count_flops(const OperatorUses& uses, const GpuFacts& 
 
 }  // namespace
 
-void add_operators(const Timeline& timeline, const SiteIndex& sites, const GpuFacts& gpu, Nanos span_ns, Code& code) {
+void add_operators(const View& timeline, const SiteIndex& sites, const GpuFacts& gpu, Nanos span_ns, Code& code) {
   const std::vector<KernelRole> roles = kernel_roles(timeline);
   const OperatorUses uses(timeline, sites, roles);
   add_operator_rows(uses, sites, gpu, code);

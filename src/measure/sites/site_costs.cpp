@@ -31,7 +31,7 @@ struct LongGaps {
 }  // namespace
 
 // Samples come further apart as a gap goes on, so each stands for the time since the one before.
-std::vector<Cost> site_costs(const Timeline& timeline, const Scope& scope, const SiteIndex& sites) {
+std::vector<Cost> site_costs(const View& timeline, const Scope& scope, const SiteIndex& sites) {
   std::vector<Cost> costs(sites.tree().size() + 1);
   for (const GpuOp& op : timeline.ops) {
     Cost& cost = costs[sites.of_op(op) + 1];

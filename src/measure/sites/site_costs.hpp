@@ -9,6 +9,6 @@
 namespace hotwarp::measure {
 
 // Each site's own, without those that it called. The first entry is for what has no site.
-std::vector<Cost> site_costs(const Timeline& timeline, const Scope& scope, const SiteIndex& sites);
+std::vector<Cost> site_costs(const View& timeline, const Scope& scope, const SiteIndex& sites);
 
 }  // namespace hotwarp::measure

@@ -119,7 +119,7 @@ std::vector<Index> label_heaviest(const std::vector<double>& time_ns, Index othe
 }
 
 // By Timeline::kernels, in which one kernel appears once for each of its shapes.
-std::vector<Index> label_kernels(const Timeline& timeline, ViewBuilder& view) {
+std::vector<Index> label_kernels(const View& timeline, ViewBuilder& view) {
   StringPool names;
   std::vector<Index> name_of, first_launch;
   for (const KernelLaunch& launch : timeline.kernels) {
@@ -142,7 +142,7 @@ struct HostLanes {
   std::vector<Index> calls;
 };
 
-HostLanes add_host_lanes(const Timeline& timeline, ViewBuilder& view) {
+HostLanes add_host_lanes(const View& timeline, ViewBuilder& view) {
   std::vector<double> events(timeline.threads.size());
   for (const ApiCall& call : timeline.calls) ++events[call.thread];
   for (const Range& range : timeline.ranges) ++events[range.thread];
@@ -160,7 +160,7 @@ HostLanes add_host_lanes(const Timeline& timeline, ViewBuilder& view) {
 }
 
 // Returns how many have no lane.
-std::uint64_t add_ranges(const Timeline& timeline, const StageTree& tree, const HostLanes& lanes, ViewBuilder& view) {
+std::uint64_t add_ranges(const View& timeline, const StageTree& tree, const HostLanes& lanes, ViewBuilder& view) {
   std::vector<double> time_ns(timeline.range_names.size());
   for (const Range& range : timeline.ranges) time_ns[range.name] += range.duration();
   const auto labels = label_heaviest(time_ns, view.label(Kind::kStage, "(a minor stage)"),
@@ -179,7 +179,7 @@ std::uint64_t add_ranges(const Timeline& timeline, const StageTree& tree, const 
   return hidden;
 }
 
-void add_calls(const Timeline& timeline, const HostLanes& lanes, ViewBuilder& view) {
+void add_calls(const View& timeline, const HostLanes& lanes, ViewBuilder& view) {
   std::vector<double> time_ns(timeline.functions.size());
   for (const ApiCall& call : timeline.calls) time_ns[call.function] += call.duration();
   const auto labels = label_heaviest(time_ns, view.label(Kind::kCall, "(a minor call)"), [&](Index function) {
@@ -190,7 +190,7 @@ void add_calls(const Timeline& timeline, const HostLanes& lanes, ViewBuilder& vi
 }
 
 // By stream: the lane of its kernels. That of its copies is the next.
-std::vector<Index> add_stream_lanes(const Timeline& timeline, ViewBuilder& view) {
+std::vector<Index> add_stream_lanes(const View& timeline, ViewBuilder& view) {
   std::vector<double> time_ns(timeline.streams.size());
   for (const GpuOp& op : timeline.ops) time_ns[op.stream] += op.duration();
   const std::vector<bool> is_major = heaviest(time_ns, kMostStreams);
@@ -211,7 +211,7 @@ std::vector<Index> add_stream_lanes(const Timeline& timeline, ViewBuilder& view)
   return lanes;
 }
 
-void add_gpu_work(const Timeline& timeline, ViewBuilder& view) {
+void add_gpu_work(const View& timeline, ViewBuilder& view) {
   const std::vector<Index> lanes = add_stream_lanes(timeline, view), kernels = label_kernels(timeline, view);
   const Index graph = view.label(Kind::kKernel, "CUDA graph");
   std::map<TransferKind, Index> copies;
@@ -227,13 +227,13 @@ void add_gpu_work(const Timeline& timeline, ViewBuilder& view) {
 }
 
 // Where every event is drawn. It starts at a typical step or mid-run, and takes at most about a third of the marks.
-Interval exact_stretch(const Timeline& timeline, Interval extent, std::optional<Interval> typical_step) {
+Interval exact_stretch(const View& timeline, Interval extent, std::optional<Interval> typical_step) {
   constexpr std::ptrdiff_t kOfEachKind = TimelineView::kMostMarks / 10;
   Interval stretch{timeline.ops.empty() ? extent.start : timeline.ops[timeline.ops.size() / 2].start, extent.end};
   if (typical_step) stretch.start = typical_step->start;
   const auto shorten = [&](const auto& events) {
     const auto first =
-        std::partition_point(events.begin(), events.end(), [&](auto& one) { return one.start < stretch.start; });
+        std::partition_point(events.begin(), events.end(), [&](Interval one) { return one.start < stretch.start; });
     if (events.end() - first > kOfEachKind) stretch.end = std::min(stretch.end, first[kOfEachKind].start);
   };
   shorten(timeline.calls);
@@ -249,7 +249,7 @@ void add_time_set(const TimeSet& times, const char* lane_name, const TimelineVie
 
 }  // namespace
 
-TimelineView make_view(const Timeline& timeline, const StageTree& tree, const Scope& scope,
+TimelineView make_view(const View& timeline, const StageTree& tree, const Scope& scope,
                        std::optional<Interval> typical_step) {
   if (scope.span.duration() == 0) return {};
   const Interval extent{scope.span.intervals().front().start, scope.span.intervals().back().end};

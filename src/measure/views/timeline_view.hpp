@@ -6,13 +6,13 @@
 
 #include "measure/scope.hpp"
 #include "measure/stage_tree.hpp"
-#include "model/timeline.hpp"
+#include "model/view.hpp"
 #include "result/timeline_view.hpp"
 
 namespace hotwarp::measure {
 
 // `timeline` is already cut to the range that was asked for, and still on its own clock. Linear in time.
-TimelineView make_view(const Timeline& timeline, const StageTree& tree, const Scope& scope,
+TimelineView make_view(const View& timeline, const StageTree& tree, const Scope& scope,
                        std::optional<Interval> typical_step = {});
 
 }  // namespace hotwarp::measure

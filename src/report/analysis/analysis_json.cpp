@@ -331,11 +331,12 @@ static void write_fields(JsonWriter& json, const Period& period) {
 static void write_fields(JsonWriter& json, const LoopStats& loop) {
   json.text_or_null("name", loop.name).field("origin", to_string(loop.origin)).field("source", loop.source);
   json.field("parent", loop.parent).field("iterations", loop.iterations).field("per_parent", loop.per_parent);
-  json.field("mean_ns", loop.mean_ns).field("median_ns", loop.median_ns).field("p99_ns", loop.p99_ns);
+  json.field("mean_ns", loop.mean_ns).field("p99_ns", loop.p99_ns);
+  json.field("median_ns", loop.steps > 0 ? std::optional(loop.median_ns) : std::nullopt);
 }
 
 static void write_fields(JsonWriter& json, const SteadyState& state) {
-  json.field("source", to_string(state.source)).field("loop", state.loop);
+  json.field("source", to_string(state.source)).field("loop", state.loop).text_or_null("doubt", state.doubt);
   write_fields(json, static_cast<const Period&>(state));
   json.field("untraced_median_ns", state.untraced_median_ns)
       .field("untraced_steps", state.untraced_steps)
@@ -351,8 +352,9 @@ static void write_fields(JsonWriter& json, const SteadyState& state) {
   json.objects("one_offs", state.one_offs, [&](const OneOff& event) {
     json.field("kind", to_string(event.kind)).field("after_step", event.after_step).field("extra_ns", event.extra_ns);
   });
-  json.field("nested", std::vector<Period>(state.nested.begin(), state.nested.end()))
-      .field("other_kinds", state.other_kinds);
+  std::vector<Period> timed(state.nested.begin(), state.nested.end());
+  std::erase_if(timed, [](const Period& period) { return period.steps == 0; });
+  json.field("nested", timed).field("other_kinds", state.other_kinds);
 }
 
 static void write_fields(JsonWriter& json, const Analysis& analysis) {
@@ -365,7 +367,7 @@ static void write_fields(JsonWriter& json, const Analysis& analysis) {
   json.field("findings", analysis.diagnosis.findings).field("plan", analysis.diagnosis.plan);
   json.field("set_aside", analysis.diagnosis.set_aside).text_or_null("next_command", analysis.next_command);
   write_job(json, analysis);
-  json.text_or_null("step", analysis.step ? analysis.stages[*analysis.step].path() : "");
+  json.text_or_null("step", analysis.step_stage() != nullptr ? analysis.step_stage()->path() : "");
   json.field("stages", analysis.stages).field("kernels", analysis.kernels).field("graphs", analysis.graphs);
   json.field("transfers", analysis.transfers).field("api_calls", analysis.api_calls);
   json.field("page_faults", [&] {

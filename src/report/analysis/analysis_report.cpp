@@ -100,8 +100,8 @@ void add_time(const Analysis& analysis, Detail detail, Document& document) {
   }
   add_code_facts(analysis, block);
   add_steps(analysis, detail, block);
-  if (analysis.judged_steps() == nullptr && analysis.step && analysis.stages[*analysis.step].spread)
-    block.add("Step", step_phrase(analysis.stages[*analysis.step]));
+  if (const StageStats* step = analysis.step_stage(); step != nullptr && step->spread && !analysis.judged_steps())
+    block.add("Step", step_phrase(*step));
   if (!analysis.wall.plain_ns.empty() && time.basis != TimeBasis::kWall) {
     block.add("Wall", format_duration(median(analysis.wall.plain_ns)) + " with no profiler attached");
   }

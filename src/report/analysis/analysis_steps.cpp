@@ -53,7 +53,7 @@ std::string choices_phrase(const std::vector<LoopStats>& loops) {
   constexpr std::size_t kMostShown = 3;
   std::vector<std::string> shown;
   for (const LoopStats& loop : loops) {
-    if (!loop.name.empty() && shown.size() < kMostShown) shown.push_back(loop_phrase(loop, true));
+    if (!loop.name.empty() && loop.steps > 0 && shown.size() < kMostShown) shown.push_back(loop_phrase(loop, true));
   }
   return shown.empty() ? "" : join(shown, " · ") + "; --step-at takes one as the step";
 }
@@ -84,7 +84,10 @@ std::string steps_phrase(const Analysis& analysis) {
     seen = strf("median {}; {}", format_duration(median_ns), seen);
   const std::string place = steps.loop ? loop_place(analysis.loops[*steps.loop]) : "";
   if (!place.empty()) seen = strf("{}; {}", place, seen);
-  if (steps.source == StepSource::kInferred) seen = "a guess; " + seen;
+  if (steps.source == StepSource::kInferred)
+    seen = "a guess; " + seen;
+  else if (!steps.doubt.empty())
+    seen = "unsure; " + seen;
   if (steps.warm_up_ns > 0) seen += strf(", after {} of warm-up", format_duration(steps.warm_up_ns));
   return strf("{} a step ({})", time, seen);
 }
@@ -105,6 +108,7 @@ void add_steps(const Analysis& analysis, Detail detail, Facts& block) {
   }
   if (steps.is_judged) text += "; totals are over these steps";
   block.add("Steps", text);
+  block.add("Unsure", steps.doubt);
   block.add("Untraced", untraced_phrase(analysis));
   block.add("Loops", loops_phrase(steps));
 

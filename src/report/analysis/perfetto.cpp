@@ -99,7 +99,7 @@ std::string kernel_fields(const KernelLaunch& launch) {
 
 // One process. An arrow leads from a call to the work it launched; its id is the call's index plus `first_arrow`.
 struct ProcessWriter {
-  const Timeline& timeline;
+  const View& timeline;
   Nanos origin;
   std::size_t first_arrow;
   EventWriter& out;
@@ -153,7 +153,8 @@ struct ProcessWriter {
     std::vector<Track> tracks;
     for (const Stream& stream : timeline.streams) {
       std::size_t& process = devices[stream.device];
-      if (process == 0) process = out.add_process(strf("GPU {} of {}", stream.device, title_of(timeline.process)));
+      if (process == 0)
+        process = out.add_process(strf("GPU {} of {}", stream.device, title_of(timeline.whole.process)));
       tracks.push_back({process, strf("Stream {}", stream.id)});
     }
     std::vector<std::string> kernels(timeline.kernels.size());
@@ -176,10 +177,10 @@ struct ProcessWriter {
 };
 
 // Two hosts' clocks have nothing in common.
-std::map<std::string, Nanos> origins_by_host(const std::vector<Timeline>& timelines) {
+std::map<std::string, Nanos> origins_by_host(const std::vector<View>& timelines) {
   std::map<std::string, Nanos> origins;
-  for (const Timeline& timeline : timelines) {
-    Nanos& origin = origins.try_emplace(timeline.process.host, kLatestTime).first->second;
+  for (const View& timeline : timelines) {
+    Nanos& origin = origins.try_emplace(timeline.whole.process.host, kLatestTime).first->second;
     const auto include = [&](const auto& events) {
       origin = events.empty() ? origin : std::min(origin, events.front().start);
     };
@@ -193,13 +194,13 @@ std::map<std::string, Nanos> origins_by_host(const std::vector<Timeline>& timeli
 
 }  // namespace
 
-void write_perfetto_trace(const std::vector<Timeline>& timelines, const Write& write) {
+void write_perfetto_trace(const std::vector<View>& timelines, const Write& write) {
   const std::map<std::string, Nanos> origins = origins_by_host(timelines);
   EventWriter out(write);
   std::size_t first_arrow = 1;
-  for (const Timeline& timeline : timelines) {
-    ProcessWriter writer{timeline, origins.at(timeline.process.host), first_arrow, out};
-    const std::size_t host = out.add_process(title_of(timeline.process));
+  for (const View& timeline : timelines) {
+    ProcessWriter writer{timeline, origins.at(timeline.whole.process.host), first_arrow, out};
+    const std::size_t host = out.add_process(title_of(timeline.whole.process));
     writer.write_ranges(host);
     writer.write_calls(host);
     writer.write_overheads(host);

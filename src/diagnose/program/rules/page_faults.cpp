@@ -55,26 +55,25 @@ Opportunity prefetching(const Run& run, const KernelStats& kernel, const Paging&
 }
 
 void find_page_faults(const Program& program, Opportunities& found) {
-  const Timeline& timeline = program.timeline;
-  std::vector<const GpuOp*> faults;
-  for (const GpuOp& op : timeline.ops) {
-    if (timeline.is_migration(op) && !timeline.transfer(op)->prefetched) faults.push_back(&op);
-  }
+  const View& timeline = program.timeline;
+  const Selection<GpuOp> faults = timeline.ops.where([&](const GpuOp& op, Index /*index*/) {
+    return timeline.is_migration(op) && !timeline.transfer(op)->prefetched;
+  });
   if (faults.empty()) return;
 
   std::map<std::string, std::pair<const KernelStats*, Paging>> by_kernel;
   auto next = faults.begin();
   for (const GpuOp& op : timeline.ops) {
     if (op.kind != GpuOp::Kind::kKernel) continue;
-    next = std::find_if(next, faults.end(), [&](const GpuOp* fault) { return fault->start >= op.start; });
-    if (next == faults.end() || (*next)->start >= op.end) continue;
+    next = std::find_if(next, faults.end(), [&](const GpuOp& fault) { return fault.start >= op.start; });
+    if (next == faults.end() || next->start >= op.end) continue;
     auto& [kernel, paging] = by_kernel[program.kernels[op.what]->name];
     kernel = program.kernels[op.what];
     paging.kernel_ns += static_cast<double>(op.duration());
-    for (++paging.launches; next != faults.end() && (*next)->start < op.end; ++next) {
+    for (++paging.launches; next != faults.end() && next->start < op.end; ++next) {
       ++paging.migrations;
-      paging.migration_ns += static_cast<double>((*next)->duration());
-      paging.bytes += static_cast<double>(timeline.transfer(**next)->bytes);
+      paging.migration_ns += static_cast<double>(next->duration());
+      paging.bytes += static_cast<double>(timeline.transfer(*next)->bytes);
     }
   }
 

@@ -20,7 +20,7 @@ constexpr Remedy kKeepPool{Cause("allocation"),
 
 // Only the calls that went to the driver are steps of the schedule.
 void find_shrinking_pool(const Program& program, Opportunities& found) {
-  const Timeline& timeline = program.timeline;
+  const View& timeline = program.timeline;
   Sightings calls(program);
   std::uint64_t refills = 0;
   Index looked_at = 0;
