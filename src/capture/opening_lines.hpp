@@ -1,14 +1,12 @@
-// What a program prints before its first kernel, which is no result of its work on the GPU.
+// What a program prints before its first kernel, and the shapes of its kernels. Neither is a result of its work.
 #pragma once
-
-#include <optional>
 
 #include "base/process.hpp"
 #include "model/outputs.hpp"
 
 namespace hotwarp::capture {
 
-// Runs it under the tracer, in a private view, as far as that kernel. Nothing if it cannot, or if none comes.
-std::optional<RunOutputs> opening_lines(ProcessSpec program);
+// Runs it under the tracer, in a private view, until just after that kernel. It adds nothing if it cannot.
+void add_opening(ProcessSpec program, Outputs& outputs);
 
 }  // namespace hotwarp::capture

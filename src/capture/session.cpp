@@ -140,6 +140,15 @@ void Session::add_file(const std::string& name, store::ManifestFile::Role role, 
 void Session::add_outputs(RunOutputs run, std::optional<FirstSteps> first_steps) {
   outputs_.runs.push_back(std::move(run));
   if (first_steps) outputs_.first_steps.push_back(*std::move(first_steps));
+  save_outputs();
+}
+
+void Session::note_shapes(const std::vector<Timeline>& timelines) {
+  for (const Timeline& timeline : timelines) outputs_.note_shapes(timeline.kernels);
+  if (!outputs_.runs.empty()) save_outputs();
+}
+
+void Session::save_outputs() {
   const bool is_ours = std::ranges::count(manifest_.files, store::kOutputsName, &store::ManifestFile::path) > 0;
   if (options_.is_repeat || (!is_ours && std::filesystem::exists(path(store::kOutputsName)))) return;
   write_file_atomically(path(store::kOutputsName), store::to_outputs_file(outputs_));

@@ -11,6 +11,7 @@
 #include "base/process.hpp"
 #include "experiment/private_view.hpp"
 #include "model/outputs.hpp"
+#include "model/timeline.hpp"
 #include "pipeline/options.hpp"
 #include "store/manifest.hpp"
 
@@ -90,6 +91,7 @@ class Session {
   // What its runs printed and wrote. Unless it is a repeat, that is stored as it comes.
   const Outputs& outputs() const { return outputs_; }
   void add_outputs(RunOutputs run, std::optional<FirstSteps> first_steps = {});
+  void note_shapes(const std::vector<Timeline>& timelines);
   void warn(NoticeKind kind, std::string text);
   bool has_capture() const;  // Anything but logs.
   // Moves the result into the folder around its own, in place of the result there.
@@ -98,6 +100,7 @@ class Session {
 
  private:
   void keep_standard_input();
+  void save_outputs();
   void keep_log(const std::string& name, std::string_view output);
 
   CaptureOptions options_;

@@ -123,6 +123,7 @@ TracedRun trace_with_cupti(Session& session) {
   session.note_ending("timeline", run.result);
   if (run.result.ending == ProcessResult::Ending::kLeftRunning) window.close(trace::Mode::kSleep);
   keep_traces(session, window, run);
+  session.note_shapes(run.profile.timelines);
   if (run.result.succeeded() && !run.result.had_enough() && options.extent.delay_s == 0)
     session.manifest().wall.traced_ns = run.result.wall_ns;
   return run;

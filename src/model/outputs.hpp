@@ -1,12 +1,15 @@
 // What a program's runs gave as their results, as far as the judge of results needs it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "model/basics.hpp"
 
 namespace hotwarp::inline model {
 
@@ -63,6 +66,15 @@ struct FirstSteps {
 struct Outputs {
   std::vector<RunOutputs> runs = {};
   std::vector<FirstSteps> first_steps = {};
+  std::vector<LaunchShape> shapes = {};  // Of some of its kernels, since a program may print its block size.
+
+  void note_shapes(const std::vector<KernelLaunch>& kernels) {
+    constexpr std::size_t kMostShapes = 64;
+    for (const KernelLaunch& kernel : kernels) {
+      if (kernel.shape && shapes.size() < kMostShapes && std::ranges::count(shapes, *kernel.shape) == 0)
+        shapes.push_back(*kernel.shape);
+    }
+  }
 };
 
 }  // namespace hotwarp::inline model

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <iterator>
+#include <utility>
 #include <vector>
 
 #include "model/basics.hpp"
@@ -11,7 +12,8 @@
 namespace hotwarp::inline model {
 
 // It copies no event, since a trace holds tens of millions. It keeps the runs of neighbours that it shows, with how far
-// each run has moved in time and how many calls before it are hidden, and so gives its events by value.
+// each run has moved in time and how many calls before it are hidden, and so gives its events by value. That is free
+// only if it is inlined, which GCC gives up in a large file.
 template <class Event>
 class Selection {
  public:
@@ -23,24 +25,27 @@ class Selection {
 
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  Iterator begin() const { return {this, 0}; }
-  Iterator end() const { return {this, size_}; }
+  Iterator begin() const { return {this, 0, runs_.data()}; }
+  Iterator end() const { return {this, size_, runs_.data() + runs_.size()}; }
   Event front() const { return (*this)[0]; }
   Event back() const { return (*this)[size_ - 1]; }
-  Event operator[](std::size_t index) const {
-    const Run& run = run_of(index);
-    return run.shift.of(run.first[index - run.index]);
-  }
+  [[gnu::always_inline]] Event operator[](std::size_t index) const { return run_of(index)->at(index); }
 
   // Those for which `shows(event, index)` holds. It may change an event's times and the number of its call.
   template <class Shows>
   Selection where(Shows shows) const {
     Selection part;
-    for (const Run& run : runs_) {
+    for (const Run run : runs_) {
+      Run open{nullptr, {}, 0, 0};
       for (Index i = run.index; i < run.end; ++i) {
+        Event shown = run.at(i);
+        if (!shows(shown, i)) continue;
         const Event* stored = run.first + (i - run.index);
-        if (Event shown = run.shift.of(*stored); shows(shown, i)) part.append(stored, Shift::between(*stored, shown));
+        if (const Shift shift = Shift::between(*stored, shown); open.first + open.end != stored || open.shift != shift)
+          part.append(std::exchange(open, {stored, shift, 0}));
+        ++open.end;
       }
+      part.append(open);
     }
     return part;
   }
@@ -59,32 +64,34 @@ class Selection {
       if constexpr (requires { from.call; }) shift.call = to.call - from.call;
       return shift;
     }
-    Event of(Event event) const {
-      if constexpr (requires { event.end; }) event.start += start, event.end += end;
-      if constexpr (requires { event.time; }) event.time += start;
-      if constexpr (requires { event.call; }) event.call += call;
-      return event;
-    }
     bool operator==(const Shift&) const = default;
   };
   struct Run {
     const Event* first;
     Shift shift;
     Index end, index = 0;  // Among those that are shown.
+
+    [[gnu::always_inline]] Event at(std::size_t place) const {
+      Event event = first[place - index];
+      if constexpr (requires { event.end; }) event.start += shift.start, event.end += shift.end;
+      if constexpr (requires { event.time; }) event.time += shift.start;
+      if constexpr (requires { event.call; }) event.call += shift.call;
+      return event;
+    }
   };
 
-  const Run& run_of(std::size_t index) const {
+  [[gnu::always_inline]] const Run* run_of(std::size_t index) const {
     const Run* run = runs_.data() + (runs_.size() == 1 ? 0 : run_of_block_[index / kBlock]);
     while (run->end <= index) ++run;
-    return *run;
+    return run;
   }
 
-  void append(const Event* stored, Shift shift) {
-    const auto index = static_cast<Index>(size_++);
-    if (runs_.empty() || runs_.back().first + (index - runs_.back().index) != stored || runs_.back().shift != shift)
-      runs_.push_back({stored, shift, index, index});
-    ++runs_.back().end;
-    if (index % kBlock == 0) run_of_block_.push_back(static_cast<Index>(runs_.size() - 1));
+  void append(Run run) {
+    if (run.end == 0) return;
+    run.index = static_cast<Index>(size_);
+    size_ = run.end += run.index;
+    run_of_block_.resize((size_ + kBlock - 1) / kBlock, static_cast<Index>(runs_.size()));
+    runs_.push_back(run);
   }
 
   std::vector<Run> runs_;
@@ -106,12 +113,19 @@ class Selection<Event>::Iterator {
   };
   // NOLINTEND(readability-identifier-naming)
 
-  Event operator*() const { return (*list)[index]; }
-  pointer operator->() const { return {**this}; }
+  [[gnu::always_inline]] Event operator*() const { return run->at(index); }
+  [[gnu::always_inline]] pointer operator->() const { return {**this}; }
   Event operator[](difference_type by) const { return *(*this + by); }
-  Iterator& operator+=(difference_type by) { return index += by, *this; }
+  Iterator& operator+=(difference_type by) {
+    index += by;
+    run = index < list->size_ ? list->run_of(index) : list->end().run;
+    return *this;
+  }
   Iterator& operator-=(difference_type by) { return *this += -by; }
-  Iterator& operator++() { return *this += 1; }
+  [[gnu::always_inline]] Iterator& operator++() {
+    if (__builtin_expect(++index == run->end, 0)) ++run;  // Without a branch, each event would wait for the last.
+    return *this;
+  }
   Iterator& operator--() { return *this -= 1; }
   Iterator operator++(int) { return ++*this - 1; }
   Iterator operator--(int) { return --*this + 1; }
@@ -119,10 +133,12 @@ class Selection<Event>::Iterator {
   friend Iterator operator+(difference_type by, Iterator at) { return at += by; }
   friend Iterator operator-(Iterator at, difference_type by) { return at -= by; }
   friend difference_type operator-(Iterator a, Iterator b) { return a.index - b.index; }
-  auto operator<=>(const Iterator&) const = default;
+  auto operator<=>(const Iterator& other) const { return index <=> other.index; }
+  bool operator==(const Iterator& other) const { return index == other.index; }
 
   const Selection* list = nullptr;
   std::size_t index = 0;
+  const Run* run = nullptr;
 };
 
 }  // namespace hotwarp::inline model

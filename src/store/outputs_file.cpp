@@ -61,17 +61,22 @@ void visit_fields(Is<FirstSteps> auto& it, auto field) {
   field("has_dropout", it.has_dropout)("tensors", it.tensors);
 }
 
-void visit_fields(Is<Outputs> auto& it, auto field) { field("runs", it.runs)("first_steps", it.first_steps); }
+void visit_fields(Is<Outputs> auto& it, auto field) {
+  field("runs", it.runs)("first_steps", it.first_steps)("shapes", it.shapes);
+}
 
 constexpr std::string_view kOutputsSchema = "hotwarp.outputs/1";
 
 // Runs go from the middle until it fits what a reader takes, since the last are kept for being unlike the first.
 std::string to_outputs_file(Outputs outputs) {
   constexpr std::size_t kMostBytes = 15U << 20U;
-  for (;; outputs.runs.erase(outputs.runs.begin() + static_cast<std::ptrdiff_t>((outputs.runs.size() - 1) / 2))) {
+  while (true) {
     JsonWriter json;
     json.value([&] { visit_fields(outputs, FieldWriter{json.field("schema", kOutputsSchema)}); });
-    if (std::string text = json.finish(); text.size() <= kMostBytes || outputs.runs.empty()) return text;
+    std::string text = json.finish();
+    if (text.size() <= kMostBytes || outputs.runs.empty()) return text;
+    const auto kept = static_cast<std::ptrdiff_t>(outputs.runs.size() * kMostBytes / text.size());
+    outputs.runs.erase(outputs.runs.begin() + kept / 2, outputs.runs.end() - (kept + 1) / 2);
   }
 }
 

@@ -225,6 +225,10 @@ Value read_versioned(const std::string& path, std::string_view schema, const cha
 
 // The records that more than one kind of file holds.
 
+void visit_fields(Is<Dim3> auto& it, auto field) { field("x", it.x)("y", it.y)("z", it.z); }
+
+void visit_fields(Is<LaunchShape> auto& it, auto field) { field("grid", it.grid)("block", it.block); }
+
 void visit_fields(Is<Device> auto& it, auto field) {
   field("id", it.id)("name", it.name)("compute_capability", it.compute_capability)("sm_count", it.sm_count);
   field("max_threads_per_sm", it.max_threads_per_sm)("memory_bytes", it.memory_bytes)("l2_bytes", it.l2_bytes);

@@ -93,10 +93,6 @@ void visit_fields(Is<Tally> auto& it, auto field) {
   field("max_ns", it.max_ns);
 }
 
-void visit_fields(Is<Dim3> auto& it, auto field) { field("x", it.x)("y", it.y)("z", it.z); }
-
-void visit_fields(Is<LaunchShape> auto& it, auto field) { field("grid", it.grid)("block", it.block); }
-
 void visit_fields(Is<KernelLaunch> auto& it, auto field) {
   field("full_name", it.full_name)("mangled_name", it.mangled_name)("shape", it.shape);
   field("registers_per_thread", it.registers_per_thread)("shared_bytes_per_block", it.shared_bytes_per_block);

@@ -110,11 +110,45 @@ TEST(Results, AgreeOnlyOnWhatWasComputed) {
   EXPECT_EQ(judge_results(early, early, {}).outcome, kUnchecked);
 }
 
+TEST(Results, AgreeOnAnErrorThatStaysTiny) {
+  EXPECT_EQ(judged({"Error 4.79e-10"}, {"Error 7.81e-10"}).outcome, kAgree);
+  EXPECT_EQ(judged({"Error 4.79e-10"}, {"Error 4.03e-06"}).outcome, kDiffer);
+}
+
+TEST(Results, TakeAPrintedBlockSizeForNoResult) {
+  const auto launching = [](const std::string& text, std::uint32_t grid, std::uint32_t block) {
+    Outputs side = printing({kAnswer + text});
+    side.shapes = {{{grid}, {block}}};
+    return side;
+  };
+  const Outputs before = launching("grid 512, block 64", 512, 64);
+  EXPECT_EQ(judge_results(before, launching("grid 128, block 256", 128, 256), {}).outcome, kAgree);
+  EXPECT_EQ(judge_results(before, launching("grid 128, block 64", 128, 64), {}).outcome, kDiffer);
+  EXPECT_EQ(judge_results(before, launching("grid 128, block 32", 128, 256), {}).outcome, kDiffer);
+  EXPECT_EQ(judge_results(launching("n 64", 1, 64), launching("n 32", 1, 32), {}).outcome, kDiffer);
+}
+
+TEST(Results, DoubtASteadyShiftThatNoRehearsalExplains) {
+  const auto training = [](double first, double scale, bool is_rehearsal) {
+    std::string text;
+    for (int step = 0; step < 10; ++step) text += strf("loss {:.3f}\n", scale * (3 - 0.1 * step));
+    Outputs side = printing({text});
+    side.first_steps = {{.is_rehearsal = is_rehearsal, .tensors = {{"loss", 0, "loss", first, {first}}}}};
+    return side;
+  };
+  EXPECT_EQ(judge_results(training(3, 1, false), training(3.0001, 0.99, false), {}).outcome, kAgree);
+  EXPECT_EQ(judge_results(training(3, 1, false), training(3.0001, 0.95, false), {}).outcome, kUnchecked);
+  EXPECT_EQ(judge_results(training(3, 1, true), training(3.0001, 0.95, true), {}).outcome, kAgree);
+}
+
 TEST(Results, CheckEveryRunAndToItsEnd) {
   Outputs after;
   for (int run = 0; run < 50; ++run) keep_run({kExited, {}, run == 37 ? "FAILED" : "PASSED"}, after);
   EXPECT_EQ(judge_results(printing({"PASSED"}), after, {}).summary, "`FAILED` is new");
   EXPECT_LT(after.runs.size(), 10);
+  for (int run = 0; run < 20; ++run) keep_run({kExited, {}, "PASSED\nretried"}, after);
+  keep_run({kExited, {}, "WRONG"}, after);
+  EXPECT_EQ(after.runs.back().printed, "WRONG");
 
   const Outputs stopped{{{.printed = "loss 2.513\nloss 1"}}}, whole = printing({"loss 2.513\nloss 1.753\nsum 7.31\n"});
   EXPECT_EQ(judge_results(whole, stopped, {}).summary, "it was stopped before its end");

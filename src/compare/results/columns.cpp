@@ -68,8 +68,7 @@ class ColumnJudge {
       const bool is_exact = before_[i].last_digit == 0 && after_[i].last_digit == 0 && noise_ == 0 &&
                             !context_.leeway.gives_up_precision();
       if (share > (is_exact ? 0 : allowed) && !is_rounding(i)) return report(i);
-      if (share > allowed && pair_.before.front()->sense == Sense::kError) continue;
-      farthest = std::max(farthest, share);
+      if (share <= allowed || pair_.before.front()->sense != Sense::kError) farthest = std::max(farthest, share);
       is_computed |= is_result(i);
     }
     if (noise_ > 0 && allowed > std::max(kWidestTelling, context_.leeway.share)) {
@@ -120,9 +119,13 @@ class ColumnJudge {
     const bool is_setting =
         words.candidate.contains(after_[i].text) && !words.baseline.contains(after_[i].text) &&
         (words.baseline.contains(before_[i].text) || std::ranges::includes(words.candidate, words.baseline));
+    const bool is_shape =
+        words.baseline_shapes.contains(before_[i].text) && words.candidate_shapes.contains(after_[i].text);
     const bool is_early = i < pair_.early && !pair_.by_last && pair_.excuses_early;
-    if (before_[i].text != after_[i].text && (is_setting || is_early)) {
-      ledger().ignored(pair_.name, is_setting ? "a setting" : "before the first kernel");
+    if (before_[i].text != after_[i].text && (is_setting || is_shape || is_early)) {
+      ledger().ignored(pair_.name, is_setting ? "a setting"
+                                   : is_shape ? "a launch's shape"
+                                              : "before the first kernel");
       return true;
     }
     return is_nan(before_[i]);
@@ -140,9 +143,10 @@ class ColumnJudge {
 
   bool is_result(std::size_t i) const {
     const Value& value = before_[i];
-    const bool is_no_error = value.is_number && value.number == 0 && pair_.before.front()->sense == Sense::kError;
-    return (i >= pair_.early || pair_.by_last) && gap(value, after_[i]) < kWidestTelling &&
-           (is_no_error || (looks_computed(value) && !context_.known.contains(value.text)));
+    const bool is_error = value.is_number && pair_.before.front()->sense == Sense::kError;
+    return (i >= pair_.early || pair_.by_last) &&
+           (gap(value, after_[i]) < kWidestTelling || (is_error && is_rounding(i))) &&
+           ((is_error && value.number == 0) || (looks_computed(value) && !context_.known.contains(value.text)));
   }
 
   std::string difference(std::size_t i) const {
@@ -165,9 +169,8 @@ class ColumnJudge {
     ledger().doubt(difference(i) + ", and varies from run to run", kIgnoreIt);
   }
 
-  // Losses in BF16, or with other dropout masks, stay within a tenth on average. A single one can be off by half.
   void judge_on_average() const {
-    constexpr double kOnAverage = 0.1, kAlone = 0.5;
+    const double usual = context_.leeway.on_average, alone = 5 * usual;  // One batch's loss swings that much more.
     std::vector<double> before, after;
     for (std::size_t i = 0; i < count_; ++i) {
       if (is_excused(i) || is_rounding(i)) continue;
@@ -182,7 +185,7 @@ class ColumnJudge {
       squares += std::pow(after[i] - before[i], 2) / count;
     }
     const double scatter = std::sqrt(std::max(0.0, squares - shift * shift) / count);
-    const double allowed = std::max({context_.leeway.share, kOnAverage, kAlone / count, spread_factor(gaps_) * noise_});
+    const double allowed = std::max({context_.leeway.share, usual, alone / count, spread_factor(gaps_) * noise_});
     if (std::abs(shift) <= allowed * size + 3 * scatter || std::ranges::equal(before, after))
       return ledger().compared("later values on average", 0, false);
     std::size_t worst = 0;

@@ -34,6 +34,8 @@ class Ledger {
 // How strictly printed and written values are held.
 struct Leeway {
   static constexpr double kOtherOrder = 1e-4;  // A sum in FP32 moves by up to this when its order changes.
+  // Losses stay this near in half precision, and on average this near with other dropout masks too.
+  static constexpr double kOfHalfPrecision = 0.02, kOfDrift = 0.1;
 
   double share = kOtherOrder;
   // The first steps agree, though not bit for bit. Training and sampling then drift apart, so later values are held
@@ -42,6 +44,8 @@ struct Leeway {
   std::vector<Pattern> ignored = {};
   bool has_data = false;        // The first steps agree, so what PyTorch warns of is no result.
   bool doubts_numbers = false;  // One run cannot show whether a number that moved does so by itself.
+  // For values that drift. It is the narrower one if no rehearsal has shown how far rounding moves the first steps.
+  double on_average = kOfDrift;
 
   bool gives_up_precision() const { return drifts || share > kOtherOrder; }
   bool ignores(std::string_view text) const;

@@ -22,6 +22,23 @@ std::set<std::string> words_of(const Outputs& side) {
   return words;
 }
 
+// A grid alone, or the block of a launch with only one, may as well be the size of the problem.
+void add_changed_shapes(const Outputs& baseline, const Outputs& candidate, Words& words) {
+  const auto sizes = [](const Outputs& side, Dim3 LaunchShape::*part) {
+    std::set<std::string> all;
+    for (const LaunchShape& shape : side.shapes) {
+      const Dim3 dim = shape.*part;
+      for (const double size : {1.0 * dim.x, 1.0 * dim.y, 1.0 * dim.z, dim.volume()}) {
+        if (size > 1 && shape.grid.volume() > 1) all.insert(strf("{:.0f}", size));
+      }
+    }
+    return all;
+  };
+  if (sizes(baseline, &LaunchShape::block) == sizes(candidate, &LaunchShape::block)) return;
+  for (const auto part : {&LaunchShape::block, &LaunchShape::grid})
+    words.baseline_shapes.merge(sizes(baseline, part)), words.candidate_shapes.merge(sizes(candidate, part));
+}
+
 // Runs that printed the same add nothing to the first of them, but that the baseline repeats itself.
 std::vector<Text> printed_by(const Outputs& side, std::size_t most_alike) {
   std::vector<Text> texts;
@@ -65,17 +82,19 @@ Results judge_results(const Outputs& baseline, const Outputs& candidate, const R
                  "Set a seed, or use `hotwarp run --against`, which sets one.");
   const bool is_differing_anyway = ledger.has_difference();
   const bool has_data = data == DataShows::kSameBits || data == DataShows::kSameButForRounding;
+  const bool was_rehearsed = std::ranges::any_of(candidate.first_steps, &FirstSteps::is_rehearsal);
   const Leeway leeway{.share = tolerance.value_or(Leeway::kOtherOrder + options.precision_pct / 100),
                       .drifts = data == DataShows::kSameButForRounding || data == DataShows::kUnsure || is_unseeded,
                       .ignored = std::vector<Pattern>(options.ignored.begin(), options.ignored.end()),
                       .has_data = has_data,
-                      .doubts_numbers = is_unseeded || (has_data && ran_once)};
+                      .doubts_numbers = is_unseeded || (has_data && ran_once),
+                      .on_average = has_data && !was_rehearsed ? Leeway::kOfHalfPrecision : Leeway::kOfDrift};
   const auto arguments = [](const Outputs& side) {
     const std::span all(side.runs.front().words);
     return all.subspan(all.empty() ? 0 : 1);
   };
-  const Words words{words_of(baseline), words_of(candidate),
-                    !std::ranges::equal(arguments(baseline), arguments(candidate))};
+  Words words{words_of(baseline), words_of(candidate), !std::ranges::equal(arguments(baseline), arguments(candidate))};
+  add_changed_shapes(baseline, candidate, words);
   judge_texts(printed_by(baseline, 3), printed_by(candidate, 1), "", words, leeway, ledger);
   judge_files(baseline.runs, candidate.runs, words, leeway, ledger);
   if (!has_data && (whole_run(baseline) == nullptr || whole_run(candidate) == nullptr))
@@ -92,7 +111,7 @@ double precision_given_up_pct(const Analysis& baseline, const Analysis& candidat
     const auto uses = [&](MathType type) {
       return std::ranges::count(run.code.math_types, to_string(type), &NamedCost::name) > 0;
     };
-    return uses(MathType::kHalf) ? 2.0 : uses(MathType::kTf32) ? 1.0 : 0.0;
+    return uses(MathType::kHalf) ? 100 * Leeway::kOfHalfPrecision : uses(MathType::kTf32) ? 1.0 : 0.0;
   };
   return precision_pct(candidate) > precision_pct(baseline) ? precision_pct(candidate) : 0;
 }
@@ -105,11 +124,10 @@ Results results_by_check(bool passes) {
 }
 
 void keep_run(RunOutputs run, Outputs& outputs) {
-  constexpr std::size_t kEnoughForNoise = 6, kMost = 12;
+  constexpr std::size_t kEnoughForNoise = 6;
   if (outputs.runs.size() >= kEnoughForNoise && run.ending == outputs.runs.back().ending &&
-      (outputs.runs.size() >= kMost ||
-       judge_results({{outputs.runs.begin() + 1, outputs.runs.begin() + 4}}, {{run}}, {}).outcome !=
-           Results::Outcome::kDiffer))
+      judge_results({{outputs.runs.begin() + 1, outputs.runs.begin() + 4}}, {{run}}, {}).outcome !=
+          Results::Outcome::kDiffer)
     return;
   outputs.runs.push_back(std::move(run));
 }

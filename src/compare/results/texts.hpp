@@ -17,6 +17,8 @@ struct Text {
 struct Words {
   std::set<std::string> baseline, candidate;
   bool has_other_arguments;
+  // The sizes of each side's blocks and grids, if the blocks have changed.
+  std::set<std::string> baseline_shapes = {}, candidate_shapes = {};
 };
 
 // `file` is empty for what was printed.

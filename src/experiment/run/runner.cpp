@@ -262,8 +262,7 @@ void gather_evidence(Measurement& baseline, Measurement& candidate, bool has_gpu
     if (!candidate.outputs.first_steps.back().tensors.empty()) return;
   }
   for (Measurement* side : {&baseline, &candidate}) {
-    if (!has_gpu || side->outputs.runs.front().printed.empty()) continue;
-    if (auto opening = capture::opening_lines(program_of(*side))) side->outputs.runs.push_back(*std::move(opening));
+    if (has_gpu && !side->outputs.runs.front().printed.empty()) capture::add_opening(program_of(*side), side->outputs);
   }
 }
 

@@ -195,13 +195,13 @@ std::string other_kind_name(const Loop& step, const View& timeline) {
   return "";
 }
 
-// `awaited` is what more of the run would have had to show.
+// `awaited` is what more of the run would have had to show. A range says itself what belongs to a step.
 std::string doubt_about(const SteadyState& state, const std::string& awaited) {
   constexpr double kAbout = 0.05;  // The error that a step may have anyway.
   if (!awaited.empty()) return strf("The trace ended before it could show {}; --step-at settles the step.", awaited);
   double between_ns = 0;
   for (const Period& kind : state.other_kinds) between_ns += ratio(kind.steps, state.steps) * kind.mean_ns;
-  if (ratio(between_ns, state.mean_ns) <= kAbout) return "";
+  if (ratio(between_ns, state.mean_ns) <= kAbout || state.source == StepSource::kNvtx) return "";
   return strf("If your own figure counts the work that recurs between the steps, it is {:.0f}% higher.",
               100 * ratio(between_ns, state.mean_ns));
 }
