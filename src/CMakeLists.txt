@@ -85,6 +85,7 @@ add_unit(tables  -Og base/console base/files base/format base/json_tree base/pro
                      measure/tables measure/views/metric_column measure/views/metric_table
                      measure/views/without_timeline
                      report/charts diagnose/kernel experiment/try)
+add_unit(replay  -Og experiment/replay)
 add_unit(judge   -O2 compare/results experiment)
 add_unit(measure -O2 base model import measure measure/loops measure/sites measure/views)
 add_unit(ncu     -O2 import/ncu import/cubin)

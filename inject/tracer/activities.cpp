@@ -1,6 +1,8 @@
 // Records have only grown at their ends since CUDA 12.4, so that version's structs read any later one.
 #include "inject/tracer/activities.hpp"
 
+#include "inject/tracer/recorder.hpp"
+
 namespace hotwarp::trace {
 namespace {
 
@@ -35,7 +37,8 @@ bool write_kernel(Encoder& out, const CUpti_ActivityKernel9& kernel) {
 
 template <class Copy>
 bool write_copy(Encoder& out, const Copy& copy) {
-  return write_work(out, Tag::kCopy, copy, copy.bytes, copy.copyKind, copy.srcKind, copy.dstKind);
+  return is_recorders_stream(copy.streamId) ||
+         write_work(out, Tag::kCopy, copy, copy.bytes, copy.copyKind, copy.srcKind, copy.dstKind);
 }
 
 bool write_unified_memory(Encoder& out, const CUpti_ActivityUnifiedMemoryCounter2& counter) {

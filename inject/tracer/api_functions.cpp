@@ -69,7 +69,8 @@ std::vector<ApiFunction> list_functions(CUpti_CallbackDomain domain) {
     const bool is_blocking_read = plain == "cuMemcpy" || plain == "cuMemcpyDtoH";
     functions[id] = {name, purpose, whole.find("_pt") != std::string_view::npos,
                      is_blocking_read || purpose == Purpose::kDeviceSync || purpose == Purpose::kStreamSync ||
-                         purpose == Purpose::kEventSync};
+                         purpose == Purpose::kEventSync,
+                     plain.starts_with("cuModuleLoad")};
   }
   return functions;
 }

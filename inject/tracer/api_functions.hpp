@@ -31,6 +31,7 @@ struct ApiFunction {
   Purpose purpose = Purpose::kUntraced;
   bool has_stream_per_thread = false;  // To it, the null stream is the calling thread's own.
   bool waits = false;
+  bool loads_module = false;  // Its first parameter takes the handle.
 
   bool launches() const { return purpose == Purpose::kLaunch || purpose == Purpose::kGraphLaunch; }
   // Only these can be a finding's place, so only they are worth a stack.

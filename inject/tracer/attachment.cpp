@@ -12,6 +12,7 @@
 #include "inject/tracer/other_profilers.hpp"
 #include "inject/tracer/pytorch_detail.hpp"
 #include "inject/tracer/record_kinds.hpp"
+#include "inject/tracer/recorder.hpp"
 #include "inject/tracer/sampler.hpp"
 #include "inject/tracer/trace_file.hpp"
 
@@ -73,7 +74,7 @@ void detach(const ApiFunction& returning) {
   if (!lock || state != State::kLeaving) return;
   // A graph that goes on being launched while the records are turned off fails at its first launch after finalising.
   if (has_launched_graph && !wanted.may_hold) return void(state = State::kStuck);
-  if (is_capturing_graph() || !is_drained(returning)) return;
+  if (is_capturing_graph() || is_recorder_busy() || !is_drained(returning)) return;
   if (stop_recording_calls()) record([&](Encoder& out) { out.write(Tag::kDetach, asked_ns); });
   cupti.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   if (wanted.mode != Mode::kTime) TraceFile::instance().end();
@@ -123,6 +124,8 @@ void on_special_call(Purpose purpose, const CUpti_CallbackData& call) {
 
 void on_resource(CUpti_CallbackId id, const CUpti_ResourceData* resource) {
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) return forget_context(resource->context);
+  if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED)
+    return on_module_loaded(*static_cast<const CUpti_ModuleResourceData*>(resource->resourceDescriptor));
   if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED || id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
     return record_graph_node(*static_cast<const CUpti_GraphData*>(resource->resourceDescriptor),
                              id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
@@ -140,6 +143,7 @@ void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_Cal
   if (now == State::kDetached || now == State::kLetGo) return;
   guarded([&] {
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) return on_resource(id, static_cast<const CUpti_ResourceData*>(data));
+    if (is_inside_recorder()) return;
     const ApiFunction& function = (domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_functions : runtime_functions)->at(id);
     const auto& call = *static_cast<const CUpti_CallbackData*>(data);
     if (function.purpose == Purpose::kGraphLaunch) has_launched_graph = true;
@@ -149,6 +153,7 @@ void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_Cal
     on_special_call(function.purpose, call);
     if (function.purpose == Purpose::kProfilerStart || function.purpose == Purpose::kProfilerStop) return;
     const bool has_returned = record_call(function, call);
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && may_record()) on_driver_call(function, call);
     if (has_returned && now == State::kLeaving && (function.launches() || function.waits)) detach(function);
   });
 }
@@ -202,6 +207,7 @@ CUptiResult enable_tracing() {
   if (const CUptiResult result = state == State::kDetached ? subscribe() : CUPTI_SUCCESS; result != CUPTI_SUCCESS)
     return result;
   watch_for_other_profilers(step_aside);
+  const bool records = may_record();  // Its first call takes the loader's lock, so no callback may make it.
   cupti.register_clock(now_ns);
   cupti.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   register_buffers();
@@ -214,6 +220,7 @@ CUptiResult enable_tracing() {
                         CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
     cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
+  if (records) cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
   return set_work_records(true);
 }
 

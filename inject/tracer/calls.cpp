@@ -22,6 +22,7 @@ struct OuterCall {
   // enabled in mid-call.
   std::uint64_t start_ns = 0, inner_start_ns = 0;
   const ApiFunction* inner = nullptr;
+  std::uint64_t end_ns = 0;  // If it is taken to have ended early.
 };
 thread_local OuterCall outer;
 
@@ -56,7 +57,8 @@ std::optional<SyncTarget> target_of(const ApiFunction& function, const CUpti_Cal
 }
 
 void write_call(const ApiFunction& function, const CUpti_CallbackData& call, bool is_outer) {
-  const Span when{is_outer ? outer.start_ns : outer.inner_start_ns, now_ns()};
+  const Span when{is_outer ? outer.start_ns : outer.inner_start_ns,
+                  is_outer && outer.end_ns != 0 ? outer.end_ns : now_ns()};
   const bool has_target = is_outer && call.context != nullptr && function.purpose != Purpose::kOther &&
                           call.functionReturnValue != nullptr && field<int>(call.functionReturnValue, 0) == 0;
   const auto target = has_target ? target_of(function, call) : std::nullopt;
@@ -105,6 +107,10 @@ bool record_call(const ApiFunction& function, const CUpti_CallbackData& call) {
   if (function.has_site()) note_context(call.context), note_call_end();
   return true;
 }
+
+void restart_call() { outer.start_ns = now_ns(); }
+
+void end_call() { outer.end_ns = now_ns(); }
 
 void record_pulse(const ApiFunction& function, const CUpti_CallbackData& call) {
   if (call.callbackSite != CUPTI_API_ENTER) return;

@@ -12,6 +12,9 @@ bool is_recording_calls();
 
 // For a call's entry and its exit. Returns whether the thread is now returning to the program.
 bool record_call(const ApiFunction& function, const CUpti_CallbackData& call);
+// A pause of ours within a call is left out of it: the call begins again after one, or ends before one.
+void restart_call();
+void end_call();
 // Takes the place of record_call while CUPTI's records are off, and notes only the time of each launch and wait.
 void record_pulse(const ApiFunction& function, const CUpti_CallbackData& call);
 

@@ -13,6 +13,8 @@ std::mutex contexts_mutex;
 std::set<CUcontext>& contexts = *new std::set<CUcontext>;
 std::atomic<CUcontext> last_noted = nullptr;
 
+}  // namespace
+
 bool drain(CUcontext context, std::uint64_t deadline_ns) {
   const Driver& driver = cupti.driver;
   if (driver.push_context(context) != CUDA_SUCCESS) return false;
@@ -26,8 +28,6 @@ bool drain(CUcontext context, std::uint64_t deadline_ns) {
   driver.pop_context(&context);
   return result == CUDA_SUCCESS;
 }
-
-}  // namespace
 
 void note_context(CUcontext context) {
   if (context == nullptr || context == last_noted) return;

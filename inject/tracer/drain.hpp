@@ -10,6 +10,7 @@ void note_context(CUcontext context);
 void forget_context(CUcontext context);
 void forget_contexts();
 
+bool drain(CUcontext context, std::uint64_t deadline_ns);
 // Returns whether all that was launched in the noted contexts has ended within that time.
 bool drain_contexts(std::uint64_t patience_ns);
 

@@ -5,6 +5,7 @@
 
 #include "inject/tracer/attachment.hpp"
 #include "inject/tracer/pytorch_detail.hpp"
+#include "inject/tracer/recorder.hpp"
 #include "inject/tracer/trace_file.hpp"
 
 namespace hotwarp::trace {
@@ -16,6 +17,7 @@ void follow_order(bool is_late) {
   // An earlier window is ended first, and a trace that cannot be written is not worth its cost.
   if (order.mode != Mode::kFinish && !file.open(order.window)) order.mode = Mode::kSleep;
   go_towards(order, is_late);
+  if (order.mode == Mode::kTrace) read_wanted_launches(order.window);
   static std::pair<std::uint32_t, std::uint32_t> last_asked;
   if (order.mode != Mode::kTrace || file.window() == 0) {
     end_detail();

@@ -17,6 +17,8 @@ namespace hotwarp::trace {
 constexpr std::string_view kMagic = "\x89hotwarp-trace\n";
 constexpr std::uint8_t kVersion = 1;
 constexpr std::string_view kExtension = ".hwtrace";
+// What a thread does in these ranges is none of the program's work. hotwarp_first_steps.py opens the first.
+constexpr std::string_view kFirstStepsRange = "hotwarp: first steps", kRecordingRange = "hotwarp: recording";
 constexpr std::size_t kLongestText = 1U << 20U;
 
 enum class Tag : std::uint8_t {

@@ -156,7 +156,8 @@ std::optional<Error> capture_program(Session& session, const CounterSetup& setup
   const CaptureOptions& options = session.options();
   const InterruptHold hold;  // An interrupt between two runs then cuts the next one short.
   if (!options.is_trial) announce_runs(session);
-  TracedRun traced = trace_program(session);
+  Recorder recorder(session);
+  TracedRun traced = trace_program(session, options.records() ? &recorder : nullptr);
   const bool goes_on = traced.result.ending == ProcessResult::Ending::kLeftRunning;
   const nvidia::MachineStatus machine = nvidia::query_machine(goes_on ? traced.profile.timelines.size() : 0);
   record_environment(session, traced, machine);
@@ -175,6 +176,7 @@ std::optional<Error> capture_program(Session& session, const CounterSetup& setup
     throw Error(failure);
   }
   if (!session.was_cut_short() && is_worth_a_plain_run(session, traced)) time_plain_run(session, traced);
+  recorder.finish(traced);
   if (!session.was_cut_short() && options.sanitize) sanitize(session, traced);
   if (!session.was_cut_short() && !options.timeline_only) collect_counters(session, setup, traced);
   if (!take_interrupts() && !session.was_cut_short()) return std::nullopt;

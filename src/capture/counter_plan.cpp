@@ -110,14 +110,6 @@ void add_kernels(const Timeline& whole, const pipeline::AnalyzeOptions& options,
   }
 }
 
-// Replayed alone, such a kernel waits for ever for its peers. So a name that only suggests it is enough.
-bool communicates(const Kernel& kernel) {
-  return is_communication(kernel.name) ||
-         contains_any(to_lower(kernel.name),
-                      {"mscclpp", "deep_ep", "cross_device_reduce", "all_reduce", "allreduce", "all_gather",
-                       "allgather", "reduce_scatter", "reducescatter", "all_to_all", "alltoall", "userbuffers"});
-}
-
 // The first launches past the warm-up that are within a quarter of the median time, since the work may change as the
 // run goes on.
 std::vector<std::uint64_t> typical_launches(const Shape& shape, std::size_t skip) {
@@ -283,7 +275,7 @@ CounterPlan plan_counters(const std::vector<Timeline>& timelines, const CaptureO
     absent.erase(kernel.name);
     const bool is_wanted = options.analysis.kernel.empty() ? earlier.contains(kernel.name) || is_hot(kernel)
                                                            : pattern.found_in(kernel.name);
-    if (is_wanted && communicates(kernel)) {
+    if (is_wanted && may_communicate(kernel.name)) {
       plan.notices.push_back({NoticeKind::kMissingData,
                               strf("{} communicates with other GPUs and cannot be replayed, so it has no counters.",
                                    short_name(kernel.name))});

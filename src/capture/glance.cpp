@@ -11,7 +11,7 @@
 namespace hotwarp::capture {
 namespace {
 
-void add_steps(const measure::Screened& run, const pipeline::AnalyzeOptions& options, Glance& glance) {
+void add_steps(const measure::Screened& run, const pipeline::AnalyzeOptions& options, bool wants_hot, Glance& glance) {
   constexpr double kLeastIdleShare = 0.05;  // With less, the step is within a twentieth of its untraced time.
   const View& timeline = run.view.timeline;
   const auto found = measure::find_loops(run, measure::StageTree(timeline), {options.range, options.step_at});
@@ -19,6 +19,7 @@ void add_steps(const measure::Screened& run, const pipeline::AnalyzeOptions& opt
   if (steps && !steps->state.is_judged) return;
   glance.awaited = found.awaited;
   if (!steps) return;
+  if (wants_hot) glance.hot = hot_kernels(run, steps, options);
   const SteadyState& state = steps->state;
   const Nanos idle_ns = measure::without_busy_times(steps->span, timeline).duration();
   glance.steps = {state.steps,
@@ -31,7 +32,8 @@ void add_steps(const measure::Screened& run, const pipeline::AnalyzeOptions& opt
 
 }  // namespace
 
-Glance glance_at(const std::string& trace, const pipeline::AnalyzeOptions& options, SiteNames& names) try {
+Glance glance_at(const std::string& trace, const pipeline::AnalyzeOptions& options, SiteNames& names,
+                 bool wants_hot) try {
   const auto read = [&] {
     import::ByteSource source = import::ByteSource::open(trace);
     return import::read_hotwarp_trace(source, {.range = options.range}, names.records());
@@ -55,7 +57,7 @@ Glance glance_at(const std::string& trace, const pipeline::AnalyzeOptions& optio
   // The program goes on beyond what has been written.
   if (own.pauses.empty() || is_over(own.pauses.back()))
     own.pauses.push_back({measure::extent_of(View{timeline}).end, kLatestTime});
-  add_steps(measure::screen(timeline, options.range), options, glance);
+  add_steps(measure::screen(timeline, options.range), options, wants_hot, glance);
   return glance;
 } catch (const Error&) {
   return {};

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "capture/hot_kernels.hpp"
 #include "capture/site_names.hpp"
 #include "model/basics.hpp"
 #include "pipeline/options.hpp"
@@ -24,10 +25,11 @@ struct Glance {
   bool can_pause = false, launches_graphs = false;
   bool is_timing = false;  // The tracer has detached, and its pulses have begun to come.
   bool is_pytorch = false;
-  std::size_t details = 0;  // How often some steps have been described in detail.
+  std::size_t details = 0;          // How often some steps have been described in detail.
+  std::vector<HotKernel> hot = {};  // Of the steps.
 };
 
 // A trace that cannot be read yet shows nothing.
-Glance glance_at(const std::string& trace, const pipeline::AnalyzeOptions& options, SiteNames& names);
+Glance glance_at(const std::string& trace, const pipeline::AnalyzeOptions& options, SiteNames& names, bool wants_hot);
 
 }  // namespace hotwarp::capture

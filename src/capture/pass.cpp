@@ -37,10 +37,10 @@ ProcessResult Pass::run(const std::string& name, const std::string& doing, Proce
   spec.ends_all_it_started = true;
   const std::string budget = format_duration(1e9 * budget_s_);
   print_message(strf("{}, in at most {}", doing, budget));
-  spec.is_enough = [&, shown_s = 0]() mutable {
+  spec.is_enough = [&, shown_s = 0, is_enough = spec.is_enough]() mutable {
     if (const auto seconds = static_cast<int>(spent_s()); std::exchange(shown_s, seconds) != seconds)
       show_wait(strf("{}: {} s of at most {}", doing, seconds, budget), seconds);
-    return false;
+    return is_enough && is_enough();
   };
   try {
     ProcessResult result = session_.run(name, spec, {folder()});

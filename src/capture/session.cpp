@@ -14,6 +14,7 @@
 #include "base/signals.hpp"
 #include "base/text.hpp"
 #include "store/outputs_file.hpp"
+#include "store/recordings.hpp"
 #include "store/result_folder.hpp"
 
 namespace hotwarp::capture {
@@ -122,8 +123,10 @@ bool Session::has_capture() const {
 
 void Session::replace_result_in(const std::string& parent) {
   const std::string draft = folder_, absolute_draft = absolute_folder_;
+  const std::string replaced = store::recording_in(parent);
   folder_ = store::install_result(draft, parent, true, manifest_);
   absolute_folder_ = std::filesystem::canonical(folder_);
+  store::hand_over_result(replaced, manifest_.recording, absolute_folder_);
   for (Notice& notice : manifest_.notices) notice.text = replace_all(notice.text, draft, folder_);
   for (std::string& command : manifest_.environment.capture_commands)
     command = replace_all(command, absolute_draft, absolute_folder_);

@@ -48,6 +48,7 @@ struct CaptureOptions {
   bool without_shapes = false;
   bool without_accesses = false;
   bool without_results = false;
+  bool without_recording = false;
   bool sanitize = false;
   bool force_counters = false;  // Even in a job of several ranks.
 
@@ -56,6 +57,8 @@ struct CaptureOptions {
   std::string metric_set, clock_control, cache_control;  // If empty, that result's, else our default.
   std::size_t skip = 1;                                  // Launches of each kernel and shape that count as warm-up.
   std::size_t count = 16;                                // The most launches to profile.
+
+  bool records() const { return !without_recording && !timeline_only && !is_trial && !is_repeat && job.empty(); }
 };
 
 class Session {

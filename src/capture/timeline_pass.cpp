@@ -96,16 +96,27 @@ ProcessResult run_and_record(Session& session, ProcessSpec spec, const std::stri
   return result;
 }
 
-TracedRun trace_with_cupti(Session& session) {
+// Recording launches and reading tensors is none of the program's time.
+Nanos longest_own_work_ns(const std::vector<Timeline>& timelines) {
+  Nanos longest_ns = 0;
+  for (const Timeline& timeline : timelines) {
+    if (timeline.own_tracing)
+      longest_ns = std::max(longest_ns, measure::TimeSet(timeline.own_tracing->hooked).duration());
+  }
+  return longest_ns;
+}
+
+TracedRun trace_with_cupti(Session& session, Recorder* recorder) {
   const CaptureOptions& options = session.options();
   // It lies in the result folder, which unlike /tmp is likely to be shared by a cluster's nodes and to allow running
   // code.
   const TemporaryFolder folder(session.path("."));
   set_up_tracer(folder.path());
   const Window window(folder.path(), options.extent.keep_running ? Holding::kNever : Holding::kAllowed);
-  Watch watch(window, options, site_names(session));
+  Watch watch(window, options, site_names(session), recorder);
   ProcessSpec spec = session.program_under({});
   inject(folder.path(), spec);
+  if (recorder != nullptr) Recorder::enable(spec);
   spec.echo = !options.is_repeat;
   spec.is_enough = [&] { return watch.is_enough(); };
   spec.before_ending = [&] {
@@ -124,6 +135,8 @@ TracedRun trace_with_cupti(Session& session) {
   if (run.result.ending == ProcessResult::Ending::kLeftRunning) window.close(trace::Mode::kSleep);
   keep_traces(session, window, run);
   session.note_shapes(run.profile.timelines);
+  if (recorder != nullptr) recorder->note_end(window);
+  run.result.wall_ns -= longest_own_work_ns(run.profile.timelines);
   if (run.result.succeeded() && !run.result.had_enough() && options.extent.delay_s == 0)
     session.manifest().wall.traced_ns = run.result.wall_ns;
   return run;
@@ -131,7 +144,7 @@ TracedRun trace_with_cupti(Session& session) {
 
 }  // namespace
 
-TracedRun trace_program(Session& session) {
+TracedRun trace_program(Session& session, Recorder* recorder) {
   const std::string& choice = session.options().tracer;
   if (choice == "nsys") return trace_with_nsys(session);
   if (embedded_tracer().empty()) {
@@ -140,7 +153,7 @@ TracedRun trace_program(Session& session) {
                 "Build it again with CUDA_HOME set to a CUDA toolkit, or install Nsight Systems and use --tracer nsys.",
                 ExitStatus::kChildFailed);
   }
-  TracedRun run = trace_with_cupti(session);
+  TracedRun run = trace_with_cupti(session, recorder);
   const bool tracer_failed = run.result.succeeded() && run.profile.timelines.empty() && !run.problem.empty();
   if (!tracer_failed || !choice.empty() || !nvidia::find_nsys()) return run;
   if (!may_repeat(session, NoticeKind::kMissingData, "Nsight Systems was not tried")) return run;

@@ -1,6 +1,7 @@
 // The run that is traced, and the one that is only timed.
 #pragma once
 
+#include "capture/recorder.hpp"
 #include "capture/session.hpp"
 
 namespace hotwarp::capture {
@@ -17,7 +18,7 @@ struct TracedRun {
 constexpr const char* kLastingLog = "program.log";
 
 // Lists the traces in the manifest. Throws Error if there is no tracer to use.
-TracedRun trace_program(Session& session);
+TracedRun trace_program(Session& session, Recorder* recorder = nullptr);
 
 // The same for a window of a dormant job. Ctrl-C ends the window, and nothing else.
 TracedRun trace_job(Session& session);

@@ -31,8 +31,8 @@ std::uint64_t steps_to_time(const Glance::Steps& steps) {
 
 }  // namespace
 
-Watch::Watch(const Window& window, const CaptureOptions& options, SiteNames names)
-    : window_(window), options_(options), names_(std::move(names)) {
+Watch::Watch(const Window& window, const CaptureOptions& options, SiteNames names, Recorder* recorder)
+    : window_(window), options_(options), recorder_(recorder), names_(std::move(names)) {
   if (options.extent.delay_s == 0) enter(Phase::kTracing);
 }
 
@@ -85,7 +85,8 @@ void Watch::glance() {
   trace_bytes_ = largest.first;
   if (trace_bytes_ > kMostWatchedBytes) return show_steps();
   glanced_at_s_ = now_s();
-  next_ = std::async(std::launch::async, glance_at, largest.second, options_.analysis, std::ref(names_));
+  next_ = std::async(std::launch::async, glance_at, largest.second, options_.analysis, std::ref(names_),
+                     recorder_ != nullptr && !recorder_->has_ordered());
 }
 
 // In a run that is traced to its end, the pause must be a small part, and the loop must be likely to outlast it. One
@@ -115,6 +116,21 @@ bool Watch::awaits_detail() {
   return seen_.details == details_before_ && now_s() < detail_due_s_;
 }
 
+// Asks for launches of the hot kernels once the loop looks set to go on, and returns whether they are still to come.
+// The pauses would be much of a short program's own figures, and such a program is cheap to run again.
+bool Watch::awaits_recording() {
+  constexpr double kShortestLoopS = 1, kSlackS = 0.5, kSteps = 3, kLongestS = 120;
+  const auto& steps = seen_.steps;
+  if (recorder_ == nullptr || !steps) return false;
+  const bool lasts = steps->traced >= kSteps && seconds_of(*steps, steps->traced) >= kShortestLoopS;
+  const bool was_ordered = recorder_->has_ordered();
+  if (!was_ordered && (lasts || has_its_steps())) recorder_->order(window_, seen_.hot);
+  if (!recorder_->has_ordered()) return false;
+  if (!was_ordered) ordered_at_s_ = now_s();
+  if (!was_ordered || recorder_->is_under_way()) recording_due_s_ = now_s() + kSlackS + kSteps * seconds_of(*steps, 1);
+  return now_s() < std::min(recording_due_s_, ordered_at_s_ + kLongestS) && !recorder_->is_done();
+}
+
 // A guess may end the tracing of a program that goes on, or a run whose writes are thrown away, but never a real run.
 // It is believed once it has more turns than a model has layers, or lasts longer than a forward pass.
 bool Watch::has_its_steps() const {
@@ -130,7 +146,7 @@ bool Watch::has_its_steps() const {
 }
 
 void Watch::go_on_tracing() {
-  if (awaits_detail()) return;
+  if (awaits_detail() || awaits_recording()) return;
   const Extent& extent = options_.extent;
   if (!extent.ends_early()) {
     if (!is_worth_a_pause()) return;

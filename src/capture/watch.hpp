@@ -5,6 +5,7 @@
 #include <future>
 
 #include "capture/glance.hpp"
+#include "capture/recorder.hpp"
 #include "capture/session.hpp"
 #include "capture/window.hpp"
 
@@ -12,7 +13,7 @@ namespace hotwarp::capture {
 
 class Watch {
  public:
-  Watch(const Window& window, const CaptureOptions& options, SiteNames names);
+  Watch(const Window& window, const CaptureOptions& options, SiteNames names, Recorder* recorder = nullptr);
 
   // Call it many times a second. It never waits.
   bool is_enough();
@@ -28,12 +29,15 @@ class Watch {
   void go_on_timing();
   void show_steps();
   bool awaits_detail();
+  bool awaits_recording();
   bool has_its_steps() const;
   std::string progress() const;
   bool is_worth_a_pause() const;
 
   const Window& window_;
   const CaptureOptions& options_;
+  Recorder* recorder_;
+  double ordered_at_s_ = 0, recording_due_s_ = 0;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   Phase phase_ = Phase::kDelay;
   double phase_since_s_ = 0;

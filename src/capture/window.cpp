@@ -17,6 +17,7 @@
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "capture/embedded_tracer.hpp"
+#include "inject/tracer/trace_format.hpp"
 #include "nvidia/nvidia_tools.hpp"
 
 namespace hotwarp::capture {
@@ -120,7 +121,10 @@ bool Window::is_being_traced() const {
 
 std::vector<std::string> Window::traces() const {
   std::vector<std::string> paths;
-  for (const auto& entry : std::filesystem::directory_iterator(path_)) paths.push_back(entry.path());
+  for (const auto& entry : std::filesystem::directory_iterator(path_)) {
+    if (entry.path().extension() == trace::kExtension || entry.path().extension() == trace::kOpenExtension)
+      paths.push_back(entry.path());
+  }
   return paths;
 }
 

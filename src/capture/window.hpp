@@ -35,6 +35,7 @@ class Window {
   // With kSleep or kFinish. It waits until the tracers have written all they have.
   void close(trace::Mode mode) const;
 
+  std::string path(const char* name) const { return path_ + "/" + name; }
   // Whole or still growing.
   std::vector<std::string> traces() const;
   // Whether some tracer has touched its trace in the last few seconds.

@@ -12,6 +12,8 @@ void add_attach_command(Command& root);
 void add_try_command(Command& root);
 void add_compare_command(Command& root);
 void add_list_command(Command& root);
+void add_recordings_command(Command& root);
+void add_replay_command(Command& root);
 void add_run_command(Command& root);
 void add_reduce_command(Command& root);
 void add_export_command(Command& root);

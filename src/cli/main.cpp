@@ -12,6 +12,7 @@ void add_commands(Command& root) {
   add_profile_command(root);
   add_analyze_command(root);
   add_try_command(root);
+  add_replay_command(root);
   add_compare_command(root);
   add_launch_command(root);
   add_attach_command(root);
@@ -20,6 +21,7 @@ void add_commands(Command& root) {
   add_run_command(root);
   add_reduce_command(root);
   add_export_command(root);
+  add_recordings_command(root);
   add_doctor_command(root);
   add_completion_command(root);
 }

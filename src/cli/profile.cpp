@@ -55,7 +55,7 @@ ExitStatus run_profile(ProfileArguments& arguments) {
 }
 
 void add_counter_options(Command& command, capture::CaptureOptions& options) {
-  command.flag("--timeline-only", options.timeline_only, "Collect no counters and no accesses");
+  command.flag("--timeline-only", options.timeline_only, "Collect no counters and no accesses, and record nothing");
   command.flag("--no-accesses", options.without_accesses, "Do not patch hot kernels to record what they touch");
   command.option("--like", "BASELINE", options.like, "Collect the same kernels and metrics as this earlier result");
   command
@@ -105,6 +105,7 @@ void add_profile_command(Command& root) {
                "Let further passes write to your files, as the first run does");
   command.flag("--no-results", arguments->capture.without_results,
                "Keep nothing of what it prints, writes and computes for `compare` to check");
+  command.flag("--no-recording", arguments->capture.without_recording, "Record no launches for `replay`");
   command.option("--frames", "N", arguments->frames, "How many frames a benchmark runs").between(1, 1e9);
   add_counter_options(command, arguments->capture);
   command.on_run([arguments] { return run_profile(*arguments); });

@@ -1,4 +1,4 @@
-// The one loop of paired rounds, for `run` and `try`.
+// The one loop of paired rounds, for `run`, `try` and `replay`.
 #pragma once
 
 #include <functional>

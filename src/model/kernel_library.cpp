@@ -119,6 +119,13 @@ bool is_communication(std::string_view kernel_name) {
   return library == Library::kNccl || library == Library::kCollectives;
 }
 
+bool may_communicate(std::string_view kernel_name) {
+  return is_communication(kernel_name) ||
+         contains_any(to_lower(kernel_name),
+                      {"mscclpp", "deep_ep", "cross_device_reduce", "all_reduce", "allreduce", "all_gather",
+                       "allgather", "reduce_scatter", "reducescatter", "all_to_all", "alltoall", "userbuffers"});
+}
+
 bool is_fp32_matrix_kernel(std::string_view kernel_name) {
   static const Pattern kOnFp32Cores(R"(sgemm|scudnn|_f32f32_f32f32_f32_\w*ffma|simt_s\w*(gemm|fprop|grad))");
   static const Pattern kOnTensorCores(R"(tensorop|tf32|wmma|_[sh](884|1688|16816))");

@@ -46,6 +46,8 @@ LibraryRange library_range(std::string_view range_name);
 
 // Its time includes waiting for other ranks.
 bool is_communication(std::string_view kernel_name);
+// Replayed alone, such a kernel waits for ever for its peers. So a name that only suggests it is enough.
+bool may_communicate(std::string_view kernel_name);
 
 // A library's matrix product or convolution that runs in FP32 without tensor cores.
 bool is_fp32_matrix_kernel(std::string_view kernel_name);

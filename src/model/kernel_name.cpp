@@ -82,6 +82,18 @@ std::string kernel_name(const KernelLaunch& launch) {
   return name.empty() ? "(unnamed)" : std::string(name);
 }
 
+std::vector<std::string> parameters_of(std::string_view signature) {
+  const std::size_t open = find_last_outside(signature, "(");
+  std::vector<std::string> parameters;
+  if (open == std::string_view::npos || !signature.ends_with(')')) return parameters;
+  for (std::string_view rest = signature.substr(open + 1, signature.size() - open - 2); !trim(rest).empty();) {
+    const std::size_t comma = find_last_outside(rest, ",");
+    parameters.emplace(parameters.begin(), trim(rest.substr(comma + 1)));
+    rest = rest.substr(0, comma == std::string_view::npos ? 0 : comma);
+  }
+  return parameters;
+}
+
 std::string base_name(std::string_view name) {
   const std::string_view own = unqualified(name);
   return std::string(own.substr(0, own.find_first_of("<[", 1)));

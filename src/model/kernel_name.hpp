@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/basics.hpp"
 
@@ -11,6 +12,9 @@ namespace hotwarp::inline model {
 // Without return type or parameters; template arguments stay. From the mangled name if there is one, so that it
 // does not depend on the tool.
 std::string kernel_name(const KernelLaunch& launch);
+
+// What stands between the commas of the last parentheses, as of "f<int>(float const*, pair<int, int>)".
+std::vector<std::string> parameters_of(std::string_view signature);
 
 // The function's own identifier: "gemm" for "lib::gemm<float, 4>".
 std::string base_name(std::string_view name);

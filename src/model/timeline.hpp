@@ -110,7 +110,7 @@ struct OwnTracing {
   std::vector<Pulse> pulses = {};
   StringPool pulse_names = {};
   std::vector<Interval> detailed = {};  // Slowed by the recording of shapes and memory.
-  std::vector<Interval> hooked = {};    // In which the data of the first steps was read.
+  std::vector<Interval> hooked = {};    // In which hotwarp read the first steps' data, or recorded a launch.
 };
 
 struct ProcessId {

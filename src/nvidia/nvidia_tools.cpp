@@ -102,6 +102,11 @@ std::optional<std::string> find_sanitizer() {
   return first_program(toolkit_folders(), "bin/compute-sanitizer");
 }
 
+std::optional<std::string> find_nvcc() {
+  const auto path = find_on_path("nvcc");
+  return path ? std::filesystem::absolute(*path).string() : first_program(toolkit_folders(), "bin/nvcc");
+}
+
 std::optional<PatchingKit> find_patching_kit() {
   std::vector<std::string> roots = toolkit_folders();
   for (const std::string& prefix : python_prefixes())

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "result/finding.hpp"
+
 namespace hotwarp::pipeline {
 
 struct AnalyzeOptions {
@@ -12,6 +14,7 @@ struct AnalyzeOptions {
   std::string source_folder = {};  // Where to look for kernels' definitions.
   bool keep_view = false;          // Also make the timeline for drawing.
   bool whole_run = false;          // Look for no steps.
+  std::vector<KernelScales> what_ifs = {};
 };
 
 }  // namespace hotwarp::pipeline

@@ -56,6 +56,7 @@ Notice first_step_notice(const std::string& awaited) {
 
 ProcessReport analyze_process(const Timeline& timeline, const AnalyzeOptions& options,
                               const diagnose::CounterIndex& counters, diagnose::Context context) {
+  context.what_ifs = options.what_ifs;
   measure::Screened run = measure::screen(timeline, options.range);
   const auto sum = [&](const measure::ScopedView& view, const measure::StageTree& stages) {
     ProcessReport totals = measure::sum_timeline(view.timeline, view.scope, stages);

@@ -109,6 +109,10 @@ struct Diagnosis {
   std::vector<Finding> findings;  // Largest saving first, but after any that it needs; those without one last.
   std::vector<PlanStep> plan;
   std::vector<SetAside> set_aside;
+  std::vector<double> what_if_shares = {};  // Of the time that would remain, for each that was asked about.
 };
+
+// What each kernel's time would be multiplied by, by its name.
+using KernelScales = std::map<std::string, double>;
 
 }  // namespace hotwarp::inline result

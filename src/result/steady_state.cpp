@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/format.hpp"
+#include "base/statistics.hpp"
 #include "base/text.hpp"
 
 namespace hotwarp::inline result {
@@ -28,6 +29,10 @@ std::string loop_place(const LoopStats& loop) {
 std::string loop_label(const LoopStats& loop) {
   const std::string place = loop_place(loop);
   return place.empty() ? loop.name : strf("{} ({})", loop.name, place);
+}
+
+double SteadyState::untraced_mean_ns() const {
+  return static_cast<double>(mean_ns) * ratio(untraced_median_ns.value_or(median_ns), median_ns);
 }
 
 double SteadyState::one_time_ns() const {

@@ -95,7 +95,8 @@ struct SteadyState : Period {
 
   Tables tables;  // Of the steady steps alone.
 
-  double one_time_ns() const;  // The warm-up and the one-off events, less the steps that they hold.
+  double untraced_mean_ns() const;  // The traced one, if that is not known.
+  double one_time_ns() const;       // The warm-up and the one-off events, less the steps that they hold.
 };
 
 }  // namespace hotwarp::inline result

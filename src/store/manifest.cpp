@@ -29,6 +29,7 @@ void visit_fields(Is<ManifestFile> auto& it, auto field) {
 
 void visit_fields(Is<Manifest> auto& it, auto field) {
   field("command", it.command)("files", it.files)("environment", it.environment)("wall", it.wall).notices(it.notices);
+  field("recording", it.recording);
 }
 
 namespace {

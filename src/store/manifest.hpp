@@ -40,7 +40,8 @@ struct Manifest {
   std::vector<ManifestFile> files = {};
   Environment environment = {};
   WallTimes wall = {};
-  Notices notices = {};  // Repeated by every report of the folder.
+  Notices notices = {};        // Repeated by every report of the folder.
+  std::string recording = {};  // Its id, if launches were recorded.
 };
 
 // Nothing if the folder has no manifest. Throws Error if it is damaged, too new, or names a path outside the folder.

@@ -69,6 +69,21 @@ std::string to_trials_file(const Trials& trials) {
   return json.finish();
 }
 
+void visit_fields(Is<ReplayedKernel> auto& it, auto field) {
+  field("name", it.name)("is_faithful", it.is_faithful).as("reason", it.reason, PublicTextOrNull());
+  field("launches", it.launches)("program_ns", it.program_ns)("baseline_ns", it.baseline_ns)("variants", it.variants);
+}
+
+std::string to_replay_json(const Replay& replay) {
+  JsonWriter json;
+  json.value([&] {
+    const FieldWriter field{json.field("schema", "hotwarp.replay/1").field("hotwarp", HOTWARP_VERSION), true};
+    field("gpu", replay.gpu)("is_per_step", replay.is_per_step)("step_ns", replay.step_ns);
+    field("predicted_step_ns", replay.predicted_step_ns)("kernels", replay.kernels).notices(replay.notices);
+  });
+  return json.finish();
+}
+
 Trials read_trials_file(const std::string& path) {
   constexpr const char* kRestore = "Restore it, or name the folder's other files one by one.";
   auto trials = read_versioned<Trials>(path, kTrialsSchema, "a file of trials", kRestore);

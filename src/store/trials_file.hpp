@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "result/trials.hpp"
+#include "result/replay.hpp"
 
 namespace hotwarp::store {
 
@@ -12,5 +12,8 @@ constexpr const char* kTrialsName = "trials.json";
 std::string to_trials_file(const Trials& trials);
 // Throws Error if it is damaged or too new.
 Trials read_trials_file(const std::string& path);
+
+// hotwarp.replay/1, whose variants are trials. It is only printed.
+std::string to_replay_json(const Replay& replay);
 
 }  // namespace hotwarp::store

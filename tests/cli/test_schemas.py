@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests" / "data"
 SCHEMAS = {
     kind: json.loads((ROOT / f"schemas/{kind}-1.schema.json").read_text())
-    for kind in ("analysis", "comparison", "trials")
+    for kind in ("analysis", "comparison", "trials", "replay")
 }
 CAPTURES = sorted(
     str(file.relative_to(DATA))

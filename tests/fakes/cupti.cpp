@@ -111,8 +111,10 @@ void call(Function function, Act act, const char* symbol = nullptr, const void* 
 void do_nothing(std::uint32_t /*correlation*/) {}
 
 template <class Work>
-void run_on_gpu(Work work, Function function, std::uint64_t duration_ns, const char* symbol = nullptr) {
+void run_on_gpu(Work work, Function function, std::uint64_t duration_ns, const char* symbol = nullptr,
+                const void* arguments = nullptr, void (*act)() = nullptr) {
   const auto queue = [&](std::uint32_t correlation) {
+    if (act != nullptr) act();
     const std::lock_guard lock(state.mutex);
     work.correlationId = correlation;
     work.streamId = kDefaultStream;
@@ -123,7 +125,7 @@ void run_on_gpu(Work work, Function function, std::uint64_t duration_ns, const c
     state.holds_unfinished_work |= duration_ns == 0;
     state.has_endless_kernel |= duration_ns == 0;
   };
-  call(function, queue, symbol);
+  call(function, queue, symbol, arguments);
 }
 
 void describe_machine() {
@@ -168,8 +170,8 @@ CUptiResult cuptiGetGraphNodeId(CUgraphNode node, std::uint64_t* id) {
   return *id = reinterpret_cast<std::uintptr_t>(node), CUPTI_SUCCESS;
 }
 CUptiResult cuptiGetContextId(CUcontext, std::uint32_t* id) { return *id = kContext, CUPTI_SUCCESS; }
-CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream, std::uint8_t, std::uint32_t* id) {
-  return *id = kDefaultStream, CUPTI_SUCCESS;
+CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, std::uint8_t, std::uint32_t* id) {
+  return *id = kDefaultStream + (stream != nullptr ? 1 : 0), CUPTI_SUCCESS;
 }
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   return change([&] { state.enabled.insert(kind); });
@@ -267,8 +269,14 @@ int fake_is_attached() {
   return state.callbacks.empty() ? fake_is_tracing() : 1;
 }
 
+void fake_load_module(const char* cubin, std::size_t bytes) {
+  CUpti_ModuleResourceData module{0, bytes, cubin};
+  const CUpti_ResourceData resource{.resourceDescriptor = &module};
+  tell(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &resource);
+}
+
 // A duration of 0 stands for a kernel that never ends.
-void fake_launch(const char* name, int grid, int block, int duration_ns) {
+void fake_launch_with(const char* name, int grid, int block, int duration_ns, const void* parameters, void (*act)()) {
   call(kGetDevice, do_nothing);
   const char* symbol = state.strings.insert(name).first->c_str();
   run_on_gpu(CUpti_ActivityKernel9{.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
@@ -280,7 +288,11 @@ void fake_launch(const char* name, int grid, int block, int duration_ns) {
                                    .blockY = 1,
                                    .blockZ = 1,
                                    .name = symbol},
-             kLaunch, duration_ns, symbol);
+             kLaunch, duration_ns, symbol, parameters, act);
+}
+
+void fake_launch(const char* name, int grid, int block, int duration_ns) {
+  fake_launch_with(name, grid, block, duration_ns, nullptr, nullptr);
 }
 
 void fake_launch_graph(int duration_ns) {

@@ -24,6 +24,7 @@ IN_CONTAINER = [sys.executable, str(HERE.parent / "fakes/container.py"), "no-nam
 LONGEST_CASE_S = 120
 WORK = Path(tempfile.mkdtemp(prefix="hotwarp-gpu-"))
 PROGRAM = str(WORK / "program")
+os.environ["HOTWARP_RECORDINGS"] = str(WORK / "recordings")
 
 
 def run(folder, *words, **options):
@@ -170,12 +171,35 @@ def try_build(folder):
     return f"fast_math {trial['change_pct']:.0f}%"
 
 
+def replay(mode, folder, *flags):
+    source = Path(shutil.copy(HERE / "replayed.cu", folder))
+    run(folder, "nvcc", "-O3", "-lineinfo", "-arch=native", source, "-o", "program", "-lcuda")
+    printed = run(folder, "./program", mode)
+    analysis = hotwarp(folder, "profile", "--no-accesses", "--ncu-path", "true", *flags, "--", "./program", mode)
+    assert flags or (folder / "out/timeline.log").read_text() == printed
+    assert (folder / "out/recording.log").exists() == (not flags and mode != "long")
+    assert not [row for row in analysis["transfers"] if row["direction"] == "device_to_host" and row["count"] > 1]
+    rows = {}
+    for name, old, new in ("right", "kStride = 32", "kStride = 1"), ("wrong", "at >= count", "at >= count - 1"):
+        source.write_text((HERE / "replayed.cu").read_text().replace(old, new))
+        result = json.loads(run(folder, HOTWARP, "replay", "out", "--format", "json"))
+        (kernel,) = result["kernels"]
+        assert kernel["is_faithful"] == (mode != "texture"), kernel
+        if mode == "texture":
+            return kernel["reason"][:60]
+        (rows[name],) = kernel["variants"]
+    assert (rows["right"]["outcome"], rows["right"]["results"]) == ("faster", "agree"), rows["right"]
+    assert rows["wrong"]["outcome"] == "different_results", rows["wrong"]
+    return f"{kernel['baseline_ns'] / kernel['program_ns']:.3f} of its time; {rows['right']['results_text']}"
+
+
 def timers(folder):
     environment = os.environ | {"HOTWARP_TIMER_OUTPUT": "/dev/null", "HOTWARP_TIMER_MODE": "sync"}
     return run(folder, WORK / "timer_check", env=environment).strip()
 
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1", "--nproc-per-node=2"]
+REPLAYED = ["plain", "once", "long", "pool", "virtual", "pinned", "atomics", "cooperative", "texture"]
 CASES = {
     "attach": partial(attach, "server"),
     "attach_graph": partial(attach, "graph-server"),
@@ -186,6 +210,8 @@ CASES = {
     "threads": partial(stream, "threads", 400),
     **{case.__name__: case for case in (tensor_cores, sanitizer, in_a_container, in_a_user_namespace, in_place)},
     "over_budget": over_budget,
+    **{f"replay_{mode}": partial(replay, mode) for mode in REPLAYED},
+    "replay_steps": lambda folder: replay("long", folder, "--steps", "20"),
     "torchrun": partial(launcher, [*TORCHRUN, TRAINING[1], "ranks"]),
     "idle_parent": partial(launcher, [*TRAINING, "parent"]),
     **{case.__name__: case for case in (graph_pause, loader_workers, own_profiler, try_switch, try_build, timers)},

@@ -32,7 +32,7 @@ void Ledger::differs(const std::string& text, std::string remedy) {
   if (!difference_) difference_ = {without_secrets(text), std::move(remedy)};
 }
 
-Results Ledger::results() && {
+Results Ledger::results(std::string_view if_equal) && {
   using enum Results::Outcome;
   Results results{.compared = computed_, .ignored = std::move(ignored_)};
   for (std::string& what : plain_) list_once(std::move(what), results.compared);
@@ -50,7 +50,7 @@ Results Ledger::results() && {
                             "from a fixed seed; or give --check to `run` or `try`."});
   }
   const auto& [share, what] = *farthest_;
-  return end(kAgree, {share > 0 ? strf("{} within {:.2g}%", what, 100 * share) : what + " unchanged", ""});
+  return end(kAgree, {share > 0 ? strf("{} within {:.2g}%", what, 100 * share) : strf("{} {}", what, if_equal), ""});
 }
 
 bool Leeway::ignores(std::string_view text) const {

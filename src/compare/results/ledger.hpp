@@ -19,7 +19,8 @@ class Ledger {
   void differs(const std::string& text, std::string remedy = {});
 
   bool has_difference() const { return difference_.has_value(); }
-  Results results() &&;
+  bool has_evidence() const { return farthest_.has_value(); }
+  Results results(std::string_view if_equal = "unchanged") &&;
 
  private:
   struct Remark {

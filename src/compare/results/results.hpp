@@ -1,4 +1,5 @@
-// The one judge of results, for `try`, `run` and `compare`. docs/results.md explains it.
+// The one judge of results, for `try`, `run` and `compare`; buffers.hpp is its part for `replay`. docs/results.md
+// explains it.
 #pragma once
 
 #include <optional>

@@ -51,6 +51,15 @@ Edit shortening(const Program& program, const Opportunity& opportunity) {
   return {{}, on_device};
 }
 
+Outcome with_scaled_kernels(const Program& program, const KernelScales& scales) {
+  const Edit scaling{{}, [&](Index /*index*/, DeviceStep& step) {
+                       const KernelStats* kernel = program.kernel(step);
+                       if (kernel != nullptr && scales.contains(kernel->name))
+                         step.duration_ns *= static_cast<float>(scales.at(kernel->name));
+                     }};
+  return program.schedule.replay({&scaling});
+}
+
 void add_launching_lines(const Program& program, Opportunity& opportunity) {
   if (opportunity.shortens.empty() || program.sites.empty()) return;
   Sightings launches(program);
@@ -160,6 +169,8 @@ void diagnose_timeline(const View& timeline, const measure::Scope& scope, const 
   for (const DeviceTime& device : report.time.devices) idle_ns = std::max(idle_ns, device.idle_ns);
   finish(found, forecast, {now, span_ns, static_cast<double>(idle_ns), 0, report.time.untraced_span_ns.has_value()},
          context, std::move(sound), report);
+  for (const KernelScales& scales : context.what_ifs)
+    report.diagnosis.what_if_shares.push_back(ratio(with_scaled_kernels(program, scales).run_ns, now.run_ns));
 }
 
 void diagnose_totals(const Context& context, ProcessReport& report) {

@@ -18,6 +18,7 @@ struct Context {
   TracingCost tracing = {};
   Nanos doubtful_idle_ns = 0;  // The GPU looks idle for this long where the capture may have lost its work.
   std::uint64_t steps = 0;     // That the timeline holds, if it has been narrowed to them.
+  std::vector<KernelScales> what_ifs = {};
 };
 
 // `timeline` has been squeezed to `scope`. Savings count only as far as they shorten the critical path.

@@ -42,6 +42,8 @@ Benchmark command_benchmark(std::vector<std::string> command, const BenchmarkCho
 // The words of a command that was given as one string, with quotes and backslashes read as a shell does.
 // One that needs a real shell, for a pipe or a variable, becomes `sh -c COMMAND`.
 std::vector<std::string> split_command(std::string_view text);
+// Only quotes and backslashes are read.
+std::vector<std::string> split_words(std::string_view text);
 // The same for a command that is not timed, so that `env` can take any NAME=VALUE before it.
 std::vector<std::string> split_check(std::string_view text);
 

@@ -26,6 +26,16 @@ Outcome outcome_of(const Trial& trial, const compare::ChangeEstimate& change, do
 
 }  // namespace
 
+void judge_time(double threshold_pct, Trial& trial) {
+  const auto change = compare::estimate_change(trial.baseline_samples_ns, trial.samples_ns, true);
+  trial.outcome = change ? outcome_of(trial, *change, threshold_pct) : Outcome::kInconclusive;
+  trial.time_ns = change ? change->candidate : trial.samples_ns.back();
+  trial.change_pct = change ? change->change_pct() : 100 * (*trial.time_ns / trial.baseline_samples_ns.back() - 1);
+  if (!change) return;
+  trial.low_pct = change->low_pct;
+  trial.high_pct = change->high_pct;
+}
+
 // Python's last line is its error, unless a hint or a warning at exit follows.
 std::string why_it_failed(const ProcessResult& result) {
   static const Pattern kError(R"((?i)^[\w.]*(error|exception)\b|\berror\b)");
@@ -97,16 +107,6 @@ void Record::add(const Run& run) {
   has_failed_check_ |= run.check && !run.check->succeeded();
 }
 
-void Record::judge_time() {
-  const auto change = compare::estimate_change(trial_.baseline_samples_ns, trial_.samples_ns, true);
-  trial_.outcome = change ? outcome_of(trial_, *change, threshold_pct_) : Outcome::kInconclusive;
-  trial_.time_ns = change ? change->candidate : last_ns_;
-  trial_.change_pct = change ? change->change_pct() : 100 * (last_ns_ / trial_.baseline_samples_ns.back() - 1);
-  if (!change) return;
-  trial_.low_pct = change->low_pct;
-  trial_.high_pct = change->high_pct;
-}
-
 void Record::judge_results(const Record& baseline) {
   compare::ResultOptions judging = options_->results;
   judging.precision_pct = std::max(variant_.tolerance_pct(), precision_pct_);
@@ -134,7 +134,7 @@ void Record::pair_with(const Record& baseline) {
 
 void Record::judge(const Record& baseline) {
   trial_.reason.clear();
-  judge_time();
+  judge_time(threshold_pct_, trial_);
   judge_results(baseline);
   const bool has_only_run_time_knobs = variant_.switches.empty() && !variant_.needs_own_build(*options_);
   if (trial_.outcome == Outcome::kNoChange && has_only_run_time_knobs && !has_other_kernels_) {

@@ -5,6 +5,9 @@
 
 namespace hotwarp::experiment {
 
+// Fills in the time, the change and the outcome from the samples, of which there must be some.
+void judge_time(double threshold_pct, Trial& trial);
+
 // How it ended, and the line that says why.
 std::string why_it_failed(const ProcessResult& result);
 
@@ -31,7 +34,6 @@ class Record {
 
  private:
   void check_effect(const Run& run);
-  void judge_time();
   void judge_results(const Record& baseline);
   void note_one_time_cost(const Record& baseline);
 

@@ -18,8 +18,7 @@ using trace::CopyKind;
 using trace::Memory;
 using trace::Tag;
 
-// inject/switches/hotwarp_first_steps.py reads the program's tensors in it, which is none of the program's work.
-constexpr std::string_view kHookRange = "hotwarp: first steps";
+bool is_hotwarps(std::string_view range) { return range == trace::kFirstStepsRange || range == trace::kRecordingRange; }
 
 Direction to_direction(CopyKind kind) {
   switch (kind) {
@@ -280,7 +279,7 @@ class TraceReader {
     const std::uint32_t thread_id = in.u32();
     const std::uint64_t domain_or_id = in.number();
     const OpenRange range{start, thread_id, in.number_below(facts_.texts.size())};
-    if (facts_.texts[range.name] == kHookRange) hook_thread_ = thread_id;
+    if (is_hotwarps(facts_.texts[range.name])) hook_thread_ = thread_id;
     if (tag == Tag::kPush) return pushed_[{thread_id, domain_or_id}].push_back(range);
     started_[domain_or_id] = range;
   }
@@ -297,10 +296,10 @@ class TraceReader {
 
   void add_range(const OpenRange& range, std::optional<Nanos> end, bool process_wide) {
     const auto part = coverage_.clip(range.start, end);
-    if (facts_.texts[range.name] == kHookRange) hook_thread_.reset();
+    if (is_hotwarps(facts_.texts[range.name])) hook_thread_.reset();
     if (!part || is_detail(range)) return;
     TimelineBuilder& builder = events_->builder;
-    if (facts_.texts[range.name] == kHookRange) {
+    if (is_hotwarps(facts_.texts[range.name])) {
       hooked_.push_back({part->start, part->end.value_or(part->start)});
       return builder.add_overhead(hooked_.back(), Overhead::Kind::kStartUp, thread(range.thread));
     }

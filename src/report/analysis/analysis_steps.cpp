@@ -76,8 +76,7 @@ std::string steps_phrase(const Analysis& analysis) {
   // The mean is what the program's own log would show, and what a saving is a share of.
   constexpr double kAbout = 0.05;
   const Nanos median_ns = steps.untraced_median_ns.value_or(steps.median_ns);
-  const std::string time =
-      format_duration(to_nanos(static_cast<double>(steps.mean_ns) * ratio(median_ns, steps.median_ns)));
+  const std::string time = format_duration(to_nanos(steps.untraced_mean_ns()));
   std::string seen = format_plural(steps.steps, "step");
   if (format_duration(steps.mean_ns) != time) seen = strf("{} traced; {}", format_duration(steps.mean_ns), seen);
   if (std::abs(ratio(steps.mean_ns, steps.median_ns) - 1) > kAbout)

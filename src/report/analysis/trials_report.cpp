@@ -66,7 +66,7 @@ Table trials_table(const Trials& trials) {
   for (const Trial* trial : in_order_of_merit(trials)) {
     table.rows.push_back({trial->title, duration(trial->time_ns), change_phrase(*trial), outcome_word(trial->outcome),
                           trial->time_ns ? replace_all(trial->results.summary, "`", "") : "",
-                          trial->predicted_pct ? strf("-{:.0f}%", *trial->predicted_pct) : ""});
+                          trial->predicted_pct ? strf("{:+.0f}%", -*trial->predicted_pct) : ""});
   }
   if (std::ranges::none_of(trials.trials, [](const Trial& one) { return one.predicted_pct.has_value(); }))
     table.drop_last_column();

@@ -1,0 +1,22 @@
+// How hotwarp drives the player, which is a process of its own since a static binary cannot load the driver, and since
+// a kernel that faults takes its context with it. `player FOLDER` opens a recorded launch, and then answers each line
+// of its input with one that begins with kDone or kFailed. It ends with its input.
+//
+//   load SLOT GRID(3) BLOCK(3) SHARED SYMBOL CUBIN   Slot 0 is the original, and comes first.
+//   check SLOT PATCH [OFFSET BYTES]...               Launches with those extents zeroed, and writes a patch of what is
+//                                                    not as recorded. Answers with a stray write's address, or 0.
+//   probe OFFSET BYTES                               Zeroes that. Answers 1 if the original then refills it, else 0.
+//   time SLOT IS_COLD COUNT                          Answers with the nanoseconds of that many launches.
+//
+// Files are named within its working folder, so no word holds a space.
+#pragma once
+
+#include <string_view>
+
+namespace hotwarp::recording {
+
+constexpr std::string_view kDone = "hotwarp-player: done", kFailed = "hotwarp-player: failed ";
+constexpr const char* kAddressesTaken = "its addresses could not be had in another process";  // The next may have luck.
+constexpr const char* kDamaged = "its recording is damaged, or from a newer hotwarp";
+
+}  // namespace hotwarp::recording

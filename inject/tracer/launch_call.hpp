@@ -1,0 +1,25 @@
+// What the program gave to one of the driver's functions that launch a kernel.
+#pragma once
+
+#include <optional>
+
+#include "inject/replay/driver.hpp"
+#include "inject/replay/recorded_launch.hpp"
+
+namespace hotwarp::trace {
+
+struct LaunchCall {
+  CUfunction function;
+  std::array<std::uint32_t, 6> shape;
+  std::uint32_t shared_bytes;
+  void **arguments, **extra;
+  std::vector<recording::Attribute> attributes = {};
+};
+
+// Nothing for the functions of CUDA's first years, and for a launch on several GPUs.
+std::optional<LaunchCall> read_launch_call(std::string_view name, const void* parameters);
+
+// Fills in all but the symbol and the memory, and returns the kernel's module. Throws recording::Obstacle.
+CUmodule describe_launch(const LaunchCall& call, recording::Launch& launch);
+
+}  // namespace hotwarp::trace

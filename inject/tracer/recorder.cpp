@@ -1,0 +1,215 @@
+#include "inject/tracer/recorder.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <deque>
+
+#include "inject/replay/image.hpp"
+#include "inject/tracer/calls.hpp"
+#include "inject/tracer/drain.hpp"
+#include "inject/tracer/launch_call.hpp"
+#include "inject/tracer/modules.hpp"
+#include "inject/tracer/orders.hpp"
+#include "inject/tracer/snapshot.hpp"
+#include "inject/tracer/trace_file.hpp"
+#include "inject/tracer/trace_format.hpp"
+
+namespace hotwarp::trace {
+namespace {
+
+using recording::Obstacle;
+
+struct Wanted {
+  std::atomic<std::int64_t> skip = 0;
+  std::uint64_t most_bytes = 0;
+  std::array<std::uint32_t, 6> shape = {};
+  std::string symbol, folder;
+  std::atomic<bool> is_taken = false;
+};
+
+struct UnderWay {
+  const Wanted& wanted;
+  Snapshot snapshot{wanted.folder, wanted.most_bytes};
+  recording::Launch launch = {};
+};
+
+std::atomic<std::deque<Wanted>*> all_wanted = nullptr;
+std::atomic<std::uint64_t> busy_since_ns = 0;  // One thread records at a time.
+std::atomic<bool> has_given_up = false;
+std::array<std::atomic<std::uint32_t>, 256> own_streams_plus_one;
+std::atomic<std::size_t> streams_made = 0;
+thread_local bool is_inside = false;
+thread_local UnderWay* under_way = nullptr;
+
+void parse_wanted(std::string line, Wanted& wanted) {
+  char* rest = line.data();
+  wanted.skip = std::strtol(rest, &rest, 10);
+  wanted.most_bytes = std::strtoul(rest, &rest, 10);
+  for (std::uint32_t& size : wanted.shape) size = std::strtoul(rest, &rest, 10);
+  const std::string_view names = rest + (*rest == ' ' ? 1 : 0);
+  wanted.symbol = names.substr(0, names.find(' '));
+  wanted.folder = names.substr(names.find(' ') + 1);
+}
+
+// A kernel may be waiting for a later call of the program, so there is a limit, and it is tried only once.
+void wait_for_gpu(CUcontext context) {
+  constexpr std::uint64_t kPatienceNs = 10'000'000'000;  // A full queue of long kernels.
+  if (!has_given_up && drain(context, now_ns() + kPatienceNs)) return;
+  has_given_up = true;
+  throw Obstacle{"the GPU did not come to rest, as when a kernel waits for the host or has failed"};
+}
+
+void note_failure(const Wanted& wanted, const std::string& why) {
+  const auto path = [&](const char* name) { return wanted.folder + "/" + name; };
+  for (const char* name : {recording::kBeforeFile, recording::kAfterFile, recording::kCodeFile})
+    unlink(path(name).c_str());
+  // A link's target takes no block of a full disk, and counts towards no limit on files.
+  std::ignore = symlink(why.c_str(), path(recording::kFailedFile).c_str());
+}
+
+// Runs `copy(stream)` once the GPU is idle, as a pause that is left out of the trace. Returns whether it succeeded.
+template <class Copy>
+bool pause_for(const Wanted& wanted, Copy copy) {
+  CUcontext context = nullptr;
+  CUstream stream = nullptr;
+  std::uint64_t start_ns = now_ns();
+  bool has_worked = false;
+  is_inside = true;
+  try {
+    recording::require(HOTWARP_DRIVER(cuCtxGetCurrent)(&context), "it has no context");
+    wait_for_gpu(context);
+    start_ns = now_ns();
+    recording::require(HOTWARP_DRIVER(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING), "no stream could be made");
+    if (std::uint32_t id = 0; cupti.get_stream_id(context, stream, 0, &id) == CUPTI_SUCCESS)
+      own_streams_plus_one.at(streams_made++ % own_streams_plus_one.size()) = id + 1;
+    copy(stream);
+    has_worked = true;
+  } catch (const Obstacle& obstacle) {
+    guarded([&] { note_failure(wanted, obstacle.why); });
+  } catch (const std::bad_alloc&) {
+    guarded([&] { note_failure(wanted, "the host is short of memory"); });
+  }
+  if (stream != nullptr) guarded([&] { HOTWARP_DRIVER(cuStreamDestroy)(stream); });
+  is_inside = false;
+  record([&](Encoder& out) {
+    out.write(Tag::kPush, Time{start_ns}, thread_id(), 0, out.text(kRecordingRange));
+    out.write(Tag::kPop, Time{now_ns()}, thread_id(), 0);
+  });
+  return has_worked;
+}
+
+void copy_before(const LaunchCall& call, CUstream stream) {
+  UnderWay& now = *under_way;
+  const CUmodule module = describe_launch(call, now.launch);  // NOLINT(misc-misplaced-const)
+  now.launch.symbol = now.wanted.symbol;
+  const Cubin cubin = find_cubin(module, now.launch.symbol);
+  if (!cubin) throw Obstacle{recording::kNoCode};
+  now.snapshot.write_file(recording::kCodeFile, *cubin);
+  for (std::string& name : variables_of(*cubin)) {
+    CUdeviceptr address = 0;
+    std::size_t bytes = 0;
+    if (HOTWARP_DRIVER(cuModuleGetGlobal)(&address, &bytes, module, name.c_str()) == CUDA_SUCCESS && bytes > 0)
+      now.snapshot.add_variable(std::move(name), address, bytes);
+  }
+  now.snapshot.copy_before(now.launch.arguments, stream);
+}
+
+void end_turn() {
+  delete std::exchange(under_way, nullptr);
+  busy_since_ns = 0;
+}
+
+void begin_recording(const ApiFunction& function, const CUpti_CallbackData& call, std::deque<Wanted>& list) {
+  constexpr std::array<std::uint32_t, 6> kAnyShape{};
+  const Wanted* chosen = nullptr;
+  std::optional<LaunchCall> launch;
+  for (Wanted& wanted : list) {
+    if (wanted.is_taken || wanted.symbol != call.symbolName) continue;
+    if (!launch) launch = read_launch_call(function.name, call.functionParams);
+    if (!launch || (wanted.shape != kAnyShape && wanted.shape != launch->shape) || is_capturing_graph()) continue;
+    if (std::uint64_t idle = 0; wanted.skip-- > 0 || !busy_since_ns.compare_exchange_strong(idle, now_ns())) continue;
+    // Another thread may have begun a capture since we looked, but from here on it waits for us.
+    if (!is_capturing_graph() && !wanted.is_taken.exchange(true) && mkdir(wanted.folder.c_str(), 0700) == 0)
+      chosen = &wanted;
+    if (chosen == nullptr) busy_since_ns = 0;
+  }
+  if (chosen == nullptr) return;
+  const bool has_begun = pause_for(*chosen, [&](CUstream stream) {
+    under_way = new UnderWay{*chosen};
+    copy_before(*launch, stream);  // NOLINT(bugprone-unchecked-optional-access)
+  });
+  if (!has_begun) end_turn();
+  restart_call();
+}
+
+void finish_recording(bool was_launched) {
+  end_call();
+  pause_for(under_way->wanted, [&](CUstream stream) {
+    if (!was_launched) throw Obstacle{"its launch failed"};
+    under_way->snapshot.copy_after(stream);
+    under_way->launch.regions = under_way->snapshot.regions();
+    under_way->snapshot.write_file(recording::kLaunchFile, to_bytes(under_way->launch));
+  });
+  end_turn();
+}
+
+}  // namespace
+
+bool may_record() {
+  static const bool kMay = std::getenv(recording::kVariable) != nullptr && cupti.can_detach &&
+                           dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+  return kMay;
+}
+
+void read_wanted_launches(std::uint32_t window) {
+  if (all_wanted != nullptr || cupti.version == 0 || !may_record()) return;
+  const std::string folder = window_folder(window) + "/";
+  if (static bool has_told = false; !std::exchange(has_told, true))
+    mkdir((folder + recording::kReadyFile).c_str(), 0700);
+  const recording::MappedFile file(folder + recording::kWantedFile);
+  if (file.bytes().empty()) return;
+  auto* list = new std::deque<Wanted>;
+  for (std::string_view rest = file.bytes(); rest.find('\n') != std::string_view::npos;) {
+    parse_wanted(std::string(rest.substr(0, rest.find('\n'))), list->emplace_back());
+    rest.remove_prefix(rest.find('\n') + 1);
+  }
+  all_wanted = list;
+}
+
+void on_module_loaded(const CUpti_ModuleResourceData& module) {
+  const std::string_view cubin(module.pCubin, module.pCubin != nullptr ? module.cubinSize : 0);
+  const std::deque<Wanted>* list = all_wanted;
+  const auto is_in_it = [&](const Wanted& one) { return !one.is_taken && defines(cubin, one.symbol); };
+  keep_cubin(cubin, under_way != nullptr || (list != nullptr && std::ranges::any_of(*list, is_in_it)));
+}
+
+void on_driver_call(const ApiFunction& function, const CUpti_CallbackData& call) {
+  const bool is_entering = call.callbackSite == CUPTI_API_ENTER;
+  const auto has_worked = [&] { return field<CUresult>(call.functionReturnValue, 0) == CUDA_SUCCESS; };
+  if (function.loads_module && !is_entering && has_worked())
+    note_module(*field<const CUmodule*>(call.functionParams, 0));
+  std::deque<Wanted>* list = all_wanted.load(std::memory_order_acquire);
+  if (list == nullptr) return;
+  // Our waiting for the GPU would ruin a capture on another thread.
+  while (function.purpose == Purpose::kBeginCapture && is_entering && is_recorder_busy()) sleep_ms(1);
+  if (function.purpose != Purpose::kLaunch) return;
+  if (under_way != nullptr) return finish_recording(!is_entering && has_worked());
+  if (is_entering && call.symbolName != nullptr) begin_recording(function, call, *list);
+}
+
+bool is_recorder_busy() {
+  constexpr std::uint64_t kLongestNs = 60'000'000'000;
+  const std::uint64_t since_ns = busy_since_ns;
+  return since_ns != 0 && now_ns() - since_ns < kLongestNs;
+}
+
+bool is_inside_recorder() { return is_inside; }
+
+bool is_recorders_stream(std::uint32_t stream) {
+  return streams_made > 0 && std::ranges::any_of(own_streams_plus_one, [&](auto& one) { return one == stream + 1; });
+}
+
+}  // namespace hotwarp::trace

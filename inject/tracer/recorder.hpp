@@ -1,0 +1,22 @@
+// Records the launches that hotwarp asks for, so that another process can replay them.
+#pragma once
+
+#include "inject/tracer/api_functions.hpp"
+
+namespace hotwarp::trace {
+
+// Whether this run may be asked to.
+bool may_record();
+// Looks for hotwarp's list in the folder of this window, until it has come.
+void read_wanted_launches(std::uint32_t window);
+
+void on_module_loaded(const CUpti_ModuleResourceData& module);
+// For the entry and the exit of the driver's functions.
+void on_driver_call(const ApiFunction& function, const CUpti_CallbackData& call);
+bool is_recorder_busy();  // On any thread.
+
+// The recorder's calls and copies are not the program's.
+bool is_inside_recorder();
+bool is_recorders_stream(std::uint32_t stream);
+
+}  // namespace hotwarp::trace

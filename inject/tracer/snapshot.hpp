@@ -1,0 +1,44 @@
+// Copies the memory that a launch can reach, before it and after it. It only reads, and takes none of the GPU's memory.
+#pragma once
+
+#include <map>
+
+#include "inject/replay/driver.hpp"
+#include "inject/replay/recorded_launch.hpp"
+
+namespace hotwarp::trace {
+
+// The GPU must be idle. All of this throws recording::Obstacle.
+class Snapshot {
+ public:
+  Snapshot(std::string folder, std::uint64_t most_bytes);
+  Snapshot(const Snapshot&) = delete;
+  Snapshot& operator=(const Snapshot&) = delete;
+  ~Snapshot();
+
+  void add_variable(std::string symbol, std::uint64_t address, std::uint64_t bytes);
+  // Any aligned word of the arguments, or of memory that they lead to, may be a pointer.
+  void copy_before(std::string_view arguments, CUstream stream);
+  void copy_after(CUstream stream);
+  void write_file(const char* name, std::string_view bytes) const;
+
+  const std::vector<recording::Region>& regions() const { return regions_; }
+
+ private:
+  void add_region(recording::Region region);
+  bool is_known(std::uint64_t address) const;
+  bool follow_pointers(std::string_view bytes, std::int64_t& patience);
+  bool follow(std::uint64_t word);
+  int create(const char* name) const;
+  template <class Take>
+  void download(std::size_t region, CUstream stream, Take take);
+
+  std::string folder_;
+  std::uint64_t most_bytes_, room_bytes_, bytes_ = 0;
+  std::vector<recording::Region> regions_;
+  std::map<std::uint64_t, std::uint64_t> ends_;  // Of each allocation, by its address.
+  int before_ = -1, after_ = -1;
+  std::string piece_;
+};
+
+}  // namespace hotwarp::trace

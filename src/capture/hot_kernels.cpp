@@ -1,0 +1,78 @@
+#include "capture/hot_kernels.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/pattern.hpp"
+#include "base/statistics.hpp"
+#include "model/kernel_library.hpp"
+#include "model/kernel_name.hpp"
+
+namespace hotwarp::capture {
+namespace {
+
+struct SeenShape {
+  std::vector<Nanos> judged_ns, direct_ns;
+};
+
+// A second run must get this far, so it is the first that is within a tenth of the median, after the very first.
+std::uint64_t usual_launch(const std::vector<Nanos>& direct_ns, Nanos median_ns) {
+  if (direct_ns.size() < 2) return 0;
+  const auto off = [&](Nanos ns) { return std::max(std::abs(ns - median_ns), median_ns / 10); };
+  return std::ranges::min_element(direct_ns.begin() + 1, direct_ns.end(), {}, off) - direct_ns.begin();
+}
+
+HotShape summed(LaunchShape shape, const SeenShape& seen) {
+  HotShape hot{shape};
+  for (const Nanos ns : seen.judged_ns) hot.judged += {1, ns};
+  hot.median_ns = to_nanos(median(seen.judged_ns));
+  hot.usual = usual_launch(seen.direct_ns, hot.median_ns);
+  hot.direct = seen.direct_ns.size();
+  return hot;
+}
+
+}  // namespace
+
+std::vector<HotKernel> hot_kernels(const measure::Screened& run, const std::optional<measure::FoundSteps>& steps,
+                                   const pipeline::AnalyzeOptions& options) {
+  constexpr std::size_t kMostKernels = 6;  // Each holds the program for up to a second or two.
+  const auto& [timeline, scope] = run.view;
+  // A kernel that the user names may run only in the warm-up.
+  const bool is_steady = steps && steps->state.is_judged && options.kernel.empty();
+  std::map<std::string, std::map<LaunchShape, SeenShape>> by_symbol;
+  std::vector<SeenShape*> of_launch;
+  const Pattern pattern(options.kernel);
+  for (const KernelLaunch& launch : timeline.kernels) {
+    const std::string name = kernel_name(launch);
+    const bool is_wanted = options.kernel.empty() ? library_of(name) == Library::kNone : pattern.found_in(name);
+    of_launch.push_back(is_wanted && launch.shape ? &by_symbol[launch.symbol()][*launch.shape] : nullptr);
+  }
+  for (const GpuOp& op : timeline.ops) {
+    if (op.kind != GpuOp::Kind::kKernel || op.call == kNoIndex || of_launch[op.what] == nullptr) continue;
+    const ApiCall call = timeline.calls[op.call];
+    if (timeline.role(call) == ApiRole::kLaunch) of_launch[op.what]->direct_ns.push_back(op.duration());
+    if (!is_steady || steps->host.contains(call.start)) of_launch[op.what]->judged_ns.push_back(op.duration());
+  }
+  // The GPU's time, since the kernels of a program that is bound by the host are next in line.
+  Nanos busy_ns = 0;
+  for (const GpuOp& op : timeline.ops) {
+    const bool counts = op.kind == GpuOp::Kind::kKernel && op.call != kNoIndex;
+    if (counts && (!is_steady || steps->host.contains(timeline.calls[op.call].start))) busy_ns += op.duration();
+  }
+  std::vector<HotKernel> hot;
+  for (const auto& [symbol, shapes] : by_symbol) {
+    HotKernel kernel{kernel_name({symbol, symbol}), symbol};
+    for (const auto& [shape, seen] : shapes) {
+      if (!seen.judged_ns.empty()) kernel.total_ns += kernel.shapes.emplace_back(summed(shape, seen)).judged.total_ns;
+    }
+    std::ranges::stable_sort(kernel.shapes, std::greater(), [](const HotShape& one) { return one.judged.total_ns; });
+    if (kernel.total_ns > 0 &&
+        (!options.kernel.empty() || 100 * ratio(kernel.total_ns, busy_ns) >= options.min_share_pct))
+      hot.push_back(std::move(kernel));
+  }
+  std::ranges::stable_sort(hot, std::greater(), &HotKernel::total_ns);
+  hot.resize(std::min(hot.size(), kMostKernels));
+  return hot;
+}
+
+}  // namespace hotwarp::capture

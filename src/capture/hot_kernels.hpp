@@ -1,0 +1,29 @@
+// Which kernels are worth recording, from a trace that is whole or still growing.
+#pragma once
+
+#include <vector>
+
+#include "measure/loops/steps.hpp"
+#include "pipeline/options.hpp"
+
+namespace hotwarp::capture {
+
+struct HotShape {
+  LaunchShape shape;
+  Tally judged = {};  // Its launches in the steady steps, or else in the run.
+  Nanos median_ns = 0;
+  // A usual one among those that no graph made, from 0, and how many those are.
+  std::uint64_t usual = 0, direct = 0;
+};
+
+struct HotKernel {
+  std::string name, symbol;
+  std::vector<HotShape> shapes = {};  // The longest in all comes first.
+  Nanos total_ns = 0;
+};
+
+// The user's own that take the minimum share, or those of --kernel. The hottest comes first.
+std::vector<HotKernel> hot_kernels(const measure::Screened& run, const std::optional<measure::FoundSteps>& steps,
+                                   const pipeline::AnalyzeOptions& options);
+
+}  // namespace hotwarp::capture

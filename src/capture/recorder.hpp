@@ -1,0 +1,52 @@
+// Has the tracer record launches of the hot kernels: in the first run if it lasts, and otherwise in a second.
+#pragma once
+
+#include "capture/hot_kernels.hpp"
+#include "capture/session.hpp"
+#include "capture/window.hpp"
+#include "store/recordings.hpp"
+
+namespace hotwarp::capture {
+
+struct TracedRun;
+
+class Recorder {
+ public:
+  explicit Recorder(Session& session) : session_(session) {}
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  ~Recorder();  // Deletes a recording that was not saved.
+
+  static void enable(ProcessSpec& spec);
+
+  // Asks for their next launches, once. It does nothing until a tracer has said that it can.
+  void order(const Window& window, const std::vector<HotKernel>& kernels);
+  bool has_ordered() const { return has_ordered_; }
+  bool is_under_way() const;  // Some launch is being copied.
+  bool is_done() const;       // All that was asked for has been recorded, or has failed.
+  void note_end(const Window& window);
+
+  // Records what is still missing, and saves the recording.
+  void finish(const TracedRun& first_run);
+
+ private:
+  struct Attempt {
+    std::string symbol, folder;
+  };
+
+  void ask(const Window& window, const std::vector<HotKernel>& kernels, bool is_from_start);
+  std::string path(const Attempt& attempt, const char* name) const;
+  std::string failure_of(const Attempt& attempt) const;
+  store::RecordedKernel gather(const HotKernel& kernel) const;
+  void run_again(const std::vector<HotKernel>& kernels, const TracedRun& first_run);
+  void save(const std::vector<HotKernel>& kernels);
+
+  Session& session_;
+  std::optional<store::Recording> recording_;
+  std::optional<Leftover> leftover_;
+  std::vector<Attempt> attempts_;
+  std::size_t first_awaited_ = 0;
+  bool has_ordered_ = false, is_able_ = false;
+};
+
+}  // namespace hotwarp::capture

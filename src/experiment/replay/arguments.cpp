@@ -1,0 +1,100 @@
+#include "experiment/replay/arguments.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/format.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
+#include "model/frame_names.hpp"
+#include "model/kernel_name.hpp"
+
+namespace hotwarp::experiment {
+namespace {
+
+using compare::Buffer;
+
+std::vector<std::string> parameter_names(std::string_view source, const std::string& symbol, std::size_t count) {
+  static const Pattern kComments(R"((?s)//[^\n]*|/\*.*?\*/)"), kName(R"((\w+)\s*(?:\[[^\]]*\]\s*)*(?:=.*)?$)");
+  const std::string code = kComments.replace_all(source, " ");
+  const Pattern definition(strf(R"(__global__[^;{{}}]*?\b{}\s*(\([^;{{}}]*\))\s*\{{)",
+                                Pattern::escape(base_name(kernel_name({symbol, symbol})))));
+  std::vector<std::string> names;
+  const auto found = definition.search(code);
+  for (const std::string& parameter : found ? parameters_of((*found)[1]) : std::vector<std::string>()) {
+    const auto name = kName.search(parameter);
+    names.push_back(name ? strf("`{}`", (*name)[1]) : strf("argument {}", names.size() + 1));
+  }
+  if (names.size() != count) names.clear();
+  while (names.size() < count) names.push_back(strf("argument {}", names.size() + 1));
+  return names;
+}
+
+// Of what a parameter such as "float2 const*" points to.
+void read_type(const std::string& parameter, Buffer& buffer) {
+  static const Pattern kPointer(
+      R"(^(?:(?:thrust::|cuda::|std::|__\w+::)*complex<)?([\w ]+?)[1-4]?>?( const)?(?: volatile)?\*( ?(?:__)?restrict\w*)?$)");
+  using enum Buffer::Type;
+  static const std::map<std::string_view, std::pair<Buffer::Type, std::uint32_t>> kTypes{
+      {"float", {kFloat, 4}},   {"double", {kDouble, 8}}, {"__half", {kHalf, 2}},  {"__nv_bfloat16", {kBfloat, 2}},
+      {"int", {kInteger, 4}},   {"uint", {kInteger, 4}},  {"long", {kInteger, 8}}, {"long long", {kInteger, 8}},
+      {"short", {kInteger, 2}}, {"bool", {kInteger, 1}}};
+  const auto parts = kPointer.search(parameter);
+  if (!parts) return;
+  buffer.is_read_only |= !(*parts)[2].empty();
+  const auto type = kTypes.find(replace_all((*parts)[1], "unsigned ", ""));
+  if (type != kTypes.end()) std::tie(buffer.type, buffer.integer_bytes) = type->second;
+}
+
+}  // namespace
+
+std::vector<Buffer> find_buffers(const recording::Launch& launch, std::string_view source) {
+  const std::size_t count = launch.parameters.size();
+  const std::vector<std::string> names = parameter_names(source, launch.symbol, count);
+  const std::vector<std::string> types = parameters_of(demangle(launch.symbol));
+  std::map<std::uint64_t, Buffer> by_offset;
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto [start, bytes] = launch.parameters[i];
+    for (std::uint64_t at = (start + 7) / 8 * 8, word = 0; at + sizeof word <= start + bytes; at += sizeof word) {
+      std::memcpy(&word, &launch.arguments[at], sizeof word);
+      for (const recording::Region& region : launch.regions) {
+        if (!region.variable.empty() || word - region.address >= region.bytes) continue;
+        Buffer buffer{bytes == sizeof word ? names[i] : strf("the array at byte {} of {}", at - start, names[i]),
+                      region.offset + (word - region.address)};
+        if (types.size() == count) read_type(types[i], buffer);
+        // Two arguments may be one array, which is then written if either may be.
+        const auto [entry, is_new] = by_offset.emplace(buffer.offset, buffer);
+        if (entry->second.is_read_only && !buffer.is_read_only) entry->second = buffer;
+      }
+    }
+  }
+  std::vector<Buffer> buffers;
+  for (const recording::Region& region : launch.regions) {
+    const std::string name =
+        region.variable.empty() ? strf("the memory at {:#x}", region.address) : strf("`{}`", demangle(region.variable));
+    const std::uint64_t end = region.offset + region.bytes;
+    for (auto one = by_offset.emplace(region.offset, Buffer{name, region.offset}).first;
+         one != by_offset.end() && one->first < end;) {
+      Buffer& buffer = buffers.emplace_back(one->second);
+      buffer.bytes = (++one != by_offset.end() ? std::min(one->first, end) : end) - buffer.offset;
+      buffer.is_read_only |= region.holds_pointers;
+    }
+  }
+  return buffers;
+}
+
+std::string place_of_stray(std::uint64_t address, const recording::Launch& launch, const std::vector<Buffer>& buffers) {
+  std::pair<std::uint64_t, std::string> nearest{UINT64_MAX, "outside its arrays"};
+  for (const recording::Region& region : launch.regions) {
+    if (!region.variable.empty()) continue;
+    const bool is_past = address >= region.address;
+    const std::uint64_t gap = is_past ? address - region.address - region.bytes : region.address - address;
+    const auto next =
+        std::ranges::upper_bound(buffers, region.offset + (is_past ? region.bytes - 1 : 0), {}, &Buffer::offset);
+    if (gap < nearest.first)
+      nearest = {gap, strf("{} of {}", is_past ? "past the end" : "before the start", next[-1].name)};
+  }
+  return nearest.second;
+}
+
+}  // namespace hotwarp::experiment

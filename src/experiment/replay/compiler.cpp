@@ -1,0 +1,116 @@
+#include "experiment/replay/compiler.hpp"
+
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "base/json_tree.hpp"
+#include "base/pattern.hpp"
+#include "base/process.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "experiment/run/benchmark.hpp"
+#include "import/cubin/code.hpp"
+#include "import/cubin/elf.hpp"
+#include "nvidia/nvidia_tools.hpp"
+
+namespace hotwarp::experiment {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Only known flags are taken, since others name files that nvcc would write.
+void add_device_flags(const Flags& words, const fs::path& folder, Flags& flags, int depth = 0) {
+  static const Pattern kWithValue(
+      R"(^(?:(-[IDU])|(-isystem|-include|--include-path|--pre-include|--system-include|--options-file|-optf|-ccbin|--compiler-bindir|)"
+      R"(--define-macro|-Xptxas|--ptxas-options|-Xcicc|--?std|--?maxrregcount|--?ftz|--?prec-div|--?prec-sqrt|--?fmad|--?dopt)(?:=|$))(.*))");
+  static const Pattern kAlone(
+      R"(^(-O\d|-G|--device-debug|--?use_fast_math|--?restrict|--?(expt-|extended-)[\w-]+|--?extra-device-vectorization)$)");
+  static const Pattern kNamesPath("^-I$|include|isystem");
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (kAlone.found_in(words[i])) flags.push_back(words[i]);
+    const auto parts = kWithValue.search(words[i]);
+    if (!parts || ((*parts)[3].empty() && i + 1 == words.size())) continue;
+    const std::string flag = strf("{}{}", (*parts)[1], (*parts)[2]);
+    const std::string value = (*parts)[3].empty() ? words[++i] : std::string((*parts)[3]);
+    if (flag != "--options-file" && flag != "-optf") {
+      flags.insert(flags.end(),
+                   {flag, kNamesPath.found_in(flag) ? (folder / value).lexically_normal().string() : value});
+    } else if (depth == 0 && fs::is_regular_file(folder / value)) {
+      add_device_flags(split_words(read_small_file(folder / value)), folder, flags, 1);
+    }
+  }
+}
+
+std::optional<Flags> flags_in_database(const fs::path& path, const std::string& unit) {
+  std::error_code ignored;
+  if (!fs::is_regular_file(path, ignored)) return std::nullopt;
+  for (const JsonTree& entry : JsonTree(read_file(path)).items()) {
+    const fs::path folder = entry["directory"].text().value_or("");
+    if (!fs::equivalent(folder / entry["file"].text().value_or(""), unit, ignored)) continue;
+    Flags words = split_words(entry["command"].text().value_or("")), flags;
+    for (const JsonTree& word : entry["arguments"].items()) words.push_back(word.text().value_or(""));
+    add_device_flags(words, folder, flags);
+    return flags;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Flags device_flags(const Flags& words) {
+  Flags flags;
+  add_device_flags(words, fs::current_path(), flags);
+  return flags;
+}
+
+std::optional<Flags> flags_of_build(const std::string& unit, const std::string& program) {
+  for (fs::path folder : {program, unit}) {
+    while (folder != folder.parent_path()) {
+      folder = folder.parent_path();
+      for (const fs::path& path : {folder / "compile_commands.json", folder / "build/compile_commands.json"}) {
+        try {
+          if (auto flags = flags_in_database(path, unit)) return flags;
+        } catch (const Error& error) {
+          throw Error(strf("{}: {}", path.string(), error.what()), "Make it again, or give --nvcc-flags.");
+        }
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+Flags flags_in_cubin(std::string_view cubin) {
+  static const Pattern kArchitecture(R"(-arch (sm_\w+))"), kOption(R"(-(maxrregcount \d+|fmad false)\b)");
+  const import::cubin::ElfFile elf = import::cubin::open_elf(cubin);
+  const Elf_Data* note = elf_rawdata(import::cubin::find_section(elf.get(), ".note.nv.tkinfo"), nullptr);
+  const std::string options = note != nullptr ? valid_utf8({static_cast<const char*>(note->d_buf), note->d_size}) : "";
+  const import::cubin::MachineCode code = import::cubin::read_machine_code(cubin);
+  const auto named = kArchitecture.search(options);
+  Flags flags{named ? strf("-arch={}", (*named)[1]) : strf("-arch=sm_{}", code.architecture),
+              code.is_debug_build ? "-G" : "-lineinfo"};
+  if (const auto option = kOption.search(options)) flags.push_back("-" + replace_all((*option)[1], " ", "="));
+  return flags;
+}
+
+Compiled compile(const std::string& file, const Flags& flags, const std::string& work) {
+  constexpr double kLongestS = 1200;  // A file of heavy templates takes some minutes.
+  const std::optional<std::string> nvcc = nvidia::find_nvcc();
+  if (!nvcc) throw Error("nvcc was not found", "Put it on PATH or set CUDA_HOME; or give --with a .cubin.");
+  Flags words{*nvcc, "-cubin", "-w", "-o", "code.cubin"};
+  if (!file.ends_with(".ptx")) words.insert(words.end(), {"-x", "cu"});
+  words.insert(words.end(), flags.begin(), flags.end());
+  words.push_back(file);
+  for (const std::string& word : words) {
+    if (contains_any(word, {"$", "`"}) || (word.starts_with('/') && contains(word, "\"")))
+      return {"", strf("nvcc would hand {} to a shell", shell_word(word))};
+  }
+  const TemporaryFolder folder(work);
+  const ProcessResult result = run_process({.command = words, .working_folder = folder.path(), .timeout_s = kLongestS});
+  if (result.succeeded()) return {read_file(folder.path() + "/code.cubin")};
+  const auto first = Pattern(R"((?im)^.*\b(error|fatal)\b.*$)").search(result.output);
+  return {"", first ? elide(without_secrets(trim((*first)[0])), 300) : strf("nvcc {}", result.describe())};
+}
+
+}  // namespace hotwarp::experiment

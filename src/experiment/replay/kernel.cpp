@@ -1,0 +1,139 @@
+#include "experiment/replay/kernel.hpp"
+
+#include <algorithm>
+
+#include "base/format.hpp"
+#include "compare/statistics.hpp"
+#include "experiment/replay/launch.hpp"
+#include "experiment/rounds.hpp"
+#include "experiment/try/record.hpp"
+
+namespace hotwarp::experiment {
+namespace {
+
+using TrialOutcome = Trial::Outcome;
+
+constexpr double kThresholdPct = 2;  // A kernel by itself repeats to well within this.
+
+// Sample i of the kernel is the weighted sum of sample i of its launches, as far as all have one.
+void add_samples(const std::vector<double>& samples, double weight, bool is_first, std::vector<double>& sums) {
+  sums.resize(is_first ? samples.size() : std::min(sums.size(), samples.size()));
+  for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += weight * samples[i];
+}
+
+// The worst of its launches stands for it, but one that writes nothing takes nothing from what another showed.
+void add_results(Results results, bool is_first, Results& all) {
+  using enum Results::Outcome;
+  if (is_first || (all.outcome != kDiffer && results.outcome == kDiffer) ||
+      (all.outcome == kUnchecked && all.ignored.empty()) || (all.outcome == kAgree && !results.ignored.empty()))
+    all = std::move(results);
+}
+
+class Contest {
+ public:
+  Contest(const std::vector<KernelVariant>& variants, std::optional<double> tolerance_pct, ReplayedKernel& kernel)
+      : variants_(variants), kernel_(kernel) {
+    if (tolerance_pct) tolerance_ = *tolerance_pct / 100;
+    for (const KernelVariant& one : variants) {
+      Trial& trial = kernel.variants.emplace_back(Trial{.name = one.name, .title = one.name, .knobs = one.macros});
+      if (!one.error.empty()) trial.outcome = TrialOutcome::kBuildFailed, trial.reason = one.error;
+    }
+  }
+
+  void run_on(ReplayedLaunch& launch, double weight) {
+    launch.prove();
+    std::vector<std::size_t> slots{ReplayedLaunch::kOriginal};
+    for (std::size_t side = 1; side <= variants_.size(); ++side) {
+      slots.push_back(is_out(side) ? 0 : launch.add(variants_[side - 1]));
+      attempt(side, [&] { add_results(launch.check(slots[side], tolerance_), is_first_, trial(side).results); });
+    }
+    // Beyond a few rounds, more are taken only of a short kernel.
+    constexpr double kBudgetS = 0.05;
+    std::vector<std::vector<double>> samples(slots.size());
+    Rounds rounds{.sides = slots.size(), .budget_s = kBudgetS * static_cast<double>(slots.size())};
+    rounds.run = [&](std::size_t side, std::size_t /*round*/) {
+      attempt(side, [&] { samples[side].push_back(launch.time_ns(slots[side])); });
+    };
+    const auto baseline_of = [&](std::size_t side) {
+      return std::vector(samples[0].begin(), samples[0].begin() + std::ssize(samples[side]));
+    };
+    rounds.is_decided = [&](std::size_t side) {
+      return side == 0 || compare::is_decided(baseline_of(side), samples[side], {kThresholdPct});
+    };
+    rounds.has_dropped_out = [&](std::size_t side) { return is_out(side); };
+    run_rounds(rounds);
+    if (samples[0].empty()) samples[0].push_back(launch.time_ns(ReplayedLaunch::kOriginal));
+    kernel_.baseline_ns = kernel_.baseline_ns.value_or(0) + weight * compare::typical_value(samples[0]);
+    for (std::size_t side = 1; side < slots.size(); ++side) {
+      if (is_out(side)) continue;
+      add_samples(baseline_of(side), weight, is_first_, trial(side).baseline_samples_ns);
+      add_samples(samples[side], weight, is_first_, trial(side).samples_ns);
+    }
+    is_first_ = false;
+  }
+
+  void judge() {
+    for (std::size_t side = 1; side <= variants_.size(); ++side) {
+      Trial& one = trial(side);
+      const KernelVariant& variant = variants_[side - 1];
+      if (is_out(side)) continue;
+      judge_time(kThresholdPct, one);
+      if (one.results.outcome == Results::Outcome::kDiffer) {
+        one.outcome = TrialOutcome::kDifferentResults;
+      } else if (variant.is_as_recorded && !variant.grid && !variant.block) {
+        one.outcome = TrialOutcome::kNoEffect;
+        one.reason =
+            strf("its machine code is as it was{}",
+                 variant.macros.empty() ? "" : "; a #define in the source overrides --set unless it is inside #ifndef");
+      }
+    }
+  }
+
+ private:
+  Trial& trial(std::size_t side) { return kernel_.variants[side - 1]; }
+  bool is_out(std::size_t side) { return side > 0 && trial(side).outcome != TrialOutcome::kNotTried; }
+
+  // A variant's failure is its row, and the original's is the kernel's.
+  template <class Action>
+  void attempt(std::size_t side, Action action) {
+    if (side == 0) return action();
+    try {
+      if (!is_out(side)) action();
+    } catch (const PlayerFailure& failure) {
+      trial(side).outcome = failure.is_hang ? TrialOutcome::kTimedOut : TrialOutcome::kCrashed;
+      trial(side).reason = failure.why, trial(side).results = {};
+    }
+  }
+
+  const std::vector<KernelVariant>& variants_;
+  ReplayedKernel& kernel_;
+  std::optional<double> tolerance_;
+  bool is_first_ = true;
+};
+
+}  // namespace
+
+ReplayedKernel replay_kernel(const store::Recording& recording, store::RecordedKernel& kernel,
+                             const std::vector<KernelVariant>& variants, std::optional<double> tolerance_pct,
+                             const std::string& work) {
+  if (kernel.launches.empty()) return {kernel.name, false, "it was not recorded, since " + kernel.why_not};
+  std::string source;
+  for (const std::string& path : kernel.sources) source += recording::MappedFile(recording.copy_of(path)).bytes();
+  double launches = 0, total_ns = 0;
+  for (const store::RecordedLaunch& one : kernel.launches)
+    launches += one.weight, total_ns += one.weight * one.program_ns;
+  ReplayedKernel replayed{kernel.name, true, "", kernel.launches.size(), total_ns / launches};
+  try {
+    Contest contest(variants, tolerance_pct, replayed);
+    for (store::RecordedLaunch& one : kernel.launches) {
+      ReplayedLaunch launch(strf("{}/{}", recording.folder(), one.folder), work, one, source);
+      contest.run_on(launch, one.weight / launches);
+    }
+    contest.judge();
+    return replayed;
+  } catch (const PlayerFailure& failure) {
+    return {kernel.name, false, failure.why, replayed.launches, replayed.program_ns};
+  }
+}
+
+}  // namespace hotwarp::experiment

@@ -1,0 +1,181 @@
+#include "experiment/replay/launch.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "base/statistics.hpp"
+#include "experiment/replay/arguments.hpp"
+#include "inject/replay/protocol.hpp"
+
+namespace hotwarp::experiment {
+namespace {
+
+using compare::Buffer;
+using recording::Image;
+
+Image undamaged(std::optional<Image> image) {
+  return image ? *std::move(image) : throw PlayerFailure{recording::kDamaged};
+}
+
+recording::Launch read_launch(const std::string& folder) {
+  recording::Launch launch;
+  const recording::MappedFile file(strf("{}/{}", folder, recording::kLaunchFile));
+  return from_bytes(file.bytes(), launch) ? launch : throw PlayerFailure{recording::kDamaged};
+}
+
+std::string new_name() {
+  static int files = 0;
+  return strf("file-{}", ++files);
+}
+
+// As many threads in all, unless the grid is given too.
+Dim3 grid_for(Dim3 block, const LaunchShape& was) {
+  const auto scaled = [](std::uint32_t blocks, std::uint32_t before, std::uint32_t after) {
+    return static_cast<std::uint32_t>((std::uint64_t{blocks} * before + after - 1) / after);
+  };
+  return {scaled(was.grid.x, was.block.x, block.x), scaled(was.grid.y, was.block.y, block.y),
+          scaled(was.grid.z, was.block.z, block.z)};
+}
+
+}  // namespace
+
+ReplayedLaunch::ReplayedLaunch(std::string folder, std::string work, store::RecordedLaunch& facts,
+                               std::string_view source)
+    : folder_(std::move(folder)),
+      work_(std::move(work)),
+      facts_(facts),
+      launch_(read_launch(folder_)),
+      before_(undamaged(Image::before(folder_, launch_))),
+      after_(undamaged(before_.patched(strf("{}/{}", folder_, recording::kAfterFile)))),
+      inputs_{{find_buffers(launch_, source)}} {
+  const recording::MappedFile code(strf("{}/{}", folder_, recording::kCodeFile));
+  add({.code = std::string(code.bytes()), .symbol = launch_.symbol});
+}
+
+std::size_t ReplayedLaunch::add(const KernelVariant& variant) {
+  const auto& [gx, gy, gz, bx, by, bz] = launch_.shape;
+  const LaunchShape was{{gx, gy, gz}, {bx, by, bz}};
+  const Dim3 block = variant.block.value_or(was.block), grid = variant.grid.value_or(grid_for(block, was));
+  // Dynamic shared memory is mostly so much a thread, and more than is needed does no harm.
+  const double shared_bytes = std::ceil(launch_.shared_bytes * std::max(1.0, block.volume() / was.block.volume()));
+  const std::string file = new_name();
+  write_file_atomically(strf("{}/{}", work_, file), variant.code);
+  loads_.push_back(strf("load {} {} {} {} {} {} {} {:.0f} {} {}", loads_.size(), grid.x, grid.y, grid.z, block.x,
+                        block.y, block.z, shared_bytes, variant.symbol, file));
+  return loads_.size() - 1;
+}
+
+std::vector<double> ReplayedLaunch::ask(std::size_t slot, const std::string& command, double launches) try {
+  // The driver refuses an address to about one process in fifty.
+  for (int tries = 4; !player_; --tries) {
+    try {
+      is_loaded_.clear();
+      player_ = std::make_unique<Player>(folder_, work_);
+    } catch (const PlayerFailure& failure) {
+      if (tries == 0 || failure.why != recording::kAddressesTaken) throw;
+    }
+  }
+  // A variant may be a hundred times slower and still tell its author something. Memory is compared at over 100 MB/s.
+  constexpr double kLoadingS = 60, kLeastS = 3, kSlowdown = 100, kBytesPerS = 1e8;
+  is_loaded_.resize(loads_.size());
+  for (const std::size_t one : {kOriginal, slot}) {
+    if (!is_loaded_[one]) player_->ask(loads_[one], kLoadingS), is_loaded_[one] = true;
+  }
+  return player_->ask(
+      command, kLeastS + launches * kSlowdown * facts_.program_ns / 1e9 + ratio(launch_.image_bytes(), kBytesPerS));
+} catch (const PlayerFailure&) {
+  player_.reset();
+  throw;
+}
+
+Image ReplayedLaunch::run(std::size_t slot, const std::vector<Buffer>& buffers, std::uint64_t& stray) {
+  const std::string file = new_name(), path = strf("{}/{}", work_, file);
+  std::string command = strf("check {} {}", slot, file);
+  for (const Buffer& one : buffers) command += one.was_zeroed ? strf(" {} {}", one.offset, one.bytes) : "";
+  stray = static_cast<std::uint64_t>(ask(slot, command, 1).at(0));
+  Image image = undamaged(after_.patched(path));
+  unlink(path.c_str());
+  return image;
+}
+
+// An output may hold its values before the launch, as in a benchmark or a solver that has nearly converged, and an edit
+// that leaves them out would pass. An output is a buffer that the original fills with the same values if it is zeroed.
+std::vector<std::uint64_t> ReplayedLaunch::find_outputs() {
+  constexpr int kMostFailures = 3;  // A zeroed input may crash the kernel or hang it, which costs seconds.
+  constexpr std::size_t kMostProbes = 64;
+  std::vector<std::uint64_t> outputs;
+  std::size_t probes = 0;
+  int failures = 0;
+  for (const Buffer& one : inputs_.front().buffers) {
+    if (one.is_read_only || failures >= kMostFailures || ++probes > kMostProbes) continue;
+    try {
+      if (ask(kOriginal, strf("probe {} {}", one.offset, one.bytes), 1).at(0) != 0) outputs.push_back(one.offset);
+    } catch (const PlayerFailure&) {
+      ++failures;
+    }
+  }
+  return outputs;
+}
+
+// One that gives the recorded bytes at once is taken to repeat itself. A third run costs little beside a false alarm.
+void ReplayedLaunch::run_original(Input& input) {
+  for (int runs = 0; runs < 3; ++runs) {
+    input.originals.push_back(run(kOriginal, input.buffers, input.stray));
+    const auto is_as_recorded = [&](const Buffer& one) { return is_unchanged(one, after_, input.originals.back()); };
+    if (runs == 0 && std::ranges::all_of(input.buffers, is_as_recorded)) return;
+  }
+}
+
+void ReplayedLaunch::prove() {
+  run_original(inputs_.front());
+  compare::Ledger ledger;
+  for (const Buffer& one : inputs_.front().buffers)
+    judge_buffer(one, {before_, inputs_.front().originals, after_}, std::nullopt, ledger);
+  if (ledger.has_difference())
+    throw PlayerFailure{
+        strf("its replay gives other outputs, as when a kernel reads a texture or another stream writes meanwhile: in "
+             "the program, {}",
+             std::move(ledger).results().summary)};
+  if (!facts_.outputs) facts_.outputs = find_outputs();
+  if (!facts_.outputs->empty()) {
+    Input zeroed{inputs_.front().buffers};
+    for (Buffer& one : zeroed.buffers) one.was_zeroed = std::ranges::count(*facts_.outputs, one.offset) > 0;
+    run_original(zeroed);
+    inputs_.push_back(std::move(zeroed));
+  }
+  choose_cache();
+}
+
+// In the program it found its inputs in the L2 cache or it did not, and its time there says which.
+void ReplayedLaunch::choose_cache() {
+  time_ns(kOriginal);  // An idle GPU takes a moment to raise its clocks.
+  const double warm_ns = time_ns(kOriginal);
+  is_cold_ = true;
+  is_cold_ =
+      warm_ns < facts_.program_ns && std::abs(time_ns(kOriginal) - facts_.program_ns) < facts_.program_ns - warm_ns;
+}
+
+Results ReplayedLaunch::check(std::size_t slot, std::optional<double> tolerance) {
+  compare::Ledger ledger;
+  for (const Input& input : inputs_) {
+    std::uint64_t stray = 0;
+    const Image image = run(slot, input.buffers, stray);
+    if (stray != 0 && stray != input.stray)
+      ledger.differs("it writes " + place_of_stray(stray, launch_, input.buffers));
+    for (const Buffer& one : input.buffers) judge_buffer(one, {before_, input.originals, image}, tolerance, ledger);
+  }
+  if (!ledger.has_evidence())
+    ledger.doubt("the recorded launch writes nothing but zeros and NaNs",
+                 "Profile the program on an input that gives this kernel work.");
+  return std::move(ledger).results("bit for bit");
+}
+
+double ReplayedLaunch::time_ns(std::size_t slot) {
+  // About two milliseconds of launches. The median leaves out a first one that only warms the caches.
+  const double count = std::clamp(std::round(2e6 / std::max(facts_.program_ns, 1.0)), 1.0, 9.0);
+  return median(ask(slot, strf("time {} {} {:.0f}", slot, is_cold_ ? 1 : 0, count), count));
+}
+
+}  // namespace hotwarp::experiment

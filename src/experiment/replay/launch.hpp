@@ -1,0 +1,53 @@
+// One recorded launch in the player: first the original, which must earn its trust, and then others in its place.
+#pragma once
+
+#include <memory>
+
+#include "compare/results/buffers.hpp"
+#include "experiment/replay/player.hpp"
+#include "experiment/replay/variants.hpp"
+#include "store/recordings.hpp"
+
+namespace hotwarp::experiment {
+
+// What can fail throws PlayerFailure. The next call then starts another player.
+class ReplayedLaunch {
+ public:
+  static constexpr std::size_t kOriginal = 0;
+
+  // `source` is the text of the kernel's files.
+  ReplayedLaunch(std::string folder, std::string work, store::RecordedLaunch& facts, std::string_view source);
+
+  // Runs the original, and throws unless that gives the recorded outputs.
+  void prove();
+  std::size_t add(const KernelVariant& variant);
+  Results check(std::size_t slot, std::optional<double> tolerance);
+  // The median of a few launches.
+  double time_ns(std::size_t slot);
+
+ private:
+  std::vector<double> ask(std::size_t slot, const std::string& command, double launches);
+  recording::Image run(std::size_t slot, const std::vector<compare::Buffer>& buffers, std::uint64_t& stray);
+  std::vector<std::uint64_t> find_outputs();
+  void choose_cache();
+
+  // The launch with these buffers zeroed or not, and what the original then leaves.
+  struct Input {
+    std::vector<compare::Buffer> buffers;
+    std::vector<recording::Image> originals = {};
+    std::uint64_t stray = 0;
+  };
+  void run_original(Input& input);
+
+  std::string folder_, work_;
+  store::RecordedLaunch& facts_;
+  recording::Launch launch_;
+  recording::Image before_, after_;
+  std::vector<Input> inputs_;
+  std::vector<std::string> loads_;  // By slot.
+  std::vector<bool> is_loaded_;
+  std::unique_ptr<Player> player_;
+  bool is_cold_ = false;
+};
+
+}  // namespace hotwarp::experiment

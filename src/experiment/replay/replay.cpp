@@ -1,0 +1,155 @@
+#include "experiment/replay/replay.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "base/console.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "base/pattern.hpp"
+#include "base/secrets.hpp"
+#include "base/statistics.hpp"
+#include "base/text.hpp"
+#include "experiment/replay/kernel.hpp"
+#include "model/kernel_name.hpp"
+#include "pipeline/analyze.hpp"
+#include "store/manifest.hpp"
+
+namespace hotwarp::experiment {
+namespace {
+
+struct Plan {
+  store::RecordedKernel* kernel;
+  std::vector<KernelVariant> variants = {};
+};
+
+std::vector<Plan> choose_kernels(store::Recording& recording, const ReplayOptions& options) {
+  const Pattern pattern(options.kernel);
+  std::vector<Plan> plans;
+  std::vector<std::string> names;
+  for (store::RecordedKernel& kernel : recording.kernels) {
+    if (pattern.found_in(kernel.name)) plans.push_back({&kernel});
+    names.push_back(short_name(kernel.name));
+  }
+  if (plans.empty())
+    throw Error(strf("no recorded kernel matches {}", shell_word(options.kernel)),
+                strf("They are {}. To record another, give `hotwarp profile` the same --kernel.", join(names, ", ")));
+  // A block or a grid suits one kernel, and the likeliest is the one that has been edited, or else the hottest.
+  if (options.kernel.empty() && options.files.empty() && (!options.blocks.empty() || !options.grids.empty())) {
+    const auto edited = std::ranges::find_if(plans, [&](const Plan& one) { return is_edited(*one.kernel, recording); });
+    if (edited == plans.end()) plans.resize(1);
+  }
+  return plans;
+}
+
+// An edit or a macro reaches every kernel of a file, and those whose code it leaves alone would only take time.
+void leave_out_untouched(std::vector<Plan>& plans) {
+  const auto has_new_code = [](const Plan& plan) {
+    return !std::ranges::all_of(plan.variants, &KernelVariant::is_as_recorded);
+  };
+  const auto has_variants = [](const Plan& plan) { return !plan.variants.empty(); };
+  if (std::ranges::any_of(plans, has_new_code)) {
+    std::erase_if(plans, std::not_fn(has_new_code));
+  } else if (std::ranges::any_of(plans, has_variants)) {
+    std::erase_if(plans, std::not_fn(has_variants));
+  }
+}
+
+// By the simulator, since a shorter kernel shortens the step only until something else binds.
+void predict_steps(const std::string& result, Replay& replay) {
+  pipeline::AnalyzeOptions options;
+  std::vector<Trial*> timed;
+  KernelScales best;
+  for (ReplayedKernel& kernel : replay.kernels) {
+    for (Trial& variant : kernel.variants) {
+      if (variant.outcome != Trial::Outcome::kFaster && variant.outcome != Trial::Outcome::kSlower) continue;
+      const double scale = 1 + variant.change_pct.value_or(0) / 100;
+      timed.push_back(&variant), options.what_ifs.push_back({{kernel.name, scale}});
+      if (&variant == kernel.best()) best[kernel.name] = scale;
+    }
+  }
+  options.what_ifs.push_back(best);
+  const Analysis analysis = pipeline::analyze({result}, {}, options);
+  const SteadyState* steps = analysis.judged_steps();
+  const TimeBreakdown& time = analysis.time;
+  replay.gpu = analysis.environment.devices.empty() ? "" : analysis.environment.devices.front().name;
+  replay.is_per_step = steps != nullptr;
+  replay.step_ns = steps != nullptr ? steps->untraced_mean_ns()
+                                    : static_cast<double>(time.untraced_span_ns.value_or(time.span_ns.value_or(0)));
+  const std::vector<double>& shares = analysis.diagnosis.what_if_shares;
+  if (shares.size() != options.what_ifs.size()) return;
+  for (std::size_t i = 0; i < timed.size(); ++i) timed[i]->predicted_pct = 100 * (1 - shares[i]);
+  if (!best.empty()) replay.predicted_step_ns = *replay.step_ns * shares.back();
+}
+
+void note_unlike_times(Replay& replay) {
+  constexpr double kAbout = 0.05, kTimerNs = 1000;
+  for (const ReplayedKernel& kernel : replay.kernels) {
+    if (!kernel.baseline_ns || !kernel.program_ns) continue;
+    if (std::abs(*kernel.baseline_ns - *kernel.program_ns) <= std::max(kTimerNs, kAbout * *kernel.program_ns)) continue;
+    replay.notices.push_back(
+        {NoticeKind::kUnlikeWork,
+         strf("`{}` takes {} here and took {} in the program, where its data vary, other work ran beside it or the GPU "
+              "was another. "
+              "The prediction assumes the same relative change there.",
+              short_name(kernel.name), format_duration(*kernel.baseline_ns), format_duration(*kernel.program_ns))});
+  }
+}
+
+}  // namespace
+
+store::Recording recording_of(const std::string& result) {
+  const std::optional<store::Manifest> manifest = store::read_manifest(result);
+  if (auto recording = manifest ? store::read_recording(manifest->recording) : std::nullopt)
+    return *std::move(recording);
+  const bool has_program = manifest && !manifest->environment.program.empty();
+  const std::string command = strf("hotwarp profile --output {}{} -- {}", shell_word(has_program ? result : "before"),
+                                   has_program ? " --overwrite" : "",
+                                   has_program ? suggested_command(manifest->environment.program) : "PROGRAM");
+  throw Error(manifest && !manifest->recording.empty()
+                  ? strf("the recording of {} is gone, or on another machine", result)
+                  : strf("{} has no recorded kernels", result),
+              "Only `hotwarp profile` records, unless it has --timeline-only or --no-recording, and only your own hot "
+              "kernels unless it has --kernel. Run:",
+              ExitStatus::kBadInput, command);
+}
+
+Replay replay(const std::string& result, const ReplayOptions& options) {
+  store::Recording recording = recording_of(result);
+  const TemporaryFolder work(recording.folder());
+  Replay replay;
+  std::vector<Plan> plans = choose_kernels(recording, options);
+  VariantMaker maker(recording, options, work.path());
+  show_progress("Compiling");
+  for (Plan& plan : plans) {
+    if (!plan.kernel->launches.empty()) plan.variants = maker.make(*plan.kernel, replay.notices);
+  }
+  const bool has_none = std::ranges::all_of(plans, [](const Plan& plan) { return plan.variants.empty(); });
+  const bool has_launches = std::ranges::any_of(plans, [](const Plan& plan) { return !plan.kernel->launches.empty(); });
+  if (has_none && has_launches && !options.files.empty())
+    throw Error(
+        strf("{} has no kernel of a recorded one's name", join(options.files, " or ")),
+        "Keep the name, and instantiate a template; or give a file of one kernel, and choose its place with --kernel.");
+  for (const Plan& plan : plans) {
+    if (!has_none || plan.kernel->launches.empty() || !plan.kernel->unit.empty()) continue;
+    replay.notices.push_back(
+        {NoticeKind::kMissingData, strf("The source of `{}` is not known, so no edit of it is seen. Build it with "
+                                        "-lineinfo and profile again, or give --with FILE.",
+                                        short_name(plan.kernel->name))});
+  }
+  leave_out_untouched(plans);
+  for (const Plan& plan : plans) {
+    show_progress(strf("Replaying {}", short_name(plan.kernel->name)));
+    replay.kernels.push_back(replay_kernel(recording, *plan.kernel, plan.variants, options.tolerance_pct, work.path()));
+  }
+  show_progress("");
+  recording.is_kept = store::read_recording(recording.id).value_or(recording).is_kept;
+  store::save_recording(recording);
+  note_unlike_times(replay);
+  predict_steps(result, replay);
+  return replay;
+}
+
+}  // namespace hotwarp::experiment

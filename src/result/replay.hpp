@@ -1,0 +1,28 @@
+// What `hotwarp replay` measured. docs/replay.md explains it.
+#pragma once
+
+#include "result/trials.hpp"
+
+namespace hotwarp::inline result {
+
+// Times are of one launch, averaged as the program's launches are spread over the recorded ones.
+struct ReplayedKernel {
+  std::string name;
+  bool is_faithful = false;  // Its replay gave the outputs that it gave in the program.
+  std::string reason = {};   // Why not.
+  std::uint64_t launches = 0;
+  std::optional<double> program_ns = {}, baseline_ns = {};
+  std::vector<Trial> variants = {};  // What they predict is a saving of the step.
+
+  const Trial* best() const;  // Null if none is faster.
+};
+
+struct Replay {
+  std::string gpu = {};
+  bool is_per_step = false;
+  std::optional<double> step_ns = {}, predicted_step_ns = {};  // With the best variant of each kernel.
+  std::vector<ReplayedKernel> kernels = {};
+  Notices notices = {};
+};
+
+}  // namespace hotwarp::inline result

@@ -1,0 +1,246 @@
+"""The real recorder, player and nvcc, over the made-up driver of tests/fakes/replay_driver.cpp."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from machine import Machine, launches
+from test_schemas import check
+
+KERNEL = """\
+#include "settings.h"
+#define QUOTED(...) #__VA_ARGS__
+#define SCRIPT(...) QUOTED(FAKE __VA_ARGS__)
+__device__ char script[] = SCRIPT(FACTOR NS EXTRA ACT);
+__constant__ float bias;
+__global__ void scale(const float* x /* (in) */, float* y, int n) {
+  y[threadIdx.x] = FACTOR * x[n + NS + EXTRA] / bias + script[n];
+}
+"""
+SETTINGS = {"FACTOR": 2, "NS": 400_000, "EXTRA": 0, "ACT": "none"}
+PROGRAM = """
+import itertools
+from ctypes import *
+cuda = CDLL("libcuda.so.1")
+start()
+def allocate(values, kind=c_float):
+    address = c_uint64()
+    cuda.cuMemAlloc_v2(byref(address), c_size_t(len(values) * sizeof(kind)))
+    array = (kind * len(values)).from_address(address.value)
+    array[:] = values
+    return array
+module, function, bias, size = c_void_p(), c_void_p(), c_uint64(), c_size_t()
+cuda.cuModuleLoadData(byref(module), open("scale.cubin", "rb").read())
+cuda.cuModuleGetFunction(byref(function), module, b"_Z5scalePKfPfi")
+cuda.cuModuleGetGlobal_v2(byref(bias), byref(size), module, b"bias")
+c_float.from_address(bias.value).value = 0.25
+x, y = allocate([1.5 + i for i in range(10_000)]), allocate([0] * 10_000)
+first = allocate([addressof(x)], c_uint64) if "INDIRECT" in os.environ else x
+values = [c_uint64(addressof(first)), c_uint64(addressof(y)), c_int(10_000)]
+arguments, config = (c_void_p * 3)(*map(addressof, values)), (c_uint32 * 16)(40, 1, 1, 256, 1, 1)
+for step in itertools.count() if "ENDLESS" in os.environ else range(20):
+    with stage("step"):
+        x[0] += 0 if "BENCHMARK" in os.environ else 1
+        cuda.cuLaunchKernelEx(config, function, arguments, None)
+        launch("ampere_sgemm_128x64_nn", 100_000)
+        wait()
+    time.sleep(0.002)
+print(y[0], y[9999])
+"""
+
+
+class Project(Machine):
+    def __init__(self, hotwarp):
+        super().__init__(hotwarp)
+        self.recordings = self.folder.parent / f"{self.folder.name}-recordings"
+        self.env |= {"LD_LIBRARY_PATH": str(self.cupti.parent / "driver"), "HOTWARP_RECORDINGS": str(self.recordings)}
+        self.env["PATH"] += f":{Path(shutil.which('nvcc')).parent}"
+        self.make_up_time()
+        (self.folder / "scale.cu").write_text(KERNEL)
+
+    def edit(self, **changes):
+        lines = [f"#ifndef {name}\n#define {name} {value}\n#endif\n" for name, value in (SETTINGS | changes).items()]
+        (self.folder / "settings.h").write_text("".join(lines))
+
+    def build(self, output="scale.cubin", flags=("-lineinfo",), **changes):
+        self.edit(**changes)
+        words = "nvcc", "-O3", "-arch=sm_90", "-cubin", *flags, "scale.cu", "-o", output
+        subprocess.run(words, cwd=self.folder, check=True)
+
+    def record(self, *flags, **variables):
+        if not (self.folder / "scale.cubin").exists():
+            self.build()
+        return self.run(PROGRAM, "--output", "before", "--format", "json", *flags, env=variables)
+
+    def replay(self, *flags, **variables):
+        return check(self.hotwarp.json("replay", "before", *flags, env=self.env | variables), "replay")
+
+    def variants(self, *flags):
+        (kernel,) = self.replay(*flags)["kernels"]
+        assert kernel["is_faithful"], kernel["reason"]
+        return {variant["name"]: variant for variant in kernel["variants"]}
+
+
+@pytest.fixture
+def project(hotwarp):
+    return Project(hotwarp)
+
+
+def test_an_edit_is_timed_checked_and_turned_into_a_step(project, hotwarp):
+    assert "43.25 20001.25" in project.record().stderr and (project.folder / "before/recording.log").exists()
+    text = hotwarp("replay", "before", env=project.env).stdout
+    assert "scale replays with the same outputs, in 400 us (400 us in the program)" in text and "Edit one" in text
+    project.edit(NS=100_000)
+    result = project.replay()
+    (kernel,) = result["kernels"]
+    (variant,) = kernel["variants"]
+    assert (kernel["launches"], kernel["baseline_ns"], variant["time_ns"]) == pytest.approx((2, 400_000, 100_000))
+    assert (variant["outcome"], variant["results_text"], result["warnings"]) == ("faster", "`y` bit for bit", [])
+    assert result["step_ns"] - result["predicted_step_ns"] == pytest.approx(300_000, rel=0.02)
+    text = hotwarp("replay", "before", "--format", "brief", env=project.env).stdout
+    assert "scale: 400 us to 100 us (-75%), with the same outputs" in text and "A step should go from 5" in text
+
+
+def test_a_run_that_lasts_is_recorded_as_it_goes_and_its_trace_shows_no_pause(project):
+    analysis = json.loads(project.record("--steps", 5, ENDLESS="1").stdout)
+    assert not (project.folder / "before/recording.log").exists() and project.replay()["kernels"][0]["launches"] == 2
+    assert [stage["name"] for stage in analysis["stages"]] == ["step"] and not analysis["steady_state"]["one_offs"]
+    counts = launches(analysis)
+    assert counts["scale"] == pytest.approx(counts["ampere_sgemm_128x64_nn"], abs=1)
+
+
+def test_each_wrong_or_failing_variant_is_a_row_and_the_others_still_run(project):
+    project.record()
+    faults = {
+        "term": ({"FACTOR": 2.01}, "different_results", "`y` is "),
+        "short": ({"EXTRA": -1}, "different_results", "at element 9999"),
+        "past": ({"EXTRA": 1}, "different_results", "it writes past the end of `y`"),
+        "input": ({"ACT": "scribble"}, "different_results", "`x` is 0, not 6.5, at element 5; the original does not"),
+        "crash": ({"ACT": "crash"}, "crashed", "illegal memory access"),
+        "hang": ({"ACT": "hang"}, "timed_out", "had not finished"),
+        "rounding": ({"FACTOR": 2.0000003, "NS": 1000}, "faster", "`y` within"),
+    }
+    (project.folder / "typo.cu").write_text("__global__ void scale() { oops; }")
+    (project.folder / "wide.cu").write_text(KERNEL.replace("int n", "long n"))
+    flags = ["--with", "typo.cu", "--with", "wide.cu"]
+    for name, (changes, _, _) in faults.items():
+        project.build(f"{name}.cubin", **changes)
+        flags += ["--with", f"{name}.cubin"]
+    variants = project.variants(*flags)
+    for name, (_, outcome, text) in faults.items():
+        variant = variants[f"{name}.cubin"]
+        assert variant["outcome"] == outcome and text in (variant["reason"] or variant["results_text"]), variant
+    assert variants["typo.cu"]["outcome"] == "build_failed" and '"oops" is undefined' in variants["typo.cu"]["reason"]
+    assert "parameters are not those" in variants["wide.cu"]["reason"]
+    assert project.variants("--with", "term.cubin", "--tolerance", 1)["term.cubin"]["results"] == "agree"
+
+
+def test_outputs_that_were_there_before_the_launch_hide_no_kernel_that_does_nothing(project):
+    project.record(BENCHMARK="1")
+    variants = project.variants("--set", "ACT=nothing,none")
+    assert (variants["ACT=nothing"]["results"], variants["ACT=none"]["results"]) == ("differ", "agree")
+    assert variants["ACT=none"]["outcome"] == "no_effect"
+
+
+def test_a_sweep_keeps_the_threads_and_a_block_may_be_a_macro(project, hotwarp):
+    project.record()
+    variants = project.variants("--block", "128,512,2048")
+    assert [one["outcome"] for one in variants.values()] == ["slower", "faster", "crashed"]
+    assert project.variants("--block", 512, "--grid", 10)["block 512, grid 10"]["outcome"] == "different_results"
+    assert project.variants("--set", "B=1024", "--block", "B")["B=1024, block B"]["time_ns"] == pytest.approx(100_000)
+    assert "16x16" in hotwarp("replay", "before", "--block", "big", env=project.env, status=2).stderr
+
+
+@pytest.mark.parametrize(("act", "results"), [("indirect", "agree"), ("jitter", "agree"), ("shuffle", "unchecked")])
+def test_pointers_in_memory_are_followed_and_the_originals_own_spread_is_allowed(project, act, results):
+    project.build(ACT=act)
+    project.record(**({"INDIRECT": "1"} if act == "indirect" else {}))
+    assert project.variants("--set", "NS=1000")["NS=1000"]["results"] == results
+
+
+def test_a_kernel_that_does_not_reproduce_its_outputs_is_not_trusted(project):
+    project.build(ACT="texture")
+    project.record()
+    (kernel,) = project.replay("--block", 512)["kernels"]
+    assert not kernel["is_faithful"] and "other outputs" in kernel["reason"] and not kernel["variants"]
+
+
+@pytest.mark.parametrize("described", [True, False])
+def test_the_builds_flags_are_proved_on_the_unedited_source(project, described):
+    project.build(flags=("-lineinfo", "--use_fast_math", "-DFACTOR=3"))
+    command = 'nvcc "-DFACTOR=3" --use_fast_math --generate-code=arch=compute_90,code=[sm_90] -MF deps -c scale.cu'
+    if described:
+        entry = {"directory": str(project.folder), "file": "scale.cu", "command": command}
+        (project.folder / "compile_commands.json").write_text(json.dumps([entry]))
+    project.record()
+    project.edit(NS=1000)
+    outcomes = {name: variant["outcome"] for name, variant in project.variants().items()}
+    assert outcomes == (
+        {"edited": "faster"} if described else dict.fromkeys(["unedited", "edited"], "different_results")
+    )
+    assert project.variants("--nvcc-flags=-DFACTOR=3")["edited"]["outcome"] == "faster"
+    assert not (project.folder / "deps").exists()
+
+
+@pytest.mark.parametrize(("obstacle", "why"), [("managed", "managed memory"), ("limit", "too little room")])
+def test_what_cannot_be_recorded_says_why_and_the_program_ends_as_it_would(project, hotwarp, obstacle, why):
+    project.build()
+    program = project.program(PROGRAM.replace("10_000", "400_000"))
+    limit = ["prlimit", "--fsize=1000000"] if obstacle == "limit" else ["env", "FAKE_IS_MANAGED=1"]
+    done = hotwarp("profile", "--no-accesses", "--output", "before", "--", *limit, *program, env=project.env)
+    assert why in done.stderr and why in project.replay()["kernels"][0]["reason"]
+    assert not list(project.recordings.glob("*/*/before"))
+
+
+def test_a_refused_address_is_tried_in_another_process_and_damage_is_named(project):
+    project.record()
+    (refusal := project.folder / "refusal").touch()
+    assert project.replay(FAKE_REFUSES_ONCE=str(refusal))["kernels"][0]["is_faithful"] and not refusal.exists()
+    for name in "after", "before", "launch":
+        for file in project.recordings.glob(f"*/*/{name}"):
+            os.truncate(file, file.stat().st_size - 1)
+        assert "damaged" in project.replay()["kernels"][0]["reason"]
+
+
+def test_recordings_are_private_and_go_when_they_are_old_replaced_or_deleted(project, hotwarp):
+    def listed(*flags):
+        return [line.split()[0] for line in hotwarp("recordings", *flags, env=project.env).stdout.splitlines()[1:]]
+
+    project.record()
+    (first,) = listed()
+    assert (project.recordings / first).stat().st_mode & 0o777 == 0o700
+    project.record("--overwrite")
+    (second,) = listed("--keep", "before")
+    assert second != first
+    project.run(PROGRAM, "--output", "old")
+    for file in project.recordings.glob("*/recording.json"):
+        os.utime(file, (0, 0))
+    (project.recordings / "notes").mkdir()
+    project.run(PROGRAM, "--output", "new")
+    assert len(listed()) == 2 and second in listed("--delete", "new")
+    assert "is gone" in hotwarp("replay", "old", env=project.env, status=2).stderr
+    assert listed("--delete-all") == [] and [path.name for path in project.recordings.iterdir()] == ["notes"]
+
+
+@pytest.mark.parametrize("flag", ["--no-recording", "--timeline-only"])
+def test_a_result_with_no_recording_names_the_command_that_makes_one(project, hotwarp, flag):
+    project.record(flag)
+    error = hotwarp("replay", "before", env=project.env, status=2).stderr
+    assert "hotwarp profile --output before --overwrite -- " in error and not project.recordings.exists()
+
+
+def test_watch_replays_each_save_and_leaves_nothing_behind(project, hotwarp):
+    project.record()
+    words = hotwarp.binary, "replay", "before", "--watch", "--format", "brief"
+    with subprocess.Popen(
+        words, cwd=project.folder, env=os.environ | project.env, stdout=-1, stderr=-2, text=True
+    ) as run:
+        assert any("Waiting" in line for line in run.stdout)
+        project.edit(NS=200_000)
+        assert any("400 us to 200 us" in line for line in run.stdout)
+        run.send_signal(signal.SIGTERM)
+    assert not list(project.recordings.glob("*/.*"))

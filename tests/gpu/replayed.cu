@@ -1,0 +1,98 @@
+// The program that the live suite records and edits: `replayed MODE`. Each mode gives its kernel memory of another
+// kind, or launches it in another way.
+#include <cuda.h>
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+constexpr int kCount = 1 << 22, kBlock = 256, kStride = 32;
+
+struct Fields {
+  const float* in;
+  cudaTextureObject_t texture;
+  float* sum;
+};
+
+__constant__ float weights[2];
+__device__ const Fields* fields;
+
+// Its input is reached only through a variable, and a pointer in the memory that this points to.
+__global__ void smooth(float* out, int count) {
+  for (int thread = blockIdx.x * blockDim.x + threadIdx.x; thread < kCount; thread += gridDim.x * blockDim.x) {
+    const int at = thread % (kCount / kStride) * kStride + thread / (kCount / kStride);
+    if (at >= count) continue;
+    const float value = fields->texture != 0 ? tex1Dfetch<float>(fields->texture, at) : fields->in[at];
+    out[at] = weights[0] * value + weights[1];
+    if (fields->sum != nullptr && at % 64 == 0) atomicAdd(fields->sum + at / 64 % 1024, value / 3);
+  }
+}
+
+namespace {
+
+constexpr std::size_t kBytes = kCount * sizeof(float);
+
+// In two mappings, as PyTorch's expandable segments are.
+float* allocate_virtual() {
+  CUdeviceptr address = 0;
+  const CUmemAllocationProp kind{CU_MEM_ALLOCATION_TYPE_PINNED, {}, {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+  const CUmemAccessDesc access{kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  cuMemAddressReserve(&address, 64 * kBytes, 0, 0, 0);
+  for (const CUdeviceptr half : {address, address + kBytes / 2}) {
+    CUmemGenericAllocationHandle memory = 0;
+    cuMemCreate(&memory, kBytes / 2, &kind, 0);
+    cuMemMap(half, kBytes / 2, 0, memory, 0);
+  }
+  cuMemSetAccess(address, kBytes, &access, 1);
+  return reinterpret_cast<float*>(address);
+}
+
+template <class Value>
+Value* allocate(const std::string& mode, std::size_t bytes, cudaStream_t stream) {
+  void* address = nullptr;
+  mode == "pool" ? cudaMallocAsync(&address, bytes, stream) : cudaMalloc(&address, bytes);
+  cudaStreamSynchronize(stream);
+  cudaMemset(address, 0, bytes);
+  return static_cast<Value*>(address);
+}
+
+cudaTextureObject_t texture_of(float* values) {
+  cudaResourceDesc resource{cudaResourceTypeLinear};
+  resource.res.linear = {values, cudaCreateChannelDesc<float>(), kBytes};
+  const cudaTextureDesc reading{};
+  cudaTextureObject_t texture = 0;
+  cudaCreateTextureObject(&texture, &resource, &reading, nullptr);
+  return texture;
+}
+
+}  // namespace
+
+int main(int /*count*/, char** words) {
+  const std::string mode = words[1];
+  cudaStream_t stream = cudaStreamPerThread;
+  if (mode == "pool") cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  float* out = allocate<float>(mode, kBytes, stream);
+  float* in = mode == "virtual" ? allocate_virtual() : allocate<float>(mode, kBytes, stream);
+  std::vector<float> values(kCount);
+  for (int i = 0; i < kCount; ++i) values[i] = 1 + 0.37F * static_cast<float>(i % 1000);
+  cudaMemcpy(in, values.data(), kBytes, cudaMemcpyHostToDevice);
+  const Fields own{in, mode == "texture" ? texture_of(in) : 0,
+                   mode == "atomics" ? allocate<float>(mode, 4096, stream) : nullptr};
+  Fields* shared = allocate<Fields>(mode, sizeof own, stream);
+  if (mode == "pinned") cudaMallocHost(&shared, sizeof own);
+  cudaMemcpy(shared, &own, sizeof own, cudaMemcpyDefault);
+  cudaMemcpyToSymbol(fields, &shared, sizeof shared);
+  const float chosen[2] = {0.5F, 3};
+  cudaMemcpyToSymbol(weights, chosen, sizeof chosen);
+  cudaDeviceSynchronize();
+  int count = kCount;
+  void* arguments[] = {&out, &count};
+  for (int step = 0; step < (mode == "once" ? 1 : mode == "long" ? 30'000 : 50); ++step) {
+    if (mode == "cooperative") cudaLaunchCooperativeKernel(smooth, 256, kBlock, arguments, 0, stream);
+    if (mode != "cooperative") smooth<<<mode == "pinned" ? 128 : kCount / kBlock, kBlock, 0, stream>>>(out, count);
+    cudaStreamSynchronize(stream);
+  }
+  cudaMemcpy(values.data(), out, kBytes, cudaMemcpyDeviceToHost);
+  std::printf("%g\n", values.back());
+  return cudaGetLastError() == cudaSuccess ? 0 : 1;
+}
