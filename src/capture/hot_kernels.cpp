@@ -13,21 +13,33 @@ namespace {
 
 struct SeenShape {
   std::vector<Nanos> judged_ns, direct_ns;
+  Nanos first_start = 0;
+  std::ptrdiff_t within_reach = 0;
+
+  // A simulation's first states are too regular to show a fault, but a second run should not have far to go.
+  void add_direct(const GpuOp& op) {
+    constexpr Nanos kReachNs = 2'000'000'000;
+    if (direct_ns.empty()) first_start = op.start;
+    direct_ns.push_back(op.duration());
+    within_reach += op.start - first_start < kReachNs || direct_ns.size() <= 3 ? 1 : 0;
+  }
 };
 
-// A second run must get this far, so it is the first that is within a tenth of the median, after the very first.
-std::uint64_t usual_launch(const std::vector<Nanos>& direct_ns, Nanos median_ns) {
-  if (direct_ns.size() < 2) return 0;
-  const auto off = [&](Nanos ns) { return std::max(std::abs(ns - median_ns), median_ns / 10); };
-  return std::ranges::min_element(direct_ns.begin() + 1, direct_ns.end(), {}, off) - direct_ns.begin();
+// The first that is within a tenth of the median, or else the nearest.
+template <class Iterator>
+Iterator usual_launch(Iterator first, Iterator end, Nanos median_ns) {
+  return std::ranges::min_element(first, end, {}, [&](Nanos ns) { return std::max(std::abs(ns - median_ns), median_ns / 10); });
 }
 
 HotShape summed(LaunchShape shape, const SeenShape& seen) {
   HotShape hot{shape};
   for (const Nanos ns : seen.judged_ns) hot.judged += {1, ns};
   hot.median_ns = to_nanos(median(seen.judged_ns));
-  hot.usual = usual_launch(seen.direct_ns, hot.median_ns);
-  hot.direct = seen.direct_ns.size();
+  const std::vector<Nanos>& all = seen.direct_ns;
+  hot.direct = all.size();
+  if (all.size() < 2) return hot;
+  hot.early = usual_launch(all.begin() + 1, all.end(), hot.median_ns) - all.begin();
+  hot.late = all.rend() - usual_launch(all.rend() - seen.within_reach, all.rend(), hot.median_ns) - 1;
   return hot;
 }
 
@@ -50,7 +62,7 @@ std::vector<HotKernel> hot_kernels(const measure::Screened& run, const std::opti
   for (const GpuOp& op : timeline.ops) {
     if (op.kind != GpuOp::Kind::kKernel || op.call == kNoIndex || of_launch[op.what] == nullptr) continue;
     const ApiCall call = timeline.calls[op.call];
-    if (timeline.role(call) == ApiRole::kLaunch) of_launch[op.what]->direct_ns.push_back(op.duration());
+    if (timeline.role(call) == ApiRole::kLaunch) of_launch[op.what]->add_direct(op);
     if (!is_steady || steps->host.contains(call.start)) of_launch[op.what]->judged_ns.push_back(op.duration());
   }
   // The GPU's time, since the kernels of a program that is bound by the host are next in line.

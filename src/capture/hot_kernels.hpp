@@ -12,8 +12,8 @@ struct HotShape {
   LaunchShape shape;
   Tally judged = {};  // Its launches in the steady steps, or else in the run.
   Nanos median_ns = 0;
-  // A usual one among those that no graph made, from 0, and how many those are.
-  std::uint64_t usual = 0, direct = 0;
+  // How many no graph made, and among those, from 0, a usual one near the start and one that comes later.
+  std::uint64_t direct = 0, early = 0, late = 0;
 };
 
 struct HotKernel {

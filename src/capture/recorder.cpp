@@ -30,13 +30,15 @@ std::vector<HotShape> shapes_to_record(const HotKernel& kernel) {
   std::vector<HotShape> chosen = kernel.shapes;
   std::erase_if(chosen, [](const HotShape& one) { return one.direct == 0; });
   chosen.resize(chosen.size() > 1 && 10 * chosen[1].judged.total_ns >= kernel.total_ns ? 2 : 1);
-  if (HotShape next = chosen[0]; chosen.size() == 1 && ++next.usual < next.direct) chosen.push_back(next);
+  if (chosen.size() == 1 && chosen[0].late != chosen[0].early) chosen.push_back(HotShape(chosen[0]));
+  // The second may be too large to record, so the first is the more telling one.
+  chosen[0].early = chosen[0].late;
   return chosen;
 }
 
-// Copying takes about a second for a gigabyte, so unasked, all launches together get some six of them.
+// Copying takes about a second for a gigabyte, so unasked, all launches together get at most ten of them.
 std::uint64_t most_bytes(std::size_t rank, bool is_second, bool is_asked_for) {
-  constexpr std::uint64_t kOfHottest = 2048U << 20U, kOfSecond = 256U << 20U, kAskedFor = 8 * kOfHottest;
+  constexpr std::uint64_t kOfHottest = std::uint64_t{4} << 30U, kOfSecond = 128U << 20U, kAskedFor = 4 * kOfHottest;
   return is_second ? kOfSecond : is_asked_for ? kAskedFor : kOfHottest / (1 + rank);
 }
 
@@ -80,7 +82,7 @@ void Recorder::ask(const Window& window, const std::vector<HotKernel>& kernels, 
       const auto [grid, block] =
           is_from_start || one.direct >= kRecurring ? one.shape : LaunchShape{{0, 0, 0}, {0, 0, 0}};
       attempts_.push_back({kernels[rank].symbol, std::to_string(attempts_.size())});
-      lines += strf("{} {} {} {} {} {} {} {} {} {}\n", is_from_start ? one.usual : 0,
+      lines += strf("{} {} {} {} {} {} {} {} {} {}\n", is_from_start ? one.early : 0,
                     most_bytes(rank, &one != shapes.data(), !session_.options().analysis.kernel.empty()), grid.x,
                     grid.y, grid.z, block.x, block.y, block.z, kernels[rank].symbol, path(attempts_.back(), ""));
     }

@@ -1,7 +1,6 @@
 // What a program's runs gave as their results, as far as the judge of results needs it.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -63,18 +62,19 @@ struct FirstSteps {
   std::vector<TensorSketch> tensors = {};
 };
 
+struct KernelShape {
+  std::string kernel;  // Without its template's arguments, which may hold the block size.
+  LaunchShape shape;
+
+  bool operator==(const KernelShape&) const = default;
+};
+
 struct Outputs {
   std::vector<RunOutputs> runs = {};
   std::vector<FirstSteps> first_steps = {};
-  std::vector<LaunchShape> shapes = {};  // Of some of its kernels, since a program may print its block size.
+  std::vector<KernelShape> shapes = {};  // Of some of its launches, since a program may print its block size.
 
-  void note_shapes(const std::vector<KernelLaunch>& kernels) {
-    constexpr std::size_t kMostShapes = 64;
-    for (const KernelLaunch& kernel : kernels) {
-      if (kernel.shape && shapes.size() < kMostShapes && std::ranges::count(shapes, *kernel.shape) == 0)
-        shapes.push_back(*kernel.shape);
-    }
-  }
+  void note_shapes(const std::vector<KernelLaunch>& launches);
 };
 
 }  // namespace hotwarp::inline model

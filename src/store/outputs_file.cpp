@@ -61,6 +61,8 @@ void visit_fields(Is<FirstSteps> auto& it, auto field) {
   field("has_dropout", it.has_dropout)("tensors", it.tensors);
 }
 
+void visit_fields(Is<KernelShape> auto& it, auto field) { field("kernel", it.kernel)("shape", it.shape); }
+
 void visit_fields(Is<Outputs> auto& it, auto field) {
   field("runs", it.runs)("first_steps", it.first_steps)("shapes", it.shapes);
 }

@@ -114,7 +114,7 @@ std::vector<ListedRecording> list_recordings() {
 }
 
 void prune_recordings() {
-  // A week's work on a kernel, and room for a few of the largest recordings that `profile` makes unasked.
+  // A week's work on a kernel, and room for two of the largest recordings that `profile` makes unasked.
   constexpr double kOldS = 7 * 24 * 3600;
   constexpr std::uint64_t kMostBytes = 20'000'000'000;
   std::uint64_t bytes = 0;

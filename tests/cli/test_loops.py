@@ -339,6 +339,18 @@ def test_slow_first_steps_are_warm_up_though_the_host_is_far_ahead(hotwarp):
     assert steps["time"]["kernel_ns"] == 70 * MS
 
 
+def test_a_pause_that_ends_in_mid_step_does_not_hide_the_steps_after_it(hotwarp):
+    trace = Trace()
+    trace.source("/work/main.py", "for step in range(99):\n    second(first(x))\n")
+    for step in range(60):
+        for name in "first", "second":
+            if name == "second" and step in (10, 20):
+                trace.detach() if step == 10 else trace.attach()
+            trace.at(("/work/main.py", "<module>", 2), ("/x/site-packages/lib.py", name, 1)).launch(name, MS, MS)
+    steady = hotwarp.json("analyze", trace.save(hotwarp.folder / "t.hwtrace"))["steady_state"]
+    assert steady["judged"] and steady["steps"] > 40
+
+
 def test_a_librarys_range_does_not_hide_the_users_functions(hotwarp):
     trace = Trace()
     trace.push("thrust::reduce"), trace.launch("reduce", US, US), trace.pop()

@@ -105,6 +105,13 @@ def test_an_edit_is_timed_checked_and_turned_into_a_step(project, hotwarp):
     assert "scale: 400 us to 100 us (-75%), with the same outputs" in text and "A step should go from 5" in text
 
 
+def test_an_edit_that_reaches_no_recorded_kernel_says_so(project):
+    project.record()
+    (project.folder / "scale.cu").write_text(KERNEL + "__global__ void other(int* count) { *count = 1; }")
+    result = project.replay()
+    assert not result["kernels"] and "no recorded kernel (scale)" in result["warnings"][0]
+
+
 def test_a_run_that_lasts_is_recorded_as_it_goes_and_its_trace_shows_no_pause(project):
     analysis = json.loads(project.record("--steps", 5, ENDLESS="1").stdout)
     assert not (project.folder / "before/recording.log").exists() and project.replay()["kernels"][0]["launches"] == 2

@@ -2,6 +2,7 @@
 // kind, or launches it in another way.
 #include <cuda.h>
 
+#include <chrono>
 #include <cstdio>
 #include <string>
 #include <vector>
@@ -87,7 +88,8 @@ int main(int /*count*/, char** words) {
   cudaDeviceSynchronize();
   int count = kCount;
   void* arguments[] = {&out, &count};
-  for (int step = 0; step < (mode == "once" ? 1 : mode == "long" ? 30'000 : 50); ++step) {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(mode == "long" ? 3 : 0);
+  for (int step = 0; step < (mode == "once" ? 1 : 50) || std::chrono::steady_clock::now() < end; ++step) {
     if (mode == "cooperative") cudaLaunchCooperativeKernel(smooth, 256, kBlock, arguments, 0, stream);
     if (mode != "cooperative") smooth<<<mode == "pinned" ? 128 : kCount / kBlock, kBlock, 0, stream>>>(out, count);
     cudaStreamSynchronize(stream);

@@ -118,13 +118,18 @@ TEST(Results, AgreeOnAnErrorThatStaysTiny) {
 TEST(Results, TakeAPrintedBlockSizeForNoResult) {
   const auto launching = [](const std::string& text, std::uint32_t grid, std::uint32_t block) {
     Outputs side = printing({kAnswer + text});
-    side.shapes = {{{grid}, {block}}};
+    side.shapes = {{"stencil", {{grid}, {block}}}, {"sum", {{8}, {64}}}, {"fill", {{8}, {256}}}};
     return side;
   };
   const Outputs before = launching("grid 512, block 64", 512, 64);
   EXPECT_EQ(judge_results(before, launching("grid 128, block 256", 128, 256), {}).outcome, kAgree);
   EXPECT_EQ(judge_results(before, launching("grid 128, block 64", 128, 64), {}).outcome, kDiffer);
   EXPECT_EQ(judge_results(before, launching("grid 128, block 32", 128, 256), {}).outcome, kDiffer);
+  Outputs derived = launching("", 128, 256);
+  derived.runs[0] = {kExited, {}, "tile 252\n" + derived.runs[0].printed, 1};
+  Outputs earlier = launching("", 512, 64);
+  earlier.runs[0] = {kExited, {}, "tile 60\n" + earlier.runs[0].printed, 1};
+  EXPECT_EQ(judge_results(earlier, derived, {}).outcome, kAgree);
   EXPECT_EQ(judge_results(launching("n 64", 1, 64), launching("n 32", 1, 32), {}).outcome, kDiffer);
 }
 

@@ -23,20 +23,23 @@ std::set<std::string> words_of(const Outputs& side) {
 }
 
 // A grid alone, or the block of a launch with only one, may as well be the size of the problem.
-void add_changed_shapes(const Outputs& baseline, const Outputs& candidate, Words& words) {
-  const auto sizes = [](const Outputs& side, Dim3 LaunchShape::*part) {
-    std::set<std::string> all;
-    for (const LaunchShape& shape : side.shapes) {
-      const Dim3 dim = shape.*part;
-      for (const double size : {1.0 * dim.x, 1.0 * dim.y, 1.0 * dim.z, dim.volume()}) {
-        if (size > 1 && shape.grid.volume() > 1) all.insert(strf("{:.0f}", size));
-      }
+bool has_other_blocks(const Outputs& baseline, const Outputs& candidate) {
+  return std::ranges::any_of(candidate.shapes, [&](const KernelShape& after) {
+    const auto is_it = [&](const KernelShape& before) { return before.kernel == after.kernel && before.shape.grid.volume() > 1; };
+    const auto is_alike = [&](const KernelShape& before) { return is_it(before) && before.shape.block == after.shape.block; };
+    return std::ranges::any_of(baseline.shapes, is_it) && std::ranges::none_of(baseline.shapes, is_alike);
+  });
+}
+
+std::set<std::string> sizes_in_shapes(const Outputs& side) {
+  std::set<std::string> sizes;
+  for (const KernelShape& one : side.shapes) {
+    for (const Dim3 dim : {one.shape.grid, one.shape.block}) {
+      for (const double size : {1.0 * dim.x, 1.0 * dim.y, 1.0 * dim.z, dim.volume()}) sizes.insert(strf("{:.0f}", size));
     }
-    return all;
-  };
-  if (sizes(baseline, &LaunchShape::block) == sizes(candidate, &LaunchShape::block)) return;
-  for (const auto part : {&LaunchShape::block, &LaunchShape::grid})
-    words.baseline_shapes.merge(sizes(baseline, part)), words.candidate_shapes.merge(sizes(candidate, part));
+  }
+  sizes.erase("1");
+  return sizes;
 }
 
 // Runs that printed the same add nothing to the first of them, but that the baseline repeats itself.
@@ -94,7 +97,10 @@ Results judge_results(const Outputs& baseline, const Outputs& candidate, const R
     return all.subspan(all.empty() ? 0 : 1);
   };
   Words words{words_of(baseline), words_of(candidate), !std::ranges::equal(arguments(baseline), arguments(candidate))};
-  add_changed_shapes(baseline, candidate, words);
+  if (has_other_blocks(baseline, candidate)) {
+    words.has_other_arguments = true;  // A block size is a setting too, from which a program may derive others.
+    words.baseline_shapes = sizes_in_shapes(baseline), words.candidate_shapes = sizes_in_shapes(candidate);
+  }
   judge_texts(printed_by(baseline, 3), printed_by(candidate, 1), "", words, leeway, ledger);
   judge_files(baseline.runs, candidate.runs, words, leeway, ledger);
   if (!has_data && (whole_run(baseline) == nullptr || whole_run(candidate) == nullptr))

@@ -80,7 +80,7 @@ class Contest {
       judge_time(kThresholdPct, one);
       if (one.results.outcome == Results::Outcome::kDiffer) {
         one.outcome = TrialOutcome::kDifferentResults;
-      } else if (variant.is_as_recorded && !variant.grid && !variant.block) {
+      } else if (variant.is_as_recorded && !variant.has_other_data && !variant.grid && !variant.block) {
         one.outcome = TrialOutcome::kNoEffect;
         one.reason =
             strf("its machine code is as it was{}",

@@ -25,17 +25,23 @@ struct Plan {
   std::vector<KernelVariant> variants = {};
 };
 
+std::string names_of(const std::vector<Plan>& plans, bool only_recorded) {
+  std::vector<std::string> names;
+  for (const Plan& plan : plans) {
+    if (!only_recorded || !plan.kernel->launches.empty()) names.push_back(short_name(plan.kernel->name));
+  }
+  return join(names, ", ");
+}
+
 std::vector<Plan> choose_kernels(store::Recording& recording, const ReplayOptions& options) {
   const Pattern pattern(options.kernel);
   std::vector<Plan> plans;
-  std::vector<std::string> names;
-  for (store::RecordedKernel& kernel : recording.kernels) {
-    if (pattern.found_in(kernel.name)) plans.push_back({&kernel});
-    names.push_back(short_name(kernel.name));
-  }
+  for (store::RecordedKernel& kernel : recording.kernels) plans.push_back({&kernel});
+  const std::string names = names_of(plans, false);
+  std::erase_if(plans, [&](const Plan& plan) { return !pattern.found_in(plan.kernel->name); });
   if (plans.empty())
     throw Error(strf("no recorded kernel matches {}", shell_word(options.kernel)),
-                strf("They are {}. To record another, give `hotwarp profile` the same --kernel.", join(names, ", ")));
+                strf("They are {}. To record another, give `hotwarp profile` the same --kernel.", names));
   // A block or a grid suits one kernel, and the likeliest is the one that has been edited, or else the hottest.
   if (options.kernel.empty() && options.files.empty() && (!options.blocks.empty() || !options.grids.empty())) {
     const auto edited = std::ranges::find_if(plans, [&](const Plan& one) { return is_edited(*one.kernel, recording); });
@@ -138,6 +144,14 @@ Replay replay(const std::string& result, const ReplayOptions& options) {
         {NoticeKind::kMissingData, strf("The source of `{}` is not known, so no edit of it is seen. Build it with "
                                         "-lineinfo and profile again, or give --with FILE.",
                                         short_name(plan.kernel->name))});
+  }
+  const auto was_edited = [&](const Plan& plan) { return is_edited(*plan.kernel, recording); };
+  if (has_none && std::ranges::any_of(plans, was_edited)) {
+    replay.notices.push_back({NoticeKind::kMissingData,
+                              strf("The edit changes the machine code of no recorded kernel ({}), so nothing was replayed. To record "
+                                   "another, give `hotwarp profile` --kernel; to check the whole program, use `hotwarp compare`.",
+                                   names_of(plans, true))});
+    std::erase_if(plans, [](const Plan& plan) { return !plan.kernel->launches.empty(); });
   }
   leave_out_untouched(plans);
   for (const Plan& plan : plans) {

@@ -11,6 +11,7 @@
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "import/cubin/code.hpp"
+#include "import/cubin/elf.hpp"
 #include "inject/replay/image.hpp"
 #include "model/kernel_name.hpp"
 
@@ -74,6 +75,16 @@ bool is_same_code(std::string_view cubin, std::string_view recorded, const store
   const std::string symbol = find_counterpart(now, kernel, false);
   return !symbol.empty() && std::ranges::equal(now.functions[symbol], then.functions[kernel.symbol],
                                                [](Sass a, Sass b) { return a.low == b.low && a.high == b.high; });
+}
+
+std::string initial_values(std::string_view cubin) {
+  const import::cubin::ElfFile elf = import::cubin::open_elf(cubin);
+  std::string values;
+  for (const char* name : {".nv.constant3", ".nv.global.init"}) {
+    const Elf_Data* data = elf_rawdata(import::cubin::find_section(elf.get(), name), nullptr);
+    if (data != nullptr && data->d_buf != nullptr) values.append(static_cast<const char*>(data->d_buf), data->d_size);
+  }
+  return values;
 }
 
 Flags with(Flags flags, const Flags& more) { return flags.insert(flags.end(), more.begin(), more.end()), flags; }
@@ -192,6 +203,8 @@ std::vector<KernelVariant> VariantMaker::make(store::RecordedKernel& kernel, Not
       point.code = built.cubin, point.error = built.error;
       point.symbol = find_counterpart(import::cubin::read_machine_code(built.cubin), kernel, is_alone);
       point.is_as_recorded = is_same_code(built.cubin, recorded, kernel);
+      point.has_other_data = initial_values(built.cubin) != initial_values(recorded);
+      if (point.name == "edited" && point.is_as_recorded && !point.has_other_data) continue;
       if (!point.symbol.empty() || !point.error.empty() || builds_unit) variants.push_back(std::move(point));
     }
   }

@@ -26,6 +26,7 @@ struct KernelVariant {
   std::map<std::string, std::string> macros = {};
   std::string error = {};       // Why there is no code.
   bool is_as_recorded = false;  // Its machine code is.
+  bool has_other_data = false;  // The initial values of its variables.
 };
 
 // Throws Error if a size is malformed, or if there are too many points.

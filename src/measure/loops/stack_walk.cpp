@@ -116,16 +116,25 @@ void StackWalk::find_cycles() {
     const std::span<const Index> forks = forks_of[visit.place];
     auto fork = std::mismatch(forks.begin(), forks.end() - 1, before.begin(), before.end()).first;
     if (!before.empty()) visit.cycle = take(*fork++);
+    // A pause ends anywhere in a turn. A path that began there would seem to be another cycle.
+    for (; before.empty() && fork != forks.end(); ++fork) {
+      is_on_path(*fork) ? nodes_[nodes_[*fork].parent].path.resize(nodes_[*fork].step + 1) : void(take(*fork));
+    }
     for (; fork != forks.end(); ++fork) nodes_[nodes_[*fork].parent].path.clear(), take(*fork);
     before = forks;
   }
+}
+
+bool StackWalk::is_on_path(Index node) const {
+  const std::vector<Index>& path = nodes_[nodes_[node].parent].path;
+  return nodes_[node].step < path.size() && path[nodes_[node].step] == node;
 }
 
 // Returns the cycle that this closes, if it does.
 Index StackWalk::take(Index node) {
   Node& own = nodes_[node];
   std::vector<Index>& path = nodes_[own.parent].path;
-  if (own.step >= path.size() || path[own.step] != node) {
+  if (!is_on_path(node)) {
     own.step = path.size();
     path.push_back(node);
     return kNoIndex;

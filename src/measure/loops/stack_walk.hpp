@@ -62,6 +62,7 @@ class StackWalk {
   void read_source(Index node);
   bool is_in_branch(Index place) const;
   void find_cycles();
+  bool is_on_path(Index node) const;
   Index take(Index node);
   void put_under(Index unit, Index header);
 
