@@ -6,7 +6,9 @@
 
 #include "inject/replay/memory.hpp"
 #include "inject/replay/protocol.hpp"
+#include "inject/replay/start_kernel.hpp"
 #include "inject/replay/stopwatch.hpp"
+#include "inject/replay/textures.hpp"
 
 namespace hotwarp::recording {
 namespace {
@@ -81,6 +83,7 @@ class Player {
     HOTWARP_DRIVER(cuCtxSetCurrent)(context);
     if (launch_.stack_bytes > 0) HOTWARP_DRIVER(cuCtxSetLimit)(CU_LIMIT_STACK_SIZE, launch_.stack_bytes);
     memory_.upload(device_);
+    create_textures(launch_.textures);
   }
 
   std::string answer(Words words) {
@@ -138,26 +141,10 @@ class Player {
   }
 
   void start(const Kernel& kernel) {
-    std::vector<CUlaunchAttribute> attributes;
-    for (const Attribute& one : launch_.launch_attributes) {
-      attributes.push_back({static_cast<CUlaunchAttributeID>(one.id)});
-      std::memcpy(&attributes.back().value, one.values.data(), sizeof one.values);
-    }
     std::vector<void*> arguments;
     for (const Parameter& one : launch_.parameters) arguments.push_back(&launch_.arguments[one.offset]);
-    const auto& [gx, gy, gz, bx, by, bz] = kernel.shape;
-    const CUlaunchConfig config{gx,
-                                gy,
-                                gz,
-                                bx,
-                                by,
-                                bz,
-                                kernel.shared_bytes,
-                                nullptr,
-                                attributes.data(),
-                                static_cast<unsigned>(attributes.size())};
-    require(HOTWARP_DRIVER(cuLaunchKernelEx)(&config, kernel.function, arguments.data(), nullptr),
-            "it could not be launched");
+    start_kernel({kernel.function, kernel.shape, kernel.shared_bytes, launch_.launch_attributes}, nullptr,
+                 arguments.data(), nullptr);
   }
 
   // For the whole context, so that nothing which the kernel started is left running.

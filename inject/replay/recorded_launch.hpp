@@ -26,8 +26,8 @@ constexpr std::uint64_t kChunk = 16384;
 // If this is set, the tracer keeps the code that the program loads, and makes `kReadyFile` in the window's folder.
 constexpr const char* kVariable = "HOTWARP_RECORDS";
 constexpr const char* kReadyFile = "may-record";
-// hotwarp puts this beside it. Each line is "SKIP MOST_BYTES GRID(3) BLOCK(3) SYMBOL FOLDER", with zeros for any shape.
-// The first process to make that folder records into it.
+// hotwarp puts this beside it. Each line is "IN_GRAPH SKIP MOST_BYTES GRID(3) BLOCK(3) SYMBOL FOLDER", with zeros for
+// any shape. The first process to make that folder records into it.
 constexpr const char* kWantedFile = "wanted";
 
 constexpr std::uint64_t chunks_in(std::uint64_t bytes) { return (bytes + kChunk - 1) / kChunk; }
@@ -50,6 +50,13 @@ struct Attribute {
   std::array<std::uint32_t, 3> values;
 };
 
+// With the driver's own descriptions of it, as bytes.
+struct Texture {
+  std::uint64_t handle = 0;
+  std::string resource = {}, reading = {};
+  std::string array_shape = {}, content = {};  // If it reads a CUDA array, and not one of the regions.
+};
+
 struct Launch {
   std::string symbol;
   std::array<std::uint32_t, 6> shape = {};  // The grid, and then the block.
@@ -60,6 +67,7 @@ struct Launch {
   std::vector<Parameter> parameters = {};
   std::vector<Attribute> launch_attributes = {}, function_attributes = {};
   std::vector<Region> regions = {};
+  std::vector<Texture> textures = {};  // In the order of their handles.
 
   std::uint64_t image_bytes() const {
     return regions.empty() ? 0 : regions.back().offset + kChunk * chunks_in(regions.back().bytes);
@@ -74,13 +82,16 @@ void transfer(Value& value, Bytes& bytes, Fits& fits) {
     bytes(&value, sizeof value);
   } else if constexpr (std::is_same_v<Value, Region>) {
     each(value.address, value.bytes, value.offset, value.variable, value.holds_pointers);
+  } else if constexpr (std::is_same_v<Value, Texture>) {
+    each(value.handle, value.resource, value.reading, value.array_shape, value.content);
   } else if constexpr (std::is_same_v<Value, Launch>) {
     each(value.symbol, value.shape, value.shared_bytes, value.stack_bytes, value.gpu, value.arguments, value.parameters,
-         value.launch_attributes, value.function_attributes, value.regions);
+         value.launch_attributes, value.function_attributes, value.regions, value.textures);
   } else {
     std::uint64_t count = value.size();
     each(count);
     value.resize(fits(count) ? count : 0);
+    if constexpr (std::is_same_v<Value, std::string>) return bytes(value.data(), value.size());
     for (auto& item : value) each(item);
   }
 }

@@ -56,6 +56,22 @@ Purpose purpose_of(std::string_view name) {
   return found != purposes.end() ? found->second : Purpose::kOther;
 }
 
+Effect effect_of(std::string_view name) {
+  const std::initializer_list<std::pair<std::string_view, Effect>> effects = {
+      {"cuModuleLoad", Effect::kLoadsModule},
+      {"cuTexObjectCreate", Effect::kMakesTexture},
+      {"cuTexObjectDestroy", Effect::kEndsTexture},
+      {"cuGraphInstantiate", Effect::kMakesGraph},
+      {"cuGraphExecUpdate", Effect::kUpdatesGraph},
+      {"cuMemFree", Effect::kReleases},
+      {"cuMemUnmap", Effect::kReleases},
+      {"cuMemHostUnregister", Effect::kReleases},
+      {"cuArrayDestroy", Effect::kReleases},
+      {"cuIpcCloseMemHandle", Effect::kReleases}};
+  const auto* found = std::ranges::find_if(effects, [&](const auto& one) { return name.starts_with(one.first); });
+  return found != effects.end() ? found->second : Effect::kNone;
+}
+
 }  // namespace
 
 std::vector<ApiFunction> list_functions(CUpti_CallbackDomain domain) {
@@ -70,7 +86,7 @@ std::vector<ApiFunction> list_functions(CUpti_CallbackDomain domain) {
     functions[id] = {name, purpose, whole.find("_pt") != std::string_view::npos,
                      is_blocking_read || purpose == Purpose::kDeviceSync || purpose == Purpose::kStreamSync ||
                          purpose == Purpose::kEventSync,
-                     plain.starts_with("cuModuleLoad")};
+                     effect_of(plain)};
   }
   return functions;
 }

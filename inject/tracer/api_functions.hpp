@@ -26,12 +26,23 @@ enum class Purpose : std::uint8_t {
   kOther,
 };
 
+// What the recorder must know of one of the driver's functions. Its first parameter is the handle, or takes it.
+enum class Effect : std::uint8_t {
+  kNone,
+  kLoadsModule,
+  kMakesTexture,
+  kEndsTexture,
+  kMakesGraph,
+  kUpdatesGraph,
+  kReleases
+};
+
 struct ApiFunction {
   const char* name = "";
   Purpose purpose = Purpose::kUntraced;
   bool has_stream_per_thread = false;  // To it, the null stream is the calling thread's own.
   bool waits = false;
-  bool loads_module = false;  // Its first parameter takes the handle.
+  Effect effect = Effect::kNone;
 
   bool launches() const { return purpose == Purpose::kLaunch || purpose == Purpose::kGraphLaunch; }
   // Only these can be a finding's place, so only they are worth a stack.

@@ -9,15 +9,6 @@
 namespace hotwarp::trace {
 namespace {
 
-template <class Config>
-LaunchCall call_with(CUfunction function, const Config& given, void** arguments, void** extra) {
-  return {function,
-          {given.gridDimX, given.gridDimY, given.gridDimZ, given.blockDimX, given.blockDimY, given.blockDimZ},
-          given.sharedMemBytes,
-          arguments,
-          extra};
-}
-
 void copy_arguments(const LaunchCall& call, CUfunction function, recording::Launch& launch) {
   const auto layout = HOTWARP_DRIVER(cuFuncGetParamInfo);
   for (std::size_t offset = 0, bytes = 0;

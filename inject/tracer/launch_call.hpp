@@ -16,6 +16,15 @@ struct LaunchCall {
   std::vector<recording::Attribute> attributes = {};
 };
 
+template <class Config>
+LaunchCall call_with(CUfunction function, const Config& given, void** arguments, void** extra) {
+  return {function,
+          {given.gridDimX, given.gridDimY, given.gridDimZ, given.blockDimX, given.blockDimY, given.blockDimZ},
+          given.sharedMemBytes,
+          arguments,
+          extra};
+}
+
 // Nothing for the functions of CUDA's first years, and for a launch on several GPUs.
 std::optional<LaunchCall> read_launch_call(std::string_view name, const void* parameters);
 

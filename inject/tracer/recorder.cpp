@@ -10,10 +10,10 @@
 #include "inject/replay/image.hpp"
 #include "inject/tracer/calls.hpp"
 #include "inject/tracer/drain.hpp"
-#include "inject/tracer/launch_call.hpp"
+#include "inject/tracer/graph_nodes.hpp"
 #include "inject/tracer/modules.hpp"
 #include "inject/tracer/orders.hpp"
-#include "inject/tracer/snapshot.hpp"
+#include "inject/tracer/textures.hpp"
 #include "inject/tracer/trace_file.hpp"
 #include "inject/tracer/trace_format.hpp"
 
@@ -23,6 +23,7 @@ namespace {
 using recording::Obstacle;
 
 struct Wanted {
+  bool is_in_graph = false;
   std::atomic<std::int64_t> skip = 0;
   std::uint64_t most_bytes = 0;
   std::array<std::uint32_t, 6> shape = {};
@@ -46,6 +47,7 @@ thread_local UnderWay* under_way = nullptr;
 
 void parse_wanted(std::string line, Wanted& wanted) {
   char* rest = line.data();
+  wanted.is_in_graph = std::strtol(rest, &rest, 10) != 0;
   wanted.skip = std::strtol(rest, &rest, 10);
   wanted.most_bytes = std::strtoul(rest, &rest, 10);
   for (std::uint32_t& size : wanted.shape) size = std::strtoul(rest, &rest, 10);
@@ -55,9 +57,11 @@ void parse_wanted(std::string line, Wanted& wanted) {
 }
 
 // A kernel may be waiting for a later call of the program, so there is a limit, and it is tried only once.
-void wait_for_gpu(CUcontext context) {
+CUcontext wait_for_gpu() {
   constexpr std::uint64_t kPatienceNs = 10'000'000'000;  // A full queue of long kernels.
-  if (!has_given_up && drain(context, now_ns() + kPatienceNs)) return;
+  CUcontext context = nullptr;
+  recording::require(HOTWARP_DRIVER(cuCtxGetCurrent)(&context), "it has no context");
+  if (!has_given_up && drain(context, now_ns() + kPatienceNs)) return context;
   has_given_up = true;
   throw Obstacle{"the GPU did not come to rest, as when a kernel waits for the host or has failed"};
 }
@@ -73,14 +77,12 @@ void note_failure(const Wanted& wanted, const std::string& why) {
 // Runs `copy(stream)` once the GPU is idle, as a pause that is left out of the trace. Returns whether it succeeded.
 template <class Copy>
 bool pause_for(const Wanted& wanted, Copy copy) {
-  CUcontext context = nullptr;
   CUstream stream = nullptr;
   std::uint64_t start_ns = now_ns();
   bool has_worked = false;
   is_inside = true;
   try {
-    recording::require(HOTWARP_DRIVER(cuCtxGetCurrent)(&context), "it has no context");
-    wait_for_gpu(context);
+    CUcontext context = wait_for_gpu();
     start_ns = now_ns();
     recording::require(HOTWARP_DRIVER(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING), "no stream could be made");
     if (std::uint32_t id = 0; cupti.get_stream_id(context, stream, 0, &id) == CUPTI_SUCCESS)
@@ -101,20 +103,38 @@ bool pause_for(const Wanted& wanted, Copy copy) {
   return has_worked;
 }
 
-void copy_before(const LaunchCall& call, CUstream stream) {
-  UnderWay& now = *under_way;
-  const CUmodule module = describe_launch(call, now.launch);  // NOLINT(misc-misplaced-const)
-  now.launch.symbol = now.wanted.symbol;
-  const Cubin cubin = find_cubin(module, now.launch.symbol);
+void copy_before(const Wanted& wanted, const LaunchCall& call, CUstream stream) {
+  auto& [ours, snapshot, launch] = *(under_way = new UnderWay{wanted});
+  CUmodule module = describe_launch(call, launch);
+  launch.symbol = wanted.symbol;
+  const Cubin cubin = find_cubin(module, launch.symbol);
   if (!cubin) throw Obstacle{recording::kNoCode};
-  now.snapshot.write_file(recording::kCodeFile, *cubin);
+  snapshot.write_file(recording::kCodeFile, *cubin);
   for (std::string& name : variables_of(*cubin)) {
     CUdeviceptr address = 0;
     std::size_t bytes = 0;
     if (HOTWARP_DRIVER(cuModuleGetGlobal)(&address, &bytes, module, name.c_str()) == CUDA_SUCCESS && bytes > 0)
-      now.snapshot.add_variable(std::move(name), address, bytes);
+      snapshot.add_variable(std::move(name), address, bytes);
   }
-  now.snapshot.copy_before(now.launch.arguments, stream);
+  snapshot.follow_arguments(launch.arguments);
+  snapshot.copy_before(stream);
+  launch.textures = describe_textures(snapshot.small_numbers(), snapshot, stream);
+  snapshot.copy_before(stream);
+}
+
+void copy_after(CUstream stream) {
+  under_way->snapshot.copy_after(stream);
+  under_way->launch.regions = under_way->snapshot.regions();
+  under_way->snapshot.write_file(recording::kLaunchFile, to_bytes(std::move(under_way->launch)));
+}
+
+// Counts a launch that fits, and returns whether this thread is to record it.
+bool take_turn(Wanted& wanted) {
+  if (std::uint64_t idle = 0; wanted.skip-- > 0 || !busy_since_ns.compare_exchange_strong(idle, now_ns())) return false;
+  // Another thread may have begun a capture since we looked, but from here on it waits for us.
+  if (!is_capturing_graph() && !wanted.is_taken.exchange(true) && mkdir(wanted.folder.c_str(), 0700) == 0) return true;
+  busy_since_ns = 0;
+  return false;
 }
 
 void end_turn() {
@@ -124,36 +144,56 @@ void end_turn() {
 
 void begin_recording(const ApiFunction& function, const CUpti_CallbackData& call, std::deque<Wanted>& list) {
   constexpr std::array<std::uint32_t, 6> kAnyShape{};
-  const Wanted* chosen = nullptr;
-  std::optional<LaunchCall> launch;
   for (Wanted& wanted : list) {
-    if (wanted.is_taken || wanted.symbol != call.symbolName) continue;
-    if (!launch) launch = read_launch_call(function.name, call.functionParams);
-    if (!launch || (wanted.shape != kAnyShape && wanted.shape != launch->shape) || is_capturing_graph()) continue;
-    if (std::uint64_t idle = 0; wanted.skip-- > 0 || !busy_since_ns.compare_exchange_strong(idle, now_ns())) continue;
-    // Another thread may have begun a capture since we looked, but from here on it waits for us.
-    if (!is_capturing_graph() && !wanted.is_taken.exchange(true) && mkdir(wanted.folder.c_str(), 0700) == 0)
-      chosen = &wanted;
-    if (chosen == nullptr) busy_since_ns = 0;
+    if (wanted.is_taken || wanted.is_in_graph || wanted.symbol != call.symbolName) continue;
+    const std::optional<LaunchCall> launch = read_launch_call(function.name, call.functionParams);
+    if (!launch || (wanted.shape != kAnyShape && wanted.shape != launch->shape) || !take_turn(wanted)) continue;
+    if (!pause_for(wanted, [&](CUstream stream) { copy_before(wanted, *launch, stream); })) end_turn();
+    restart_call();
   }
-  if (chosen == nullptr) return;
-  const bool has_begun = pause_for(*chosen, [&](CUstream stream) {
-    under_way = new UnderWay{*chosen};
-    copy_before(*launch, stream);  // NOLINT(bugprone-unchecked-optional-access)
-  });
-  if (!has_begun) end_turn();
-  restart_call();
 }
 
 void finish_recording(bool was_launched) {
   end_call();
-  pause_for(under_way->wanted, [&](CUstream stream) {
-    if (!was_launched) throw Obstacle{"its launch failed"};
-    under_way->snapshot.copy_after(stream);
-    under_way->launch.regions = under_way->snapshot.regions();
-    under_way->snapshot.write_file(recording::kLaunchFile, to_bytes(under_way->launch));
-  });
+  pause_for(under_way->wanted,
+            [&](CUstream stream) { was_launched ? copy_after(stream) : throw Obstacle{"its launch failed"}; });
   end_turn();
+}
+
+// Calls the driver, and leaves that out of the trace.
+template <class Action>
+void unseen(Action action) {
+  is_inside = true;
+  guarded(action);
+  is_inside = false;
+}
+
+void record_nodes(CUgraphExec executable, std::deque<Wanted>& list) {
+  for (Wanted& wanted : list) {
+    std::optional<GraphNode> node;
+    if (wanted.is_in_graph && !wanted.is_taken)
+      unseen([&] { node = find_node(executable, wanted.symbol, wanted.shape); });
+    if (!node || !take_turn(wanted)) continue;
+    pause_for(wanted, [&](CUstream stream) {
+      launch_ancestors(*node, stream), wait_for_gpu();
+      copy_before(wanted, node->call, stream);
+      launch_alone(*node, stream), wait_for_gpu();
+      copy_after(stream);
+    });
+    end_turn();
+  }
+}
+
+// Once a call of the driver has succeeded.
+void note_handle(Effect effect, const void* parameters, const std::deque<Wanted>* list) {
+  if (effect == Effect::kLoadsModule) note_module(*field<const CUmodule*>(parameters, 0));
+  if (effect == Effect::kMakesTexture) note_texture(*field<const CUtexObject*>(parameters, 0), true);
+  if (effect == Effect::kEndsTexture) note_texture(field<CUtexObject>(parameters, 0), false);
+  if (effect != Effect::kMakesGraph && effect != Effect::kUpdatesGraph) return;
+  if (list == nullptr || std::ranges::none_of(*list, &Wanted::is_in_graph)) return;
+  CUgraphExec executable =
+      effect == Effect::kMakesGraph ? *field<const CUgraphExec*>(parameters, 0) : field<CUgraphExec>(parameters, 0);
+  unseen([&] { keep_graph(executable, field<CUgraph>(parameters, sizeof(void*))); });
 }
 
 }  // namespace
@@ -189,15 +229,20 @@ void on_module_loaded(const CUpti_ModuleResourceData& module) {
 void on_driver_call(const ApiFunction& function, const CUpti_CallbackData& call) {
   const bool is_entering = call.callbackSite == CUPTI_API_ENTER;
   const auto has_worked = [&] { return field<CUresult>(call.functionReturnValue, 0) == CUDA_SUCCESS; };
-  if (function.loads_module && !is_entering && has_worked())
-    note_module(*field<const CUmodule*>(call.functionParams, 0));
   std::deque<Wanted>* list = all_wanted.load(std::memory_order_acquire);
+  if (function.effect != Effect::kNone && !is_entering && has_worked())
+    note_handle(function.effect, call.functionParams, list);
   if (list == nullptr) return;
-  // Our waiting for the GPU would ruin a capture on another thread.
-  while (function.purpose == Purpose::kBeginCapture && is_entering && is_recorder_busy()) sleep_ms(1);
-  if (function.purpose != Purpose::kLaunch) return;
-  if (under_way != nullptr) return finish_recording(!is_entering && has_worked());
-  if (is_entering && call.symbolName != nullptr) begin_recording(function, call, *list);
+  if (under_way != nullptr)
+    return function.purpose == Purpose::kLaunch ? finish_recording(!is_entering && has_worked()) : void();
+  if (!is_entering) return;
+  // Our waiting for the GPU would ruin another thread's capture, and its freeing would pull memory from under our copy.
+  while ((function.purpose == Purpose::kBeginCapture || function.effect == Effect::kReleases) && is_recorder_busy())
+    sleep_ms(1);
+  if (is_capturing_graph()) return;
+  if (function.purpose == Purpose::kLaunch && call.symbolName != nullptr) begin_recording(function, call, *list);
+  if (function.purpose == Purpose::kGraphLaunch && call.functionParams != nullptr)
+    record_nodes(field<CUgraphExec>(call.functionParams, 0), *list);
 }
 
 bool is_recorder_busy() {

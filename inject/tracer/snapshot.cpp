@@ -16,6 +16,7 @@ using recording::Obstacle;
 using recording::Region;
 
 constexpr std::uint64_t kPiece = 256 * kChunk;
+constexpr std::int64_t kMostArgumentWords = 4096;
 constexpr const char* kUnwritten = "its recording could not be written";
 
 // For both copies, with a gigabyte or a twentieth of the disk left for the program. A file past the process's limit
@@ -98,10 +99,12 @@ bool Snapshot::follow(std::uint64_t word) {
 // Pairs of small integers look like addresses too, so an array that keeps disappointing is taken for data.
 bool Snapshot::follow_pointers(std::string_view bytes, std::int64_t& patience) {
   constexpr std::uint64_t kLowest = std::uint64_t{1} << 33U, kHighest = std::uint64_t{1} << 48U;  // Of the driver's.
+  constexpr std::uint64_t kMostTextures = 1U << 20U;
   constexpr int kWordsOfAStruct = 16;
   bool has_any = false;
   for (std::size_t at = 0; at + sizeof(std::uint64_t) <= bytes.size() && patience > 0; at += sizeof(std::uint64_t)) {
     const auto word = field<std::uint64_t>(bytes.data(), at);
+    if (bytes.size() <= kChunk && word < kMostTextures) small_numbers_.insert(word);
     if (word - kLowest >= kHighest - kLowest) continue;
     const bool is_pointer = follow(word);
     patience += is_pointer ? kWordsOfAStruct : -1;
@@ -123,13 +126,15 @@ void Snapshot::download(std::size_t region, CUstream stream, Take take) {
   }
 }
 
-void Snapshot::copy_before(std::string_view arguments, CUstream stream) {
-  before_ = create(recording::kBeforeFile);
-  constexpr std::int64_t kMostArgumentWords = 4096;
+void Snapshot::follow_arguments(std::string_view arguments) {
   std::int64_t patience = kMostArgumentWords;
   follow_pointers(arguments, patience);
-  for (std::size_t region = 0; region < regions_.size(); ++region) {
-    patience = kMostArgumentWords;
+}
+
+void Snapshot::copy_before(CUstream stream) {
+  if (before_ < 0) before_ = create(recording::kBeforeFile);
+  for (std::size_t& region = copied_; region < regions_.size(); ++region) {
+    std::int64_t patience = kMostArgumentWords;
     download(region, stream, [&](std::uint64_t offset, std::string_view piece) {
       if (piece[0] == 0 && std::memcmp(piece.data(), piece.data() + 1, piece.size() - 1) == 0) return;
       if (follow_pointers(piece, patience)) regions_[region].holds_pointers = true;

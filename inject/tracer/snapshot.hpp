@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "inject/replay/driver.hpp"
 #include "inject/replay/recorded_launch.hpp"
@@ -18,17 +19,21 @@ class Snapshot {
 
   void add_variable(std::string symbol, std::uint64_t address, std::uint64_t bytes);
   // Any aligned word of the arguments, or of memory that they lead to, may be a pointer.
-  void copy_before(std::string_view arguments, CUstream stream);
+  void follow_arguments(std::string_view arguments);
+  bool follow(std::uint64_t word);  // Returns whether it is one.
+  // Of what has been added since the last time.
+  void copy_before(CUstream stream);
   void copy_after(CUstream stream);
   void write_file(const char* name, std::string_view bytes) const;
 
   const std::vector<recording::Region>& regions() const { return regions_; }
+  // The words of the arguments and of small regions that could be handles.
+  const std::set<std::uint64_t>& small_numbers() const { return small_numbers_; }
 
  private:
   void add_region(recording::Region region);
   bool is_known(std::uint64_t address) const;
   bool follow_pointers(std::string_view bytes, std::int64_t& patience);
-  bool follow(std::uint64_t word);
   int create(const char* name) const;
   template <class Take>
   void download(std::size_t region, CUstream stream, Take take);
@@ -37,6 +42,8 @@ class Snapshot {
   std::uint64_t most_bytes_, room_bytes_, bytes_ = 0;
   std::vector<recording::Region> regions_;
   std::map<std::uint64_t, std::uint64_t> ends_;  // Of each allocation, by its address.
+  std::set<std::uint64_t> small_numbers_;
+  std::size_t copied_ = 0;  // Regions.
   int before_ = -1, after_ = -1;
   std::string piece_;
 };

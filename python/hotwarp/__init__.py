@@ -6,6 +6,7 @@ A thin layer over the `hotwarp` command, which does every analysis. See docs/pyt
 from . import profile
 from ._display import Chart, Markdown
 from ._install import HotwarpError, get_cmake_dir, get_include
+from ._replay import Replay, replay
 from ._reports import Analysis, Comparison, analyze, compare
 from ._stats import Stats
 from ._table import Table
@@ -22,6 +23,7 @@ __all__ = [
     "Frame",
     "HotwarpError",
     "Markdown",
+    "Replay",
     "Stats",
     "Table",
     "Timer",
@@ -33,5 +35,6 @@ __all__ = [
     "get_include",
     "nsight",
     "profile",
+    "replay",
     "try_switches",
 ]

@@ -50,12 +50,12 @@ def try_switches(
     """
     if isinstance(command, str):
         raise TypeError('the command is a list of words, such as ["python", "train.py"]')
-    knobs = [f"{name}={_with_commas(values)}" for name, values in (set or {}).items()]
+    knobs = [f"{name}={with_commas(values)}" for name, values in (set or {}).items()]
     options = flags(fix=fix, set=knobs, build=build, build_folder=build_folder, budget=budget, check=check)
     options += flags(tolerance=tolerance, steps=steps, to_end=to_end, timeout=timeout, range=range, in_place=in_place)
     options += flags(step_at=step_at, ignore=ignore, allow_different_results=allow_different_results)
     return make_report(Trials, ["try", *options], [os.fspath(word) for word in command], output_dir, echo=True)
 
 
-def _with_commas(values: Sequence[object]) -> str:
+def with_commas(values: Sequence[object]) -> str:
     return values if isinstance(values, str) else ",".join(map(str, values))

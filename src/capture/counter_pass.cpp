@@ -56,19 +56,6 @@ std::set<std::string> keep_report(Session& session, const Pass& pass, const std:
   return kernels;
 }
 
-// Processes that work at the same time may wait for one another, and ncu holds one of them up for seconds.
-bool has_several_ranks(const std::vector<Timeline>& timelines) {
-  std::set<std::int64_t> ranks;
-  std::vector<Interval> lives;
-  for (const Timeline& timeline : timelines) {
-    if (timeline.process.rank) ranks.insert(*timeline.process.rank);
-    lives.push_back({timeline.ops.front().start, timeline.ops.back().end});
-  }
-  std::sort(lives.begin(), lives.end(), [](Interval a, Interval b) { return a.start < b.start; });
-  const auto overlap = [](Interval a, Interval b) { return b.start < a.end; };
-  return ranks.size() > 1 || std::adjacent_find(lives.begin(), lives.end(), overlap) != lives.end();
-}
-
 // The timeline alone shows that the run would hardly gain if these took no time at all.
 std::set<std::string> kernels_that_cannot_matter(const Session& session) {
   const pipeline::AnalyzeOptions& options = session.options().analysis;

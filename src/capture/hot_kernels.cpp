@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/pattern.hpp"
 #include "base/statistics.hpp"
@@ -11,35 +12,46 @@
 namespace hotwarp::capture {
 namespace {
 
-struct SeenShape {
-  std::vector<Nanos> judged_ns, direct_ns;
+// One for each call that launched it.
+struct Series {
+  std::vector<Nanos> times_ns;
   Nanos first_start = 0;
+  Index last_call = kNoIndex;
   std::ptrdiff_t within_reach = 0;
 
   // A simulation's first states are too regular to show a fault, but a second run should not have far to go.
-  void add_direct(const GpuOp& op) {
+  void add(const GpuOp& op) {
     constexpr Nanos kReachNs = 2'000'000'000;
-    if (direct_ns.empty()) first_start = op.start;
-    direct_ns.push_back(op.duration());
-    within_reach += op.start - first_start < kReachNs || direct_ns.size() <= 3 ? 1 : 0;
+    if (std::exchange(last_call, op.call) == op.call) return;
+    if (times_ns.empty()) first_start = op.start;
+    times_ns.push_back(op.duration());
+    within_reach += op.start - first_start < kReachNs || times_ns.size() <= 3 ? 1 : 0;
   }
+};
+
+struct SeenShape {
+  std::vector<Nanos> judged_ns;
+  Series direct, in_graph;
 };
 
 // The first that is within a tenth of the median, or else the nearest.
 template <class Iterator>
 Iterator usual_launch(Iterator first, Iterator end, Nanos median_ns) {
-  return std::ranges::min_element(first, end, {}, [&](Nanos ns) { return std::max(std::abs(ns - median_ns), median_ns / 10); });
+  return std::ranges::min_element(first, end, {},
+                                  [&](Nanos ns) { return std::max(std::abs(ns - median_ns), median_ns / 10); });
 }
 
 HotShape summed(LaunchShape shape, const SeenShape& seen) {
   HotShape hot{shape};
   for (const Nanos ns : seen.judged_ns) hot.judged += {1, ns};
   hot.median_ns = to_nanos(median(seen.judged_ns));
-  const std::vector<Nanos>& all = seen.direct_ns;
-  hot.direct = all.size();
+  hot.is_in_graph = seen.direct.times_ns.empty();
+  const Series& series = hot.is_in_graph ? seen.in_graph : seen.direct;
+  const std::vector<Nanos>& all = series.times_ns;
+  hot.count = all.size();
   if (all.size() < 2) return hot;
   hot.early = usual_launch(all.begin() + 1, all.end(), hot.median_ns) - all.begin();
-  hot.late = all.rend() - usual_launch(all.rend() - seen.within_reach, all.rend(), hot.median_ns) - 1;
+  hot.late = all.rend() - usual_launch(all.rend() - series.within_reach, all.rend(), hot.median_ns) - 1;
   return hot;
 }
 
@@ -59,17 +71,16 @@ std::vector<HotKernel> hot_kernels(const measure::Screened& run, const std::opti
     const bool is_wanted = options.kernel.empty() ? library_of(name) == Library::kNone : pattern.found_in(name);
     of_launch.push_back(is_wanted && launch.shape ? &by_symbol[launch.symbol()][*launch.shape] : nullptr);
   }
+  Nanos busy_ns = 0;  // Shares are of this, since the kernels of a program that is bound by the host are next in line.
   for (const GpuOp& op : timeline.ops) {
-    if (op.kind != GpuOp::Kind::kKernel || op.call == kNoIndex || of_launch[op.what] == nullptr) continue;
+    if (op.kind != GpuOp::Kind::kKernel || op.call == kNoIndex) continue;
     const ApiCall call = timeline.calls[op.call];
-    if (timeline.role(call) == ApiRole::kLaunch) of_launch[op.what]->add_direct(op);
-    if (!is_steady || steps->host.contains(call.start)) of_launch[op.what]->judged_ns.push_back(op.duration());
-  }
-  // The GPU's time, since the kernels of a program that is bound by the host are next in line.
-  Nanos busy_ns = 0;
-  for (const GpuOp& op : timeline.ops) {
-    const bool counts = op.kind == GpuOp::Kind::kKernel && op.call != kNoIndex;
-    if (counts && (!is_steady || steps->host.contains(timeline.calls[op.call].start))) busy_ns += op.duration();
+    const bool is_judged = !is_steady || steps->host.contains(call.start);
+    busy_ns += is_judged ? op.duration() : 0;
+    SeenShape* seen = of_launch[op.what];
+    if (seen == nullptr) continue;
+    (timeline.role(call) == ApiRole::kLaunch ? seen->direct : seen->in_graph).add(op);
+    if (is_judged) seen->judged_ns.push_back(op.duration());
   }
   std::vector<HotKernel> hot;
   for (const auto& [symbol, shapes] : by_symbol) {

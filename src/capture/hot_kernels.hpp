@@ -12,8 +12,9 @@ struct HotShape {
   LaunchShape shape;
   Tally judged = {};  // Its launches in the steady steps, or else in the run.
   Nanos median_ns = 0;
-  // How many no graph made, and among those, from 0, a usual one near the start and one that comes later.
-  std::uint64_t direct = 0, early = 0, late = 0;
+  bool is_in_graph = false;  // Nothing else launches it.
+  // Of its own launches, or else of those graphs', and from 0: a usual one near the start, and one that comes later.
+  std::uint64_t count = 0, early = 0, late = 0;
 };
 
 struct HotKernel {

@@ -20,15 +20,18 @@ bool is_there(const std::string& path) {
   return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
 }
 
-bool can_be_recorded(const HotKernel& kernel) {
-  return !may_communicate(kernel.name) && !contains_any(kernel.symbol, {" ", "\n"}) &&
-         std::ranges::any_of(kernel.shapes, [](const HotShape& one) { return one.direct > 0; });
+// Empty if nothing is in the way. A kernel in a graph is recorded by running part of that graph twice.
+std::string obstacle_to(const HotKernel& kernel, bool may_alter_data) {
+  if (may_communicate(kernel.name)) return "it communicates with other GPUs";
+  if (contains_any(kernel.symbol, {" ", "\n"})) return "its symbol holds a space";
+  if (may_alter_data || !std::ranges::all_of(kernel.shapes, &HotShape::is_in_graph)) return "";
+  return "only a CUDA graph launches it, and recording that takes a private view";
 }
 
 // Two launches, so that an edit cannot suit one input only: of another shape if that takes a tenth of the time.
-std::vector<HotShape> shapes_to_record(const HotKernel& kernel) {
+std::vector<HotShape> shapes_to_record(const HotKernel& kernel, bool may_alter_data) {
   std::vector<HotShape> chosen = kernel.shapes;
-  std::erase_if(chosen, [](const HotShape& one) { return one.direct == 0; });
+  std::erase_if(chosen, [&](const HotShape& one) { return one.is_in_graph && !may_alter_data; });
   chosen.resize(chosen.size() > 1 && 10 * chosen[1].judged.total_ns >= kernel.total_ns ? 2 : 1);
   if (chosen.size() == 1 && chosen[0].late != chosen[0].early) chosen.push_back(HotShape(chosen[0]));
   // The second may be too large to record, so the first is the more telling one.
@@ -74,15 +77,16 @@ void Recorder::ask(const Window& window, const std::vector<HotKernel>& kernels, 
   constexpr std::uint64_t kRecurring = 3;  // A shape that has come this often will come again.
   if (!recording_) leftover_.emplace(recording_.emplace(store::new_recording()).folder());
   first_awaited_ = attempts_.size();
+  const bool may_alter_data = is_from_start && has_private_view();
   std::string lines;
   for (std::size_t rank = 0; rank < kernels.size(); ++rank) {
-    if (!can_be_recorded(kernels[rank])) continue;
-    const std::vector<HotShape> shapes = shapes_to_record(kernels[rank]);
+    if (!obstacle_to(kernels[rank], may_alter_data).empty()) continue;
+    const std::vector<HotShape> shapes = shapes_to_record(kernels[rank], may_alter_data);
     for (const HotShape& one : shapes) {
       const auto [grid, block] =
-          is_from_start || one.direct >= kRecurring ? one.shape : LaunchShape{{0, 0, 0}, {0, 0, 0}};
+          is_from_start || one.count >= kRecurring ? one.shape : LaunchShape{{0, 0, 0}, {0, 0, 0}};
       attempts_.push_back({kernels[rank].symbol, std::to_string(attempts_.size())});
-      lines += strf("{} {} {} {} {} {} {} {} {} {}\n", is_from_start ? one.early : 0,
+      lines += strf("{:d} {} {} {} {} {} {} {} {} {} {}\n", one.is_in_graph, is_from_start ? one.early : 0,
                     most_bytes(rank, &one != shapes.data(), !session_.options().analysis.kernel.empty()), grid.x,
                     grid.y, grid.z, block.x, block.y, block.z, kernels[rank].symbol, path(attempts_.back(), ""));
     }
@@ -92,7 +96,7 @@ void Recorder::ask(const Window& window, const std::vector<HotKernel>& kernels, 
 
 void Recorder::order(const Window& window, const std::vector<HotKernel>& kernels) {
   note_end(window);
-  if (has_ordered_ || !is_able_ || std::ranges::none_of(kernels, can_be_recorded)) return;
+  if (has_ordered_ || !is_able_ || kernels.empty()) return;
   has_ordered_ = true;
   try {
     ask(window, kernels, false);
@@ -118,8 +122,7 @@ bool Recorder::is_under_way() const {
 // With no launch and no reason, it is yet to be recorded.
 store::RecordedKernel Recorder::gather(const HotKernel& kernel) const {
   store::RecordedKernel found{kernel.name, kernel.symbol};
-  if (may_communicate(kernel.name)) return {kernel.name, kernel.symbol, {}, "it communicates with other GPUs"};
-  if (!can_be_recorded(kernel)) return {kernel.name, kernel.symbol, {}, "only a CUDA graph launches it"};
+  found.why_not = obstacle_to(kernel, has_private_view());
   std::vector<const HotShape*> shapes;
   for (const Attempt& attempt : attempts_) {
     if (attempt.symbol != kernel.symbol) continue;
@@ -152,7 +155,11 @@ void Recorder::run_again(const std::vector<HotKernel>& kernels, const TracedRun&
   ProcessSpec spec = session_.program_under({});
   inject(pass.folder(), spec);
   enable(spec);
-  if (!must_finish(session_, first_run)) spec.is_enough = [&] { return is_done(); };
+  // A launch that has not come by twice the first run's time will not.
+  const auto due = std::chrono::steady_clock::now() + std::chrono::nanoseconds(2 * first_run.result.wall_ns) +
+                   std::chrono::seconds(10);
+  if (!must_finish(session_, first_run))
+    spec.is_enough = [&] { return is_done() || (std::chrono::steady_clock::now() > due && !is_under_way()); };
   pass.run("recording", strf("Recording {} for `hotwarp replay`", format_plural(kernels.size(), "kernel")), spec);
 }
 
@@ -167,7 +174,7 @@ void Recorder::save(const std::vector<HotKernel>& kernels) {
       keep_sources(code.bytes(), recording, kernel);
     } else if (kernel.why_not.empty()) {
       kernel.why_not = "its launch did not come while hotwarp was recording";
-    } else if (can_be_recorded(hot)) {
+    } else {
       print_message(strf("{} was not recorded, since {}.", short_name(kernel.name), kernel.why_not));
     }
   }
@@ -193,7 +200,9 @@ void Recorder::finish(const TracedRun& first_run) try {
     const store::RecordedKernel found = gather(kernel);
     return !found.launches.empty() || (!found.why_not.empty() && found.why_not != recording::kNoCode);
   });
-  if (!missing.empty() && !session_.was_cut_short()) run_again(missing, first_run);
+  // A job of many ranks is too dear to start again for this alone.
+  if (!missing.empty() && !session_.was_cut_short() && !has_several_ranks(first_run.profile.timelines))
+    run_again(missing, first_run);
   save(hot);
 } catch (const Error& error) {
   print_message(strf("Nothing was recorded for `hotwarp replay`: {}. {}", error.what(), error.remedy()));

@@ -34,6 +34,7 @@ class Recorder {
     std::string symbol, folder;
   };
 
+  bool has_private_view() const { return session_.isolation() != experiment::Isolation::kNone; }
   void ask(const Window& window, const std::vector<HotKernel>& kernels, bool is_from_start);
   std::string path(const Attempt& attempt, const char* name) const;
   std::string failure_of(const Attempt& attempt) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
+#include <set>
 
 #include "base/console.hpp"
 #include "base/format.hpp"
@@ -159,6 +160,18 @@ TracedRun trace_program(Session& session, Recorder* recorder) {
   if (!may_repeat(session, NoticeKind::kMissingData, "Nsight Systems was not tried")) return run;
   print_message(run.problem + " Trying Nsight Systems instead.");
   return trace_again_with_nsys(session, std::move(run));
+}
+
+bool has_several_ranks(const std::vector<Timeline>& timelines) {
+  std::set<std::int64_t> ranks;
+  std::vector<Interval> lives;
+  for (const Timeline& timeline : timelines) {
+    if (timeline.process.rank) ranks.insert(*timeline.process.rank);
+    lives.push_back({timeline.ops.front().start, timeline.ops.back().end});
+  }
+  std::sort(lives.begin(), lives.end(), [](Interval a, Interval b) { return a.start < b.start; });
+  const auto overlap = [](Interval a, Interval b) { return b.start < a.end; };
+  return ranks.size() > 1 || std::adjacent_find(lives.begin(), lives.end(), overlap) != lives.end();
 }
 
 TracedRun trace_job(Session& session) {

@@ -29,6 +29,9 @@ inline bool must_finish(const Session& session, const TracedRun& first_run) {
   return session.options().in_place && !first_run.result.had_enough();
 }
 
+// Processes that work at the same time may wait for one another.
+bool has_several_ranks(const std::vector<Timeline>& timelines);
+
 // Fills in the manifest's wall times.
 void time_plain_run(Session& session, const TracedRun& traced);
 

@@ -5,11 +5,12 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from machine import Machine, launches
-from test_schemas import check
+from test_schemas import ROOT, check
 
 KERNEL = """\
 #include "settings.h"
@@ -238,6 +239,18 @@ def test_a_result_with_no_recording_names_the_command_that_makes_one(project, ho
     project.record(flag)
     error = hotwarp("replay", "before", env=project.env, status=2).stderr
     assert "hotwarp profile --output before --overwrite -- " in error and not project.recordings.exists()
+
+
+def test_python_gets_the_tables(project, hotwarp):
+    project.record()
+    script = "import hotwarp; print(hotwarp.replay('before', block=[128, 512]).variants['outcome'])"
+    variables = os.environ | project.env | {"PYTHONPATH": str(ROOT / "python"), "HOTWARP_BINARY": str(hotwarp.binary)}
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=project.folder, env=variables, text=True)
+    assert printed == "['slower', 'faster']\n"
+
+
+def test_the_player_needs_no_version_of_libc(project):
+    assert "GLIBC" not in subprocess.check_output(["nm", "-D", project.tracer.parent / "hotwarp_player"], text=True)
 
 
 def test_watch_replays_each_save_and_leaves_nothing_behind(project, hotwarp):

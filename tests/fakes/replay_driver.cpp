@@ -72,7 +72,9 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   return *device = 0, ordinal == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 CUresult cuDeviceGetUuid(CUuuid*, CUdevice) { return CUDA_SUCCESS; }
-CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) { return *value = which == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE ? 4096 : 0, CUDA_SUCCESS; }
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
+  return *value = which == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE ? 4096 : 0, CUDA_SUCCESS;
+}
 CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) { return CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuCtxGetCurrent(CUcontext*) { return CUDA_SUCCESS; }

@@ -4,14 +4,16 @@
 
 #include <chrono>
 #include <cstdio>
+#include <future>
 #include <string>
+#include <thread>
 #include <vector>
 
-constexpr int kCount = 1 << 22, kBlock = 256, kStride = 32;
+constexpr int kCount = 1 << 22, kSide = 1 << 11, kBlock = 256, kStride = 32;
 
 struct Fields {
   const float* in;
-  cudaTextureObject_t texture;
+  cudaTextureObject_t texture, image;
   float* sum;
 };
 
@@ -23,7 +25,9 @@ __global__ void smooth(float* out, int count) {
   for (int thread = blockIdx.x * blockDim.x + threadIdx.x; thread < kCount; thread += gridDim.x * blockDim.x) {
     const int at = thread % (kCount / kStride) * kStride + thread / (kCount / kStride);
     if (at >= count) continue;
-    const float value = fields->texture != 0 ? tex1Dfetch<float>(fields->texture, at) : fields->in[at];
+    const float value = fields->texture != 0 ? tex1Dfetch<float>(fields->texture, at)
+                        : fields->image != 0 ? tex2D<float>(fields->image, at % kSide, at / kSide)
+                                             : fields->in[at];
     out[at] = weights[0] * value + weights[1];
     if (fields->sum != nullptr && at % 64 == 0) atomicAdd(fields->sum + at / 64 % 1024, value / 3);
   }
@@ -57,13 +61,50 @@ Value* allocate(const std::string& mode, std::size_t bytes, cudaStream_t stream)
   return static_cast<Value*>(address);
 }
 
-cudaTextureObject_t texture_of(float* values) {
-  cudaResourceDesc resource{cudaResourceTypeLinear};
-  resource.res.linear = {values, cudaCreateChannelDesc<float>(), kBytes};
+// Not the first, so that its handle is not 1.
+cudaTextureObject_t texture_of(float* values, bool is_image) {
+  const cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
+  cudaResourceDesc resource{is_image ? cudaResourceTypeArray : cudaResourceTypeLinear};
+  resource.res.linear = {values, format, kBytes};
+  if (constexpr std::size_t kRow = kSide * sizeof(float); is_image) {
+    cudaMallocArray(&resource.res.array.array, &format, kSide, kSide);
+    cudaMemcpy2DToArray(resource.res.array.array, 0, 0, values, kRow, kRow, kSide, cudaMemcpyDeviceToDevice);
+  }
   const cudaTextureDesc reading{};
   cudaTextureObject_t texture = 0;
-  cudaCreateTextureObject(&texture, &resource, &reading, nullptr);
+  for (int made = 0; made < 3; ++made) cudaCreateTextureObject(&texture, &resource, &reading, nullptr);
   return texture;
+}
+
+// The kernel's input is zero but for the copy that comes before it in the graph.
+cudaGraphExec_t graph_of(float* in, float* out, cudaStream_t stream) {
+  float* kept = allocate<float>("", kBytes, stream);
+  cudaMemcpy(kept, in, kBytes, cudaMemcpyDeviceToDevice);
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  cudaMemcpyAsync(in, kept, kBytes, cudaMemcpyDeviceToDevice, stream);
+  smooth<<<kCount / kBlock, kBlock, 0, stream>>>(out, kCount);
+  cudaMemsetAsync(in, 0, kBytes, stream);
+  cudaStreamEndCapture(stream, &graph);
+  cudaGraphInstantiate(&executable, graph);
+  cudaGraphDestroy(graph);
+  return executable;
+}
+
+// Returns whether all its calls succeeded.
+bool capture_and_free_until(std::chrono::steady_clock::time_point end) {
+  while (std::chrono::steady_clock::now() < end) {
+    cudaGraph_t graph = nullptr;
+    char* scratch = allocate<char>("", 256, cudaStreamPerThread);
+    cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeThreadLocal);
+    cudaMemsetAsync(scratch, 0, 256, cudaStreamPerThread);
+    cudaStreamEndCapture(cudaStreamPerThread, &graph);
+    cudaGraphDestroy(graph);
+    cudaFree(scratch);
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return cudaGetLastError() == cudaSuccess;
 }
 
 }  // namespace
@@ -77,7 +118,7 @@ int main(int /*count*/, char** words) {
   std::vector<float> values(kCount);
   for (int i = 0; i < kCount; ++i) values[i] = 1 + 0.37F * static_cast<float>(i % 1000);
   cudaMemcpy(in, values.data(), kBytes, cudaMemcpyHostToDevice);
-  const Fields own{in, mode == "texture" ? texture_of(in) : 0,
+  const Fields own{in, mode == "texture" ? texture_of(in, false) : 0, mode == "image" ? texture_of(in, true) : 0,
                    mode == "atomics" ? allocate<float>(mode, 4096, stream) : nullptr};
   Fields* shared = allocate<Fields>(mode, sizeof own, stream);
   if (mode == "pinned") cudaMallocHost(&shared, sizeof own);
@@ -89,12 +130,20 @@ int main(int /*count*/, char** words) {
   int count = kCount;
   void* arguments[] = {&out, &count};
   const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(mode == "long" ? 3 : 0);
+  const cudaGraphExec_t graph = mode == "graph" ? graph_of(in, out, stream) : nullptr;
+  auto beside = std::async(std::launch::async, capture_and_free_until, end);
   for (int step = 0; step < (mode == "once" ? 1 : 50) || std::chrono::steady_clock::now() < end; ++step) {
-    if (mode == "cooperative") cudaLaunchCooperativeKernel(smooth, 256, kBlock, arguments, 0, stream);
-    if (mode != "cooperative") smooth<<<mode == "pinned" ? 128 : kCount / kBlock, kBlock, 0, stream>>>(out, count);
+    if (mode == "cooperative") {
+      cudaLaunchCooperativeKernel(smooth, 256, kBlock, arguments, 0, stream);
+    } else if (mode == "graph") {
+      cudaGraphLaunch(graph, stream);
+    } else {
+      smooth<<<mode == "pinned" ? 128 : kCount / kBlock, kBlock, 0, stream>>>(out, count);
+    }
     cudaStreamSynchronize(stream);
   }
+  beside.wait();
   cudaMemcpy(values.data(), out, kBytes, cudaMemcpyDeviceToHost);
   std::printf("%g\n", values.back());
-  return cudaGetLastError() == cudaSuccess ? 0 : 1;
+  return beside.get() && cudaGetLastError() == cudaSuccess ? 0 : 1;
 }

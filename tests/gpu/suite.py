@@ -177,19 +177,18 @@ def replay(mode, folder, *flags):
     printed = run(folder, "./program", mode)
     analysis = hotwarp(folder, "profile", "--no-accesses", "--ncu-path", "true", *flags, "--", "./program", mode)
     assert flags or (folder / "out/timeline.log").read_text() == printed
-    assert (folder / "out/recording.log").exists() == (not flags and mode != "long")
+    assert (folder / "out/recording.log").exists() == (mode != "long")
     assert not [row for row in analysis["transfers"] if row["direction"] == "device_to_host" and row["count"] > 1]
     rows = {}
     for name, old, new in ("right", "kStride = 32", "kStride = 1"), ("wrong", "at >= count", "at >= count - 1"):
         source.write_text((HERE / "replayed.cu").read_text().replace(old, new))
         result = json.loads(run(folder, HOTWARP, "replay", "out", "--format", "json"))
         (kernel,) = result["kernels"]
-        assert kernel["is_faithful"] == (mode != "texture"), kernel
-        if mode == "texture":
-            return kernel["reason"][:60]
+        assert kernel["is_faithful"], kernel["reason"]
         (rows[name],) = kernel["variants"]
     assert (rows["right"]["outcome"], rows["right"]["results"]) == ("faster", "agree"), rows["right"]
     assert rows["wrong"]["outcome"] == "different_results", rows["wrong"]
+    assert "`out` is 0, not 59.55" in rows["wrong"]["results_text"], rows["wrong"]
     return f"{kernel['baseline_ns'] / kernel['program_ns']:.3f} of its time; {rows['right']['results_text']}"
 
 
@@ -199,7 +198,7 @@ def timers(folder):
 
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1", "--nproc-per-node=2"]
-REPLAYED = ["plain", "once", "long", "pool", "virtual", "pinned", "atomics", "cooperative", "texture"]
+REPLAYED = ["plain", "once", "long", "pool", "virtual", "pinned", "atomics", "cooperative", "texture", "image", "graph"]
 CASES = {
     "attach": partial(attach, "server"),
     "attach_graph": partial(attach, "graph-server"),
@@ -216,8 +215,9 @@ CASES = {
     "idle_parent": partial(launcher, [*TRAINING, "parent"]),
     **{case.__name__: case for case in (graph_pause, loader_workers, own_profiler, try_switch, try_build, timers)},
 }
-# These mostly import PyTorch, and need the GPU neither for counters nor for timing.
+# These mostly import PyTorch or compile, and need the GPU neither for counters nor for fine timing.
 SIDE_BY_SIDE = {"torchrun", "idle_parent", "graph_pause", "loader_workers", "own_profiler"}
+SIDE_BY_SIDE |= {f"replay_{mode}" for mode in REPLAYED[3:]}
 
 
 def left_running(folder):

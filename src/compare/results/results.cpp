@@ -25,8 +25,12 @@ std::set<std::string> words_of(const Outputs& side) {
 // A grid alone, or the block of a launch with only one, may as well be the size of the problem.
 bool has_other_blocks(const Outputs& baseline, const Outputs& candidate) {
   return std::ranges::any_of(candidate.shapes, [&](const KernelShape& after) {
-    const auto is_it = [&](const KernelShape& before) { return before.kernel == after.kernel && before.shape.grid.volume() > 1; };
-    const auto is_alike = [&](const KernelShape& before) { return is_it(before) && before.shape.block == after.shape.block; };
+    const auto is_it = [&](const KernelShape& before) {
+      return before.kernel == after.kernel && before.shape.grid.volume() > 1;
+    };
+    const auto is_alike = [&](const KernelShape& before) {
+      return is_it(before) && before.shape.block == after.shape.block;
+    };
     return std::ranges::any_of(baseline.shapes, is_it) && std::ranges::none_of(baseline.shapes, is_alike);
   });
 }
@@ -35,7 +39,8 @@ std::set<std::string> sizes_in_shapes(const Outputs& side) {
   std::set<std::string> sizes;
   for (const KernelShape& one : side.shapes) {
     for (const Dim3 dim : {one.shape.grid, one.shape.block}) {
-      for (const double size : {1.0 * dim.x, 1.0 * dim.y, 1.0 * dim.z, dim.volume()}) sizes.insert(strf("{:.0f}", size));
+      for (const double size : {1.0 * dim.x, 1.0 * dim.y, 1.0 * dim.z, dim.volume()})
+        sizes.insert(strf("{:.0f}", size));
     }
   }
   sizes.erase("1");

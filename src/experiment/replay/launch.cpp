@@ -135,7 +135,7 @@ void ReplayedLaunch::prove() {
     judge_buffer(one, {before_, inputs_.front().originals, after_}, std::nullopt, ledger);
   if (ledger.has_difference())
     throw PlayerFailure{
-        strf("its replay gives other outputs, as when a kernel reads a texture or another stream writes meanwhile: in "
+        strf("its replay gives other outputs, as when a kernel uses a surface or another stream writes meanwhile: in "
              "the program, {}",
              std::move(ledger).results().summary)};
   if (!facts_.outputs) facts_.outputs = find_outputs();

@@ -147,10 +147,11 @@ Replay replay(const std::string& result, const ReplayOptions& options) {
   }
   const auto was_edited = [&](const Plan& plan) { return is_edited(*plan.kernel, recording); };
   if (has_none && std::ranges::any_of(plans, was_edited)) {
-    replay.notices.push_back({NoticeKind::kMissingData,
-                              strf("The edit changes the machine code of no recorded kernel ({}), so nothing was replayed. To record "
-                                   "another, give `hotwarp profile` --kernel; to check the whole program, use `hotwarp compare`.",
-                                   names_of(plans, true))});
+    replay.notices.push_back(
+        {NoticeKind::kMissingData,
+         strf("The edit changes the machine code of no recorded kernel ({}), so nothing was replayed. To record "
+              "another, give `hotwarp profile` --kernel; to check the whole program, use `hotwarp compare`.",
+              names_of(plans, true))});
     std::erase_if(plans, [](const Plan& plan) { return !plan.kernel->launches.empty(); });
   }
   leave_out_untouched(plans);

@@ -1,0 +1,14 @@
+// A texture's handle is a small number and no pointer, so the recorder must know which ones there are.
+#pragma once
+
+#include "inject/tracer/snapshot.hpp"
+
+namespace hotwarp::trace {
+
+void note_texture(CUtexObject handle, bool exists);
+
+// Describes those whose handles are among `numbers`, and has `snapshot` follow their memory. Throws Obstacle.
+std::vector<recording::Texture> describe_textures(const std::set<std::uint64_t>& numbers, Snapshot& snapshot,
+                                                  CUstream stream);
+
+}  // namespace hotwarp::trace
