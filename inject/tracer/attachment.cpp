@@ -14,6 +14,7 @@
 #include "inject/tracer/record_kinds.hpp"
 #include "inject/tracer/recorder.hpp"
 #include "inject/tracer/sampler.hpp"
+#include "inject/tracer/textures.hpp"
 #include "inject/tracer/trace_file.hpp"
 
 namespace hotwarp::trace {
@@ -81,7 +82,7 @@ void detach(const ApiFunction& returning) {
   if (wanted.mode == Mode::kFinish) return void(state = State::kStuck);
   state = State::kDetached;
   cupti.finalize();
-  forget_contexts();
+  forget_textures(nullptr), forget_contexts();
   has_unified_memory = false;
 }
 
@@ -123,7 +124,8 @@ void on_special_call(Purpose purpose, const CUpti_CallbackData& call) {
 }
 
 void on_resource(CUpti_CallbackId id, const CUpti_ResourceData* resource) {
-  if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) return forget_context(resource->context);
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
+    return forget_textures(resource->context), forget_context(resource->context);
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED)
     return on_module_loaded(*static_cast<const CUpti_ModuleResourceData*>(resource->resourceDescriptor));
   if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED || id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {

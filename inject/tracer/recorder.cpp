@@ -185,10 +185,11 @@ void record_nodes(CUgraphExec executable, std::deque<Wanted>& list) {
 }
 
 // Once a call of the driver has succeeded.
-void note_handle(Effect effect, const void* parameters, const std::deque<Wanted>* list) {
+void note_handle(Effect effect, const CUpti_CallbackData& call, const std::deque<Wanted>* list) {
+  const void* parameters = call.functionParams;
   if (effect == Effect::kLoadsModule) note_module(*field<const CUmodule*>(parameters, 0));
-  if (effect == Effect::kMakesTexture) note_texture(*field<const CUtexObject*>(parameters, 0), true);
-  if (effect == Effect::kEndsTexture) note_texture(field<CUtexObject>(parameters, 0), false);
+  if (effect == Effect::kMakesTexture) note_texture(call.context, *field<const CUtexObject*>(parameters, 0), true);
+  if (effect == Effect::kEndsTexture) note_texture(call.context, field<CUtexObject>(parameters, 0), false);
   if (effect != Effect::kMakesGraph && effect != Effect::kUpdatesGraph) return;
   if (list == nullptr || std::ranges::none_of(*list, &Wanted::is_in_graph)) return;
   CUgraphExec executable =
@@ -230,8 +231,7 @@ void on_driver_call(const ApiFunction& function, const CUpti_CallbackData& call)
   const bool is_entering = call.callbackSite == CUPTI_API_ENTER;
   const auto has_worked = [&] { return field<CUresult>(call.functionReturnValue, 0) == CUDA_SUCCESS; };
   std::deque<Wanted>* list = all_wanted.load(std::memory_order_acquire);
-  if (function.effect != Effect::kNone && !is_entering && has_worked())
-    note_handle(function.effect, call.functionParams, list);
+  if (function.effect != Effect::kNone && !is_entering && has_worked()) note_handle(function.effect, call, list);
   if (list == nullptr) return;
   if (under_way != nullptr)
     return function.purpose == Purpose::kLaunch ? finish_recording(!is_entering && has_worked()) : void();

@@ -10,7 +10,7 @@ namespace {
 constexpr const char* kUnread = "a texture of its could not be read";
 
 std::mutex textures_mutex;
-std::set<CUtexObject>& textures = *new std::set<CUtexObject>;
+auto& textures = *new std::map<CUcontext, std::set<CUtexObject>>;
 
 template <class Value>
 std::string bytes_of(const Value& value) {
@@ -34,15 +34,22 @@ void copy_array(CUarray array, CUstream stream, recording::Texture& texture) {
 
 }  // namespace
 
-void note_texture(CUtexObject handle, bool exists) {
+void note_texture(CUcontext context, CUtexObject handle, bool exists) {
   const std::lock_guard lock(textures_mutex);
-  exists ? void(textures.insert(handle)) : void(textures.erase(handle));
+  exists ? void(textures[context].insert(handle)) : void(textures[context].erase(handle));
+}
+
+void forget_textures(CUcontext context) {
+  const std::lock_guard lock(textures_mutex);
+  context != nullptr ? void(textures.erase(context)) : textures.clear();
 }
 
 std::vector<recording::Texture> describe_textures(const std::set<std::uint64_t>& numbers, Snapshot& snapshot,
                                                   CUstream stream) {
+  CUcontext context = nullptr;
+  HOTWARP_DRIVER(cuCtxGetCurrent)(&context);
   std::unique_lock lock(textures_mutex);
-  const std::set<CUtexObject> all = textures;
+  const std::set<CUtexObject> all = textures[context];
   lock.unlock();
   std::vector<recording::Texture> found;
   for (const CUtexObject handle : all) {

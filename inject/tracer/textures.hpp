@@ -5,7 +5,9 @@
 
 namespace hotwarp::trace {
 
-void note_texture(CUtexObject handle, bool exists);
+void note_texture(CUcontext context, CUtexObject handle, bool exists);
+// Those of a context that ends. Null stands for all, when calls are about to go unseen.
+void forget_textures(CUcontext context);
 
 // Describes those whose handles are among `numbers`, and has `snapshot` follow their memory. Throws Obstacle.
 std::vector<recording::Texture> describe_textures(const std::set<std::uint64_t>& numbers, Snapshot& snapshot,

@@ -39,10 +39,10 @@ std::vector<HotShape> shapes_to_record(const HotKernel& kernel, bool may_alter_d
   return chosen;
 }
 
-// Copying takes about a second for a gigabyte, so unasked, all launches together get at most ten of them.
+// Copying takes a second or two for a gigabyte, so unasked, all launches together get at most nine of them.
 std::uint64_t most_bytes(std::size_t rank, bool is_second, bool is_asked_for) {
   constexpr std::uint64_t kOfHottest = std::uint64_t{4} << 30U, kOfSecond = 128U << 20U, kAskedFor = 4 * kOfHottest;
-  return is_second ? kOfSecond : is_asked_for ? kAskedFor : kOfHottest / (1 + rank);
+  return is_second ? kOfSecond : is_asked_for ? kAskedFor : kOfHottest >> rank;
 }
 
 std::vector<HotKernel> hottest_process(const TracedRun& run, const pipeline::AnalyzeOptions& options) {
@@ -174,8 +174,6 @@ void Recorder::save(const std::vector<HotKernel>& kernels) {
       keep_sources(code.bytes(), recording, kernel);
     } else if (kernel.why_not.empty()) {
       kernel.why_not = "its launch did not come while hotwarp was recording";
-    } else {
-      print_message(strf("{} was not recorded, since {}.", short_name(kernel.name), kernel.why_not));
     }
   }
   for (const Attempt& attempt : attempts_) {
@@ -206,6 +204,26 @@ void Recorder::finish(const TracedRun& first_run) try {
   save(hot);
 } catch (const Error& error) {
   print_message(strf("Nothing was recorded for `hotwarp replay`: {}. {}", error.what(), error.remedy()));
+}
+
+std::string describe_recording(const std::string& id, const std::string& result) {
+  const std::optional<store::Recording> recording = id.empty() ? std::nullopt : store::read_recording(id);
+  if (!recording) return "";
+  const auto is_missing = [](const store::RecordedKernel& one) { return one.launches.empty(); };
+  const auto missing = std::ranges::find_if(recording->kernels, is_missing);
+  const std::size_t lacking = std::ranges::count_if(recording->kernels, is_missing),
+                    held = recording->kernels.size() - lacking;
+  std::vector<std::string> sentences;
+  if (held > 0)
+    sentences.push_back(
+        strf("To try an edit of {} without a rebuild, run: hotwarp replay {}",
+             held > 1 ? "a hot kernel" : short_name(std::ranges::find_if_not(recording->kernels, is_missing)->name),
+             shell_word(result)));
+  if (lacking > 0)
+    sentences.insert(sentences.begin(),
+                     strf("{} was not recorded, since {}{}.", short_name(missing->name), missing->why_not,
+                          lacking > 1 ? strf(". `replay` lists {} more", lacking - 1) : ""));
+  return join(sentences, "\n");
 }
 
 Recorder::~Recorder() {

@@ -50,4 +50,7 @@ class Recorder {
   bool has_ordered_ = false, is_able_ = false;
 };
 
+// What a result's recording holds and lacks, in a sentence or two. Empty if it has none.
+std::string describe_recording(const std::string& id, const std::string& result);
+
 }  // namespace hotwarp::capture

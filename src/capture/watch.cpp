@@ -58,8 +58,8 @@ void Watch::schedule_next_glance() {
   // A script's whole loop may be over in a second, and what looks like its step at first may be a layer.
   const bool is_young = !seen_.steps || seconds_of(*seen_.steps, seen_.steps->traced) < 2;
   const double traced_s = now_s() - *traced_since_s_;
-  const bool is_urgent =
-      options_.extent.ends_early() || phase_ == Phase::kTiming || (seen_.is_pytorch && is_young) || traced_s < 1;
+  const bool is_urgent = options_.extent.ends_early() || phase_ == Phase::kTiming ||
+                         ((seen_.is_pytorch || recorder_ != nullptr) && is_young) || traced_s < 1;
   const double glance_took_s = now_s() - glanced_at_s_;
   glance_due_s_ = now_s() + std::max(4 * glance_took_s, is_urgent ? kSoonestGlanceS : std::max(0.5, traced_s / 16));
 }
@@ -116,13 +116,14 @@ bool Watch::awaits_detail() {
   return seen_.details == details_before_ && now_s() < detail_due_s_;
 }
 
-// Asks for launches of the hot kernels once the loop looks set to go on, and returns whether they are still to come.
-// The pauses would be much of a short program's own figures, and such a program is cheap to run again.
+// Asks for launches of the hot kernels once they are known, and returns whether they are still to come. The pauses
+// would be much of a short program's own figures, and such a program is cheap to run again.
 bool Watch::awaits_recording() {
-  constexpr double kShortestLoopS = 1, kSlackS = 0.5, kSteps = 3, kLongestS = 120;
+  constexpr double kShortestLoopS = 1, kShortestRunS = 2, kSlackS = 0.5, kSteps = 3, kLongestS = 120;
   const auto& steps = seen_.steps;
   if (recorder_ == nullptr || !steps) return false;
-  const bool lasts = steps->traced >= kSteps && seconds_of(*steps, steps->traced) >= kShortestLoopS;
+  const bool lasts = steps->traced >= kSteps && (seconds_of(*steps, steps->traced) >= kShortestLoopS ||
+                                                 (seen_.awaited.empty() && now_s() >= kShortestRunS));
   const bool was_ordered = recorder_->has_ordered();
   if (!was_ordered && (lasts || has_its_steps())) recorder_->order(window_, seen_.hot);
   if (!recorder_->has_ordered()) return false;

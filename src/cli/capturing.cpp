@@ -4,6 +4,7 @@
 
 #include "base/console.hpp"
 #include "base/format.hpp"
+#include "capture/recorder.hpp"
 #include "cli/report_folder.hpp"
 #include "pipeline/analyze.hpp"
 #include "store/result_folder.hpp"
@@ -24,6 +25,9 @@ void report(capture::Session& session, const Answer& answer) {
   for (const std::string& name : write_analysis_folder(analysis, {.folder = session.folder(), .may_leave_out = true}))
     session.add_file(name, store::ManifestFile::Role::kReport);
   answer(session, analysis);
+  if (const std::string text = capture::describe_recording(session.manifest().recording, session.folder());
+      !text.empty())
+    print_message(text);
 }
 
 // `earlier` is the folder of a result to replace, if there is one. Only a capture that is whole and readable does so.

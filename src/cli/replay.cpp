@@ -98,6 +98,9 @@ void add_replay_command(Command& root) {
       .option("--tolerance", "PCT", options.tolerance_pct,
               "How far an output may move (default: by its type and noise)")
       .between(0, 1e9);
+  command.option("--range", "NAME", options.range, "Predict the time within this NVTX range");
+  command.option("--step-at", "PLACE", options.step_at,
+                 "Predict the step of the loop at FILE:LINE, or in this function");
   command.flag("--watch", arguments->watches, "Replay again whenever a source file is saved");
   command.option("--format", "FORMAT", arguments->format, "What to print (default: text)")
       .one_of({"text", "brief", "md", "json"});

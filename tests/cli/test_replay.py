@@ -92,7 +92,8 @@ def project(hotwarp):
 
 
 def test_an_edit_is_timed_checked_and_turned_into_a_step(project, hotwarp):
-    assert "43.25 20001.25" in project.record().stderr and (project.folder / "before/recording.log").exists()
+    messages = project.record().stderr
+    assert "43.25 20001.25" in messages and "hotwarp replay before" in messages
     text = hotwarp("replay", "before", env=project.env).stdout
     assert "scale replays with the same outputs, in 400 us (400 us in the program)" in text and "Edit one" in text
     project.edit(NS=100_000)

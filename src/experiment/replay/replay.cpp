@@ -64,8 +64,7 @@ void leave_out_untouched(std::vector<Plan>& plans) {
 }
 
 // By the simulator, since a shorter kernel shortens the step only until something else binds.
-void predict_steps(const std::string& result, Replay& replay) {
-  pipeline::AnalyzeOptions options;
+void predict_steps(const std::string& result, pipeline::AnalyzeOptions options, Replay& replay) {
   std::vector<Trial*> timed;
   KernelScales best;
   for (ReplayedKernel& kernel : replay.kernels) {
@@ -77,7 +76,7 @@ void predict_steps(const std::string& result, Replay& replay) {
     }
   }
   options.what_ifs.push_back(best);
-  const Analysis analysis = pipeline::analyze({result}, {}, options);
+  const Analysis analysis = pipeline::analyze({result}, {.range = options.range}, options);
   const SteadyState* steps = analysis.judged_steps();
   const TimeBreakdown& time = analysis.time;
   replay.gpu = analysis.environment.devices.empty() ? "" : analysis.environment.devices.front().name;
@@ -163,7 +162,7 @@ Replay replay(const std::string& result, const ReplayOptions& options) {
   recording.is_kept = store::read_recording(recording.id).value_or(recording).is_kept;
   store::save_recording(recording);
   note_unlike_times(replay);
-  predict_steps(result, replay);
+  predict_steps(result, {options.range, options.step_at}, replay);
   return replay;
 }
 

@@ -17,6 +17,7 @@ struct ReplayOptions {
   std::vector<std::string> grids, blocks;  // "256", "16x16", or with a macro's name in place of a number.
   std::optional<Flags> flags;
   std::optional<double> tolerance_pct;
+  std::string range, step_at;  // For the step that is predicted.
 };
 
 struct KernelVariant {
