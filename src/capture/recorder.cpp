@@ -33,7 +33,7 @@ std::vector<HotShape> shapes_to_record(const HotKernel& kernel, bool may_alter_d
   std::vector<HotShape> chosen = kernel.shapes;
   std::erase_if(chosen, [&](const HotShape& one) { return one.is_in_graph && !may_alter_data; });
   chosen.resize(chosen.size() > 1 && 10 * chosen[1].judged.total_ns >= kernel.total_ns ? 2 : 1);
-  if (chosen.size() == 1 && chosen[0].late != chosen[0].early) chosen.push_back(HotShape(chosen[0]));
+  if (chosen.size() == 1 && chosen[0].late != chosen[0].early) chosen.push_back(chosen[0]);
   // The second may be too large to record, so the first is the more telling one.
   chosen[0].early = chosen[0].late;
   return chosen;

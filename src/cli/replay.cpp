@@ -44,6 +44,7 @@ void replay_once(const ReplayArguments& arguments) {
   std::optional<std::vector<std::filesystem::file_time_type>> replayed, last;
   for (;; wait_for_input_or_signal(-1, kBetweenLooksMs)) {
     std::vector<std::filesystem::file_time_type> saved;
+    saved.reserve(files.size());
     std::error_code absent;
     for (const std::string& file : files) saved.push_back(std::filesystem::last_write_time(file, absent));
     if (std::exchange(last, saved) != saved || std::exchange(replayed, saved) == saved) continue;

@@ -106,7 +106,7 @@ def test_run_takes_nothing_that_comes_before_the_first_kernel_for_a_result(machi
 def test_a_block_size_that_the_program_prints_is_no_result(machine, hotwarp):
     for name, block in ("a", 64), ("b", 256):
         source = f"start(); cupti.fake_launch(b'k', 99, {block}, 9000); wait(); print('threads {block}, sum 7.731')"
-        program = machine.program(source)[:-1] + [f"{name}.py"]
+        program = [*machine.program(source)[:-1], f"{name}.py"]
         (hotwarp.folder / "program.py").rename(hotwarp.folder / program[-1])
         hotwarp("profile", "--timeline-only", "--output", name, "--", *program, env=machine.env)
     words = "run", *TWICE, "--against", " ".join(program).replace("b.py", "a.py"), "--", *program
