@@ -41,8 +41,8 @@ void mark_overtaken(const View& timeline, std::vector<bool>& is_overlong) {
     const GpuOp& op = timeline.ops[i];
     if (!keeps_stream_order(timeline, op)) continue;
     auto& [before_last, last] = earlier[op.stream];
-    if (before_last != kNoIndex && timeline.ops[before_last].call < op.call &&
-        outlasts(timeline.ops[before_last], op.end))
+    if (before_last != kNoIndex && outlasts(timeline.ops[before_last], op.end) &&
+        timeline.ops[before_last].call < op.call)
       is_overlong[before_last] = true;
     before_last = std::exchange(last, i);
   }
@@ -122,7 +122,8 @@ std::pair<View, ImpossibleWork> without_impossible_work(View timeline) {
   std::vector<bool> is_overlong(timeline.ops.size());
   mark_overtaken(timeline, is_overlong);
   mark_outlasting_waits(timeline, is_overlong);
-  remove(removed.overlong, [&](const GpuOp& /*op*/, Index index) -> bool { return is_overlong[index]; });
+  if (std::ranges::find(is_overlong, true) != is_overlong.end())
+    remove(removed.overlong, [&](const GpuOp& /*op*/, Index index) -> bool { return is_overlong[index]; });
   return {std::move(timeline), std::move(removed)};
 }
 

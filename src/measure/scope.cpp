@@ -57,10 +57,14 @@ View view_of_instances(const View& wider, const std::string& range, Scope& scope
 
 }  // namespace
 
+Nanos start_of(const View& timeline) {
+  const auto first = [](const auto& events) { return events.empty() ? kLatestTime : events.front().start; };
+  return std::min({first(timeline.calls), first(timeline.ops), first(timeline.ranges)});
+}
+
 Interval extent_of(const View& timeline) {
-  Interval whole{kLatestTime, -kLatestTime};
+  Interval whole{start_of(timeline), -kLatestTime};
   const auto widen = [&](const auto& events) {
-    if (!events.empty()) whole.start = std::min(whole.start, events.front().start);
     for (const Interval& event : events) whole.end = std::max(whole.end, event.end);
   };
   widen(timeline.calls);

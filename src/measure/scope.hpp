@@ -35,5 +35,6 @@ std::optional<Scope> without_input_setup(const ScopedView& view);
 
 // From the first event to the last.
 Interval extent_of(const View& timeline);
+Nanos start_of(const View& timeline);  // The same, with no pass over the events, of which there must be some.
 
 }  // namespace hotwarp::measure

@@ -38,11 +38,15 @@ std::vector<Interval> one_off_pauses(const View& timeline) {
 
   std::vector<Interval> early;
   Nanos reach = timeline.calls.front().end, longest_later_ns = 0;
-  for (Index i = 1; i < timeline.calls.size() && timeline.calls[i].start < timeline.ops.back().start; ++i) {
-    const Interval pause{reach, timeline.calls[i].start};
-    reach = std::max(reach, timeline.calls[i].end);
-    if (i > main_work->call) longest_later_ns = std::max(longest_later_ns, pause.duration());
-    if (i <= main_work->call && pause.duration() >= kShortestNs) early.push_back(pause);
+  const Nanos last_start = timeline.ops.back().start;
+  const Index main_call = main_work->call;
+  for (auto call = timeline.calls.begin() + 1; call != timeline.calls.end() && call->start < last_start; ++call) {
+    const Interval pause{reach, call->start};
+    reach = std::max(reach, call->end);
+    if (call.index > main_call) longest_later_ns = std::max(longest_later_ns, pause.duration());
+    if (call.index <= main_call && pause.duration() >= kShortestNs) early.push_back(pause);
+    // Most runs begin with no such pause, and the rest need not be read then.
+    if (call.index > main_call && early.empty()) break;
   }
   std::erase_if(early, [&](Interval pause) { return pause.duration() / kDwarfs < longest_later_ns; });
   return early;

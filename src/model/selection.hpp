@@ -21,15 +21,17 @@ class Selection {
 
   Selection() = default;
   explicit Selection(const std::vector<Event>& all)
-      : runs_{{all.data(), {}, static_cast<Index>(all.size())}}, size_(all.size()) {}
+      : runs_{{all.data(), {}, static_cast<Index>(all.size())}}, first_(runs_.front()), size_(all.size()) {}
 
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  Iterator begin() const { return {this, 0, runs_.data()}; }
-  Iterator end() const { return {this, size_, runs_.data() + runs_.size()}; }
+  Iterator begin() const { return {this, 0, first_}; }
+  Iterator end() const { return {this, size_}; }
   Event front() const { return (*this)[0]; }
   Event back() const { return (*this)[size_ - 1]; }
-  [[gnu::always_inline]] Event operator[](std::size_t index) const { return run_of(index)->at(index); }
+  [[gnu::always_inline]] Event operator[](std::size_t index) const {
+    return index < first_.end ? first_.at(index) : run_of(index).at(index);
+  }
 
   // Those for which `shows(event, index)` holds. It may change an event's times and the number of its call.
   template <class Shows>
@@ -80,10 +82,10 @@ class Selection {
     }
   };
 
-  [[gnu::always_inline]] const Run* run_of(std::size_t index) const {
-    const Run* run = runs_.data() + (runs_.size() == 1 ? 0 : run_of_block_[index / kBlock]);
+  [[gnu::always_inline]] const Run& run_of(std::size_t index) const {
+    const Run* run = runs_.data() + run_of_block_[index / kBlock];
     while (run->end <= index) ++run;
-    return run;
+    return *run;
   }
 
   void append(Run run) {
@@ -92,9 +94,11 @@ class Selection {
     size_ = run.end += run.index;
     run_of_block_.resize((size_ + kBlock - 1) / kBlock, static_cast<Index>(runs_.size()));
     runs_.push_back(run);
+    first_ = runs_.front();
   }
 
   std::vector<Run> runs_;
+  Run first_ = {};  // Mostly the only one, and then no event takes a look-up.
   std::vector<Index> run_of_block_;
   std::size_t size_ = 0;
 };
@@ -113,17 +117,18 @@ class Selection<Event>::Iterator {
   };
   // NOLINTEND(readability-identifier-naming)
 
-  [[gnu::always_inline]] Event operator*() const { return run->at(index); }
+  [[gnu::always_inline]] Event operator*() const { return run.at(index); }
   [[gnu::always_inline]] pointer operator->() const { return {**this}; }
   Event operator[](difference_type by) const { return *(*this + by); }
   Iterator& operator+=(difference_type by) {
     index += by;
-    run = index < list->size_ ? list->run_of(index) : list->end().run;
+    if (index < list->size_) run = index < list->first_.end ? list->first_ : list->run_of(index);
     return *this;
   }
   Iterator& operator-=(difference_type by) { return *this += -by; }
   [[gnu::always_inline]] Iterator& operator++() {
-    if (__builtin_expect(++index == run->end, 0)) ++run;  // Without a branch, each event would wait for the last.
+    if (++index == run.end && index < list->size_) [[unlikely]]
+      run = list->run_of(index);
     return *this;
   }
   Iterator& operator--() { return *this -= 1; }
@@ -138,7 +143,7 @@ class Selection<Event>::Iterator {
 
   const Selection* list = nullptr;
   std::size_t index = 0;
-  const Run* run = nullptr;
+  Run run = {};
 };
 
 }  // namespace hotwarp::inline model

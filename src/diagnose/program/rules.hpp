@@ -28,7 +28,7 @@ struct Program : Run {
   std::vector<const KernelStats*> kernels;  // For each of the timeline's kernels; null if out of scope.
   std::uint64_t steps = 0;                  // That the timeline holds, if it has been narrowed to them.
 
-  GpuOp op(const DeviceStep& step) const { return timeline.ops[step.op]; }
+  [[gnu::always_inline]] GpuOp op(const DeviceStep& step) const { return timeline.ops[step.op]; }
   // The copy across the bus that a step is, or that it launches; otherwise null.
   const Transfer* bus_copy(const DeviceStep* step) const {
     return step != nullptr && step->engine != Engine::kCompute ? timeline.transfer(op(*step)) : nullptr;

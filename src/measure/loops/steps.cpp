@@ -273,7 +273,7 @@ class StepFinder {
     state.source = step.is_librarys && !is_chosen ? StepSource::kInferred : step.origin;
     state.is_chosen = is_chosen;
     state.covered_pct = covered_pct(turns, sequence_, costs_);
-    const Interval warm_up{clock_ == nullptr ? extent_of(timeline_).start : clock_->intervals().front().start,
+    const Interval warm_up{clock_ == nullptr ? start_of(timeline_) : clock_->intervals().front().start,
                            turns[state.warm_up_steps].when.start};
     state.warm_up_ns = std::max<Nanos>(0, clock_ == nullptr ? warm_up.duration() : clock_->within(warm_up));
     if (clock_ == nullptr) state.one_time = costs_.divide(warm_up, state.median_ns);
