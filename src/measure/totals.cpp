@@ -69,6 +69,11 @@ TimeBreakdown break_down(const View& timeline, const Scope& scope) {
 
 std::vector<KernelStats> sum_kernels(const View& timeline, const StageTree& stages) {
   std::vector<std::vector<Nanos>> durations(timeline.kernels.size());
+  std::vector<std::size_t> counts(durations.size());
+  for (const GpuOp& op : timeline.ops) {
+    if (op.kind == GpuOp::Kind::kKernel) ++counts[op.what];
+  }
+  for (std::size_t i = 0; i < counts.size(); ++i) durations[i].reserve(counts[i]);
   Memo<2, Nanos> ns_by_kernel_and_stage;
   for (const GpuOp& op : timeline.ops) {
     if (op.kind != GpuOp::Kind::kKernel) continue;

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "base/format.hpp"
 #include "base/json_tree.hpp"
 #include "base/json_writer.hpp"
@@ -9,6 +11,19 @@
 
 namespace hotwarp {
 namespace {
+
+TEST(Quantile, OfALongListIsThatOfItsSortedValues) {
+  std::mt19937 random(1);
+  for (const unsigned kinds : {1U, 3U, 1000U, ~0U}) {
+    std::vector<std::int64_t> values(100'002);
+    for (std::int64_t& value : values) value = static_cast<std::int64_t>(random() % kinds);
+    std::vector<std::int64_t> sorted = values;
+    std::ranges::sort(sorted);
+    EXPECT_EQ(quantile(values, 0.5), static_cast<double>(sorted[50'000] + sorted[50'001]) / 2);
+    EXPECT_EQ(std::pair(quantile(values, 0), quantile(values, 1)),
+              (std::pair<double, double>(sorted.front(), sorted.back())));
+  }
+}
 
 TEST(Format, KeepsThreeDigitsAndRollsOverToTheNextUnit) {
   EXPECT_EQ(format_duration(12'345'678), "12.3 ms");

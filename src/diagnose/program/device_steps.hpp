@@ -27,11 +27,11 @@ class DeviceSteps {
   Index last_finished_by(Nanos time) const;
   Index last_to_end() const { return last_to_end_; }
 
-  Nanos end_of(Index step) const { return step == kNoIndex ? -kLatestTime : op_of(step).end; }
+  [[gnu::always_inline]] Nanos end_of(Index step) const { return step == kNoIndex ? -kLatestTime : op_of(step).end; }
   std::size_t unfinished_at(Nanos time) const;
 
  private:
-  GpuOp op_of(Index step) const { return timeline_.ops[steps_[step].op]; }
+  [[gnu::always_inline]] GpuOp op_of(Index step) const { return timeline_.ops[steps_[step].op]; }
   Index later_of(Index a, Index b) const { return end_of(a) >= end_of(b) ? a : b; }
   std::size_t finished_by(Nanos time) const;
   void list_in_launch_order();
