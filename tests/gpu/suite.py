@@ -21,19 +21,18 @@ HERE = Path(__file__).resolve().parent
 HOTWARP = os.path.abspath(sys.argv[1])
 TRAINING = [sys.executable, str(HERE / "training.py")]
 IN_CONTAINER = [sys.executable, str(HERE.parent / "fakes/container.py"), "no-namespaces"]
-LONGEST_CASE_S = 120
+LONGEST_CASE_S = 240  # `try` starts PyTorch ten times, which takes 8 to 13 s each time.
 WORK = Path(tempfile.mkdtemp(prefix="hotwarp-gpu-"))
 PROGRAM = str(WORK / "program")
 os.environ["HOTWARP_RECORDINGS"] = str(WORK / "recordings")
 
 
 def run(folder, *words, **options):
-    done = subprocess.run(
-        words, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=LONGEST_CASE_S, **options
-    )
-    with open(folder / "log", "a") as log:
-        log.write(done.stderr + done.stdout)
-    assert done.returncode == 0, f"status {done.returncode}: {done.stderr[-400:]}"
+    with open(log := folder / "log", "a") as file:  # So that a run that overstays leaves its messages too.
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": file}
+        done = subprocess.run(words, cwd=folder, text=True, timeout=LONGEST_CASE_S, **streams, **options)
+        assert done.returncode == 0, f"status {done.returncode}: {log.read_text(errors='replace')[-400:]}"
+        file.write(done.stdout)
     return done.stdout
 
 
