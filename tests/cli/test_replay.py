@@ -195,6 +195,17 @@ def test_the_builds_flags_are_proved_on_the_unedited_source(project, described):
     assert not (project.folder / "deps").exists()
 
 
+def test_without_line_information_a_file_must_be_named_and_its_flags_are_in_doubt(project):
+    project.build(flags=())
+    project.record()
+    project.edit(NS=1000)
+    assert "-lineinfo" in project.replay()["warnings"][0]
+    result = project.replay("--with", "scale.cu")
+    assert result["kernels"][0]["variants"][0]["outcome"] == "faster" and "--nvcc-flags" in result["warnings"][0]
+    subprocess.run(["nvcc", "-ptx", "scale.cu"], cwd=project.folder, check=True)
+    assert project.variants("--with", "scale.ptx")["scale.ptx"]["outcome"] == "faster"
+
+
 @pytest.mark.parametrize(("obstacle", "why"), [("managed", "managed memory"), ("limit", "too little room")])
 def test_what_cannot_be_recorded_says_why_and_the_program_ends_as_it_would(project, hotwarp, obstacle, why):
     project.build()

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <set>
 
 #include "base/console.hpp"
 #include "base/error.hpp"
@@ -52,6 +53,11 @@ std::vector<Plan> choose_kernels(store::Recording& recording, const ReplayOption
 
 // An edit or a macro reaches every kernel of a file, and those whose code it leaves alone would only take time.
 void leave_out_untouched(std::vector<Plan>& plans) {
+  // One report of a file's error is enough.
+  std::set<std::string> errors;
+  std::erase_if(plans, [&](const Plan& plan) {
+    return plan.variants.size() == 1 && plan.variants[0].code.empty() && !errors.insert(plan.variants[0].error).second;
+  });
   const auto has_new_code = [](const Plan& plan) {
     return !std::ranges::all_of(plan.variants, &KernelVariant::is_as_recorded);
   };
@@ -61,6 +67,29 @@ void leave_out_untouched(std::vector<Plan>& plans) {
   } else if (std::ranges::any_of(plans, has_variants)) {
     std::erase_if(plans, std::not_fn(has_variants));
   }
+}
+
+void explain_lack_of_variants(const store::Recording& recording, const ReplayOptions& options, std::vector<Plan>& plans,
+                              Notices& notices) {
+  const auto is_recorded = [](const Plan& plan) { return !plan.kernel->launches.empty(); };
+  if (!options.files.empty() && std::ranges::any_of(plans, is_recorded))
+    throw Error(
+        strf("{} has no kernel of a recorded one's name", join(options.files, " or ")),
+        "Keep the name, and instantiate a template; or give a file of one kernel, and choose its place with --kernel.");
+  for (const Plan& plan : plans) {
+    if (!is_recorded(plan) || !plan.kernel->unit.empty()) continue;
+    notices.push_back(
+        {NoticeKind::kMissingData, strf("The source of `{}` is not known, so no edit of it is seen. Build it with "
+                                        "-lineinfo and profile again, or give --with FILE.",
+                                        short_name(plan.kernel->name))});
+  }
+  if (std::ranges::none_of(plans, [&](const Plan& plan) { return is_edited(*plan.kernel, recording); })) return;
+  notices.push_back(
+      {NoticeKind::kMissingData,
+       strf("The edit changes the machine code of no recorded kernel ({}), so nothing was replayed. To record "
+            "another, give `hotwarp profile` --kernel; to check the whole program, use `hotwarp compare`.",
+            names_of(plans, true))});
+  std::erase_if(plans, is_recorded);
 }
 
 // By the simulator, since a shorter kernel shortens the step only until something else binds.
@@ -106,6 +135,8 @@ void note_unlike_times(Replay& replay) {
 }  // namespace
 
 store::Recording recording_of(const std::string& result) {
+  if (std::error_code ignored; !std::filesystem::exists(result, ignored))
+    throw Error(strf("{} does not exist", shell_word(result)), "Name a folder that `hotwarp profile` made.");
   const std::optional<store::Manifest> manifest = store::read_manifest(result);
   if (auto recording = manifest ? store::read_recording(manifest->recording) : std::nullopt)
     return *std::move(recording);
@@ -131,28 +162,8 @@ Replay replay(const std::string& result, const ReplayOptions& options) {
   for (Plan& plan : plans) {
     if (!plan.kernel->launches.empty()) plan.variants = maker.make(*plan.kernel, replay.notices);
   }
-  const bool has_none = std::ranges::all_of(plans, [](const Plan& plan) { return plan.variants.empty(); });
-  const bool has_launches = std::ranges::any_of(plans, [](const Plan& plan) { return !plan.kernel->launches.empty(); });
-  if (has_none && has_launches && !options.files.empty())
-    throw Error(
-        strf("{} has no kernel of a recorded one's name", join(options.files, " or ")),
-        "Keep the name, and instantiate a template; or give a file of one kernel, and choose its place with --kernel.");
-  for (const Plan& plan : plans) {
-    if (!has_none || plan.kernel->launches.empty() || !plan.kernel->unit.empty()) continue;
-    replay.notices.push_back(
-        {NoticeKind::kMissingData, strf("The source of `{}` is not known, so no edit of it is seen. Build it with "
-                                        "-lineinfo and profile again, or give --with FILE.",
-                                        short_name(plan.kernel->name))});
-  }
-  const auto was_edited = [&](const Plan& plan) { return is_edited(*plan.kernel, recording); };
-  if (has_none && std::ranges::any_of(plans, was_edited)) {
-    replay.notices.push_back(
-        {NoticeKind::kMissingData,
-         strf("The edit changes the machine code of no recorded kernel ({}), so nothing was replayed. To record "
-              "another, give `hotwarp profile` --kernel; to check the whole program, use `hotwarp compare`.",
-              names_of(plans, true))});
-    std::erase_if(plans, [](const Plan& plan) { return !plan.kernel->launches.empty(); });
-  }
+  if (std::ranges::all_of(plans, [](const Plan& plan) { return plan.variants.empty(); }))
+    explain_lack_of_variants(recording, options, plans, replay.notices);
   leave_out_untouched(plans);
   for (const Plan& plan : plans) {
     show_progress(strf("Replaying {}", short_name(plan.kernel->name)));

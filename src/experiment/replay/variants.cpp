@@ -89,6 +89,21 @@ std::string initial_values(std::string_view cubin) {
 
 Flags with(Flags flags, const Flags& more) { return flags.insert(flags.end(), more.begin(), more.end()), flags; }
 
+// File by file. PTX takes only the architecture, which is the first flag.
+std::vector<std::pair<std::string, Flags>> jobs_of(const std::vector<std::string>& files,
+                                                   const std::vector<KernelVariant>& points, const Flags& flags) {
+  std::vector<std::pair<std::string, Flags>> jobs;
+  for (const std::string& file : files) {
+    for (const KernelVariant& point : points) {
+      Flags& own =
+          jobs.emplace_back(std::filesystem::absolute(file), file.ends_with(".ptx") ? Flags{flags.front()} : flags)
+              .second;
+      for (const auto& [name, value] : point.macros) own.insert(own.end(), {"-D", strf("{}={}", name, value)});
+    }
+  }
+  return jobs;
+}
+
 }  // namespace
 
 void check_sweep(const ReplayOptions& options) { sweep_points(options); }
@@ -143,75 +158,68 @@ std::optional<Flags> VariantMaker::find_exact_flags(const store::RecordedKernel&
   return std::nullopt;
 }
 
-std::vector<KernelVariant> VariantMaker::make(store::RecordedKernel& kernel, Notices& notices) {
-  const std::string recorded =
-      read_file(strf("{}/{}/{}", recording_.folder(), kernel.launches.front().folder, recording::kCodeFile));
-  const bool builds_unit =
-      options_.files.empty() && !kernel.unit.empty() && (is_edited(kernel, recording_) || !options_.macros.empty());
-  std::vector<KernelVariant> variants, points = sweep_points(options_);
-  const std::vector<std::string> files = builds_unit ? std::vector{kernel.unit} : options_.files;
-  if (files.empty()) {
-    std::erase_if(points, [](const KernelVariant& one) { return one.name.empty() || !one.macros.empty(); });
-    for (KernelVariant& point : points)
-      point.code = recorded, point.symbol = kernel.symbol, point.is_as_recorded = true;
-    return points;
-  }
-  const bool is_known = kernel.exact_flags && !options_.flags;
-  Flags flags = is_known ? *kernel.exact_flags : usual_flags(kernel, recorded);
-  const auto job_of = [&](const std::string& file, const KernelVariant& point) {
-    Job job{std::filesystem::absolute(file), file.ends_with(".ptx") ? Flags{flags.front()} : flags};
-    for (const auto& [name, value] : point.macros)
-      job.second.insert(job.second.end(), {"-D", strf("{}={}", name, value)});
-    return job;
-  };
-  const auto compile_points = [&](std::vector<Job> jobs) {
-    for (const std::string& file : files) {
-      for (const KernelVariant& point : points) jobs.push_back(job_of(file, point));
-    }
+// With no symbol if the file lacks the kernel. `takes_any` is as for find_counterpart.
+KernelVariant VariantMaker::built(KernelVariant point, const Job& job, const Original& original, bool takes_any) const {
+  const auto& [cubin, error] = compiled_.at(job);
+  point.code = cubin, point.error = error;
+  point.symbol = find_counterpart(import::cubin::read_machine_code(cubin), original.kernel, takes_any);
+  point.is_as_recorded = is_same_code(cubin, original.cubin, original.kernel);
+  point.has_other_data = initial_values(cubin) != initial_values(original.cubin);
+  return point;
+}
+
+std::vector<KernelVariant> VariantMaker::build(const std::vector<std::string>& files, const Original& original,
+                                               Notices& notices) {
+  store::RecordedKernel& kernel = original.kernel;
+  const std::vector<KernelVariant> points = sweep_points(options_);
+  const bool is_unit = options_.files.empty(), is_known = kernel.exact_flags && !options_.flags;
+  const bool needs_flags =
+      std::ranges::any_of(files, [](auto& file) { return !file.ends_with(".cubin") && !file.ends_with(".ptx"); });
+  Flags flags = is_known ? *kernel.exact_flags : usual_flags(kernel, original.cubin);
+  // The flags are mostly right, so the variants are compiled while that is being proved.
+  const bool proves = needs_flags && !is_known && !kernel.unit.empty();
+  if (proves) {
+    std::vector<Job> jobs = jobs_of(files, points, flags);
+    jobs.push_back(as_it_was(kernel, flags));
     compile_all(jobs);
-  };
-  const auto needs_flags = [](const std::string& file) { return !file.ends_with(".cubin") && !file.ends_with(".ptx"); };
-  if (!is_known && !kernel.unit.empty() && std::ranges::any_of(files, needs_flags)) {
-    compile_points({as_it_was(kernel, flags)});
-    kernel.exact_flags = find_exact_flags(kernel, recorded, flags);
+    kernel.exact_flags = find_exact_flags(kernel, original.cubin, flags);
     flags = kernel.exact_flags.value_or(flags);
-    if (!kernel.exact_flags && builds_unit) {
-      const Compiled& rebuilt = compiled_.at(as_it_was(kernel, flags));
-      variants.push_back({"unedited",
-                          rebuilt.cubin,
-                          find_counterpart(import::cubin::read_machine_code(rebuilt.cubin), kernel, false),
-                          {},
-                          {},
-                          {},
-                          rebuilt.error});
-      notices.push_back(
-          {NoticeKind::kUnlikeWork,
-           strf("hotwarp cannot rebuild `{}` as your build did, so its flags may be behind a change; the variant "
-                "`unedited` shows how far. Give --nvcc-flags, or export a compile_commands.json.",
-                short_name(kernel.name))});
-    }
   }
-  compile_points({});
-  const bool is_alone = !builds_unit && (recording_.kernels.size() == 1 || !options_.kernel.empty());
-  for (const std::string& file : files) {
-    for (KernelVariant point : points) {
-      const Compiled& built = compiled_.at(job_of(file, point));
-      const std::string name = !builds_unit                    ? std::filesystem::path(file).filename().string()
-                               : is_edited(kernel, recording_) ? "edited"
-                                                               : "";
-      point.name = strf("{}{}{}", name, name.empty() || point.name.empty() ? "" : ", ", point.name);
-      point.code = built.cubin, point.error = built.error;
-      point.symbol = find_counterpart(import::cubin::read_machine_code(built.cubin), kernel, is_alone);
-      point.is_as_recorded = is_same_code(built.cubin, recorded, kernel);
-      point.has_other_data = initial_values(built.cubin) != initial_values(recorded);
-      if (point.name == "edited" && point.is_as_recorded && !point.has_other_data) continue;
-      if (!point.symbol.empty() || !point.error.empty() || builds_unit) variants.push_back(std::move(point));
-    }
+  const std::vector<Job> jobs = jobs_of(files, points, flags);
+  compile_all(jobs);
+  std::vector<KernelVariant> variants;
+  const bool takes_any = !is_unit && (recording_.kernels.size() == 1 || !options_.kernel.empty());
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    KernelVariant one = built(points[i % points.size()], jobs[i], original, takes_any);
+    const std::string name = !is_unit                        ? std::filesystem::path(jobs[i].first).filename().string()
+                             : is_edited(kernel, recording_) ? "edited"
+                                                             : "";
+    one.name = strf("{}{}{}", name, name.empty() || one.name.empty() ? "" : ", ", one.name);
+    if (is_unit && one.symbol.empty() && one.error.empty())
+      one.error = "its file no longer has exactly one kernel of that name";
+    const bool is_untouched = one.name == "edited" && one.is_as_recorded && !one.has_other_data;
+    if (!is_untouched && (!one.symbol.empty() || !one.error.empty())) variants.push_back(std::move(one));
   }
-  for (KernelVariant& one : variants) {
-    if (one.symbol.empty() && one.error.empty()) one.error = "its file no longer has exactly one kernel of that name";
-  }
+  if (variants.empty() || !needs_flags || kernel.exact_flags || (!proves && options_.flags)) return variants;
+  if (proves) variants.insert(variants.begin(), built({"unedited"}, as_it_was(kernel, flags), original, false));
+  notices.push_back({NoticeKind::kUnlikeWork,
+                     strf("hotwarp cannot rebuild `{}` as your build did, so its flags may be behind a change{}. Give "
+                          "--nvcc-flags, or build with -lineinfo and export a compile_commands.json.",
+                          short_name(kernel.name), proves ? "; the variant `unedited` shows how far" : "")});
   return variants;
+}
+
+std::vector<KernelVariant> VariantMaker::make(store::RecordedKernel& kernel, Notices& notices) {
+  const Original original{
+      kernel, read_file(strf("{}/{}/{}", recording_.folder(), kernel.launches.front().folder, recording::kCodeFile))};
+  if (!options_.files.empty()) return build(options_.files, original, notices);
+  if (!kernel.unit.empty() && (is_edited(kernel, recording_) || !options_.macros.empty()))
+    return build({kernel.unit}, original, notices);
+  std::vector<KernelVariant> points = sweep_points(options_);
+  std::erase_if(points, [](const KernelVariant& one) { return one.name.empty() || !one.macros.empty(); });
+  for (KernelVariant& point : points)
+    point.code = original.cubin, point.symbol = kernel.symbol, point.is_as_recorded = true;
+  return points;
 }
 
 }  // namespace hotwarp::experiment

@@ -45,7 +45,13 @@ class VariantMaker {
 
  private:
   using Job = std::pair<std::string, Flags>;
+  struct Original {
+    store::RecordedKernel& kernel;
+    std::string cubin;
+  };
 
+  std::vector<KernelVariant> build(const std::vector<std::string>& files, const Original& original, Notices& notices);
+  KernelVariant built(KernelVariant point, const Job& job, const Original& original, bool takes_any) const;
   void compile_all(const std::vector<Job>& jobs);
   Flags usual_flags(const store::RecordedKernel& kernel, std::string_view recorded) const;
   Job as_it_was(const store::RecordedKernel& kernel, const Flags& flags) const;
