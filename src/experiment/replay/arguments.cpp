@@ -1,6 +1,7 @@
 #include "experiment/replay/arguments.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "base/format.hpp"
@@ -77,7 +78,7 @@ std::vector<Buffer> find_buffers(const recording::Launch& launch, std::string_vi
          one != by_offset.end() && one->first < end;) {
       Buffer& buffer = buffers.emplace_back(one->second);
       buffer.bytes = (++one != by_offset.end() ? std::min(one->first, end) : end) - buffer.offset;
-      buffer.is_read_only |= region.holds_pointers;
+      buffer.is_read_only |= std::bit_cast<std::uint8_t>(region.holds_pointers) != 0;  // A file may hold any byte.
     }
   }
   return buffers;
