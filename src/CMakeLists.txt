@@ -85,7 +85,7 @@ add_unit(tables  -Og base/console base/files base/format base/json_tree base/pro
                      measure/tables measure/views/metric_column measure/views/metric_table
                      measure/views/without_timeline
                      report/charts diagnose/kernel experiment/try)
-add_unit(replay  -Og experiment/replay)
+add_unit(replay  -Og experiment/player experiment/replay)
 add_unit(judge   -O2 compare/results experiment)
 add_unit(measure -O2 base model import measure measure/loops measure/sites measure/views)
 add_unit(ncu     -O2 import/ncu import/cubin)
@@ -107,8 +107,9 @@ target_sources(hotwarp_core INTERFACE ${optimised} ${others})
 
 add_subdirectory(report/html)
 
-# The probe is embedded as source, for the user's own nvcc, and the hook for their Python.
-file(GLOB embedded "${PROJECT_SOURCE_DIR}/inject/accesses/*.*" "${PROJECT_SOURCE_DIR}/inject/switches/*.py")
-set_source_files_properties(capture/probe_sources.cpp experiment/hook.cpp PROPERTIES
+# The probe and the launcher's shim are embedded as source, for the user's own nvcc, and the hook for their Python.
+file(GLOB embedded "${PROJECT_SOURCE_DIR}/inject/accesses/*.*" "${PROJECT_SOURCE_DIR}/inject/switches/*.py"
+     "${PROJECT_SOURCE_DIR}/inject/replay/*.cu")
+set_source_files_properties(capture/probe_sources.cpp experiment/hook.cpp experiment/replay/compiler.cpp PROPERTIES
                             COMPILE_DEFINITIONS "HOTWARP_PROJECT_FOLDER=\"${PROJECT_SOURCE_DIR}\""
                             OBJECT_DEPENDS "${embedded}")

@@ -51,6 +51,7 @@ struct Wanted {
   unsigned long number, seen;
   uint32_t shape[6];
   bool is_done;
+  List<Footprint> allocations;
 };
 
 struct Module {
@@ -287,9 +288,9 @@ void begin_launch(const Sanitizer_LaunchData& launch) {
 }
 
 // A pool's allocations lie inside the pool's own, and the smallest is the one to name.
-Footprint& allocation_at(uint64_t address, List<Footprint>& footprints) {
+Footprint& allocation_at(uint64_t address, const List<Footprint>& known, List<Footprint>& footprints) {
   Footprint owner = {address >> kPageShift << kPageShift, 0};
-  for (const Footprint& one : allocations) {
+  for (const Footprint& one : known) {
     if (address - one.address < one.bytes && (owner.bytes == 0 || one.bytes < owner.bytes)) owner = one;
   }
   if (owner.bytes == 0) owner.bytes = uint64_t{1} << kPageShift;  // A `__device__` variable, or the GPU's heap.
@@ -299,7 +300,7 @@ Footprint& allocation_at(uint64_t address, List<Footprint>& footprints) {
 }
 
 // Allocations start at multiples of 256 bytes, so a byte of the bitmap belongs to one.
-void add_page(uint64_t start, const Page& page, List<Footprint>& footprints) {
+void add_page(uint64_t start, const Page& page, const List<Footprint>& known, List<Footprint>& footprints) {
   const auto *read = reinterpret_cast<const uint8_t*>(page.read),
              *written = reinterpret_cast<const uint8_t*>(page.written);
   Footprint* owner = nullptr;
@@ -309,7 +310,7 @@ void add_page(uint64_t start, const Page& page, List<Footprint>& footprints) {
     const uint64_t group = start + at * 8 * kSectorBytes;
     const uint64_t first = group + uint64_t{kSectorBytes} * __builtin_ctz(touched),
                    end = group + uint64_t{kSectorBytes} * (32 - __builtin_clz(touched));
-    if (owner == nullptr || first - owner->address >= owner->bytes) owner = &allocation_at(first, footprints);
+    if (owner == nullptr || first - owner->address >= owner->bytes) owner = &allocation_at(first, known, footprints);
     if (owner->touched == 0 || first < owner->first) owner->first = first;
     if (end > owner->end) owner->end = end;
     owner->read += __builtin_popcount(read[at]);
@@ -322,10 +323,11 @@ void write_recording(const Sanitizer_LaunchData& launch, const Wanted* running, 
   FileHead head = {recording.header, static_cast<uint64_t>(getpid()), running->seen};
   sanitizerGetFunctionPcAndSize(launch.module, running->name, &head.kernel_pc, &head.kernel_bytes);
   const Lock lock;
+  const List<Footprint>& known = running->allocations.size > 0 ? running->allocations : allocations;
   List<Footprint> footprints;
   for (uint32_t slot = 0; slot < kMostPages; ++slot) {
     if (recording.page_keys[slot] != 0)
-      add_page((recording.page_keys[slot] - 1) << kPageShift, recording.pages[slot], footprints);
+      add_page((recording.page_keys[slot] - 1) << kPageShift, recording.pages[slot], known, footprints);
   }
   head.footprints = footprints.size;
   for (const Site& site : recording.sites) head.sites += site.pc != 0 ? 1 : 0;
@@ -384,10 +386,15 @@ void read_wanted() {
   // NOLINTNEXTLINE(cert-err34-c): hotwarp wrote it.
   while (fscanf(file, "%lu %u %u %u %u %u %u %ms", &one.number, shape, shape + 1, shape + 2, shape + 3, shape + 4,
                 shape + 5, &one.name) == 8) {
+    one.allocations = {};
+    // NOLINTNEXTLINE(cert-err34-c)
+    for (Footprint array = {}; fscanf(file, "%*[ ]%lu:%lu", &array.address, &array.bytes) == 2;)
+      one.allocations.add(array);
     wanted.add(one);
   }
   fclose(file);
-  for (Wanted& launch : wanted) launch.is_done = access(Path(launch, "").text, F_OK) == 0;  // By an earlier process.
+  for (Wanted& launch : wanted)   // By an earlier process.
+    launch.is_done = access(Path(launch, "").text, F_OK) == 0 || access(Path(launch, ".failed").text, F_OK) == 0;
 }
 
 }  // namespace

@@ -3,14 +3,18 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <memory>
 #include <optional>
 
 #include "inject/replay/recorded_launch.hpp"
 
 namespace hotwarp::recording {
+
+constexpr std::uint64_t kPiece = 256 * kChunk;  // Memory is copied so much at a time. One system call takes its parts.
 
 class MappedFile {
  public:
@@ -68,17 +72,39 @@ class Image {
   std::vector<const char*> chunks_;
 };
 
-// Adds a chunk to the text of a patch. One at the end of a region may be short.
-inline void add_to_patch(std::uint64_t offset, std::string_view chunk, std::string& patch) {
-  const std::uint64_t number = offset / kChunk;
-  patch.append(reinterpret_cast<const char*>(&number), sizeof number).append(chunk).append(kChunk - chunk.size(), '\0');
-}
-
 inline bool write_all(int file, std::string_view bytes) {
   for (ssize_t count = 0; !bytes.empty(); bytes.remove_prefix(count)) {
     if (count = write(file, bytes.data(), bytes.size()); count <= 0) return false;
   }
   return true;
 }
+
+// Writes a patch, from several threads at once.
+class PatchWriter {
+ public:
+  explicit PatchWriter(int file) : file_(file) {}
+
+  // Adds each chunk of the piece for which `is_changed(offset, chunk)`, and returns whether they were written. One at
+  // the end of a region may be short.
+  template <class IsChanged>
+  bool add(std::uint64_t offset, std::string_view piece, IsChanged is_changed) {
+    static constexpr std::array<char, kChunk> kPadding{};
+    std::vector<std::uint64_t> numbers(chunks_in(piece.size()));
+    std::vector<iovec> parts;
+    for (std::uint64_t at = 0; at < piece.size(); at += kChunk) {
+      const std::string_view chunk = piece.substr(at, kChunk);
+      if (!is_changed(offset + at, chunk)) continue;
+      parts.push_back({&(numbers[at / kChunk] = (offset + at) / kChunk), sizeof(std::uint64_t)});
+      parts.push_back({const_cast<char*>(chunk.data()), chunk.size()});
+      parts.push_back({const_cast<char*>(kPadding.data()), kChunk - chunk.size()});
+    }
+    const auto bytes = static_cast<off_t>(parts.size() / 3 * (sizeof(std::uint64_t) + kChunk));
+    return pwritev(file_, parts.data(), static_cast<int>(parts.size()), end_.fetch_add(bytes)) == bytes;
+  }
+
+ private:
+  int file_;
+  std::atomic<off_t> end_ = 0;
+};
 
 }  // namespace hotwarp::recording

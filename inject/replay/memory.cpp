@@ -1,16 +1,17 @@
 #include "inject/replay/memory.hpp"
 
 #include <algorithm>
+#include <mutex>
 
+#include "inject/replay/copies.hpp"
 #include "inject/replay/protocol.hpp"
 
 namespace hotwarp::recording {
 namespace {
 
 // The driver honours an address only if it is aligned to the first. The second is the size of its pages.
-constexpr std::uint64_t kReservation = 32U << 20U, kPage = 2U << 20U, kPiece = 4U << 20U;
+constexpr std::uint64_t kReservation = 32U << 20U, kPage = 2U << 20U;
 constexpr char kGuardByte = 0x5A;
-constexpr const char *kNoRoom = "the GPU has no room for it", *kNotCopied = "its memory could not be copied";
 
 bool is_all(char byte, std::string_view piece) {
   return piece[0] == byte && std::memcmp(piece.data(), piece.data() + 1, piece.size() - 1) == 0;
@@ -18,25 +19,9 @@ bool is_all(char byte, std::string_view piece) {
 
 Image whole(std::optional<Image> image) { return image ? *std::move(image) : throw Obstacle{kDamaged}; }
 
-}  // namespace
-
-DeviceMemory::DeviceMemory(const std::string& folder, const Launch& launch)
-    : launch_(launch),
-      before_(whole(Image::before(folder, launch))),
-      after_(whole(before_.patched(folder + "/" + kAfterFile))) {
-  for (const auto& [start, end] : spans(kReservation)) {
-    CUdeviceptr given = 0;
-    HOTWARP_DRIVER(cuMemAddressReserve)(&given, end - start, 0, start, 0);
-    if (given != start) throw Obstacle{kAddressesTaken};
-  }
-  for (std::uint64_t at = 0; at < launch.image_bytes(); at += kChunk) {
-    if (before_.at(at) != after_.at(at)) written_.insert(at);
-  }
-}
-
-DeviceMemory::Spans DeviceMemory::spans(std::uint64_t alignment) const {
+Spans spans_of(const std::vector<Region>& regions, std::uint64_t alignment) {
   Spans each, joined;
-  for (const Region& one : launch_.regions) {
+  for (const Region& one : regions) {
     if (one.variable.empty())
       each.emplace_back(one.address / alignment * alignment,
                         (one.address + one.bytes + alignment - 1) / alignment * alignment);
@@ -49,15 +34,35 @@ DeviceMemory::Spans DeviceMemory::spans(std::uint64_t alignment) const {
   return joined;
 }
 
-void DeviceMemory::upload(CUdevice device) {
+}  // namespace
+
+void reserve_addresses(const std::vector<Launch>& launches) {
+  std::vector<Region> all;
+  for (const Launch& launch : launches) all.insert(all.end(), launch.regions.begin(), launch.regions.end());
+  for (const auto& [start, end] : spans_of(all, kReservation)) {
+    CUdeviceptr given = 0;
+    HOTWARP_DRIVER(cuMemAddressReserve)(&given, end - start, 0, start, 0);
+    if (given != start) throw Obstacle{kAddressesTaken};
+  }
+}
+
+DeviceMemory::DeviceMemory(const std::string& folder, const Launch& launch, CUdevice device)
+    : launch_(launch),
+      before_(whole(Image::before(folder, launch))),
+      after_(whole(before_.patched(folder + "/" + kAfterFile))),
+      mapped_(spans_of(launch.regions, kPage)) {
+  for (std::uint64_t at = 0; at < launch.image_bytes(); at += kChunk) {
+    if (before_.at(at) != after_.at(at)) written_.insert(at);
+  }
   const CUmemAllocationProp kind{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
   const CUmemAccessDesc access{kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  const Spans regions = spans(1);
-  for (auto [start, end] : spans(kPage)) {
+  const Spans regions = spans_of(launch.regions, 1);
+  for (auto [start, end] : mapped_) {
     CUmemGenericAllocationHandle memory = 0;
     require(HOTWARP_DRIVER(cuMemCreate)(&memory, end - start, &kind, 0), kNoRoom);
     require(HOTWARP_DRIVER(cuMemMap)(start, end - start, 0, memory, 0), kNoRoom);
+    HOTWARP_DRIVER(cuMemRelease)(memory);  // It lasts while it is mapped.
     require(HOTWARP_DRIVER(cuMemSetAccess)(start, end - start, &access, 1), kNoRoom);
     for (const auto& [first, last] : regions) {
       if (first < start || first >= end) continue;
@@ -66,10 +71,24 @@ void DeviceMemory::upload(CUdevice device) {
     }
     if (start < end) guards_.emplace_back(start, end);
   }
-  require(HOTWARP_DRIVER(cuMemAllocHost)(reinterpret_cast<void**>(&piece_), kPiece), kNoRoom);
-  if (launch_.regions.empty()) return;
+  fill_guards();
+}
+
+DeviceMemory::~DeviceMemory() {  // NOLINT(bugprone-exception-escape): a driver that can map has these too.
+  for (const auto& [start, end] : mapped_) HOTWARP_DRIVER(cuMemUnmap)(start, end - start);
+  if (pristine_ != 0) HOTWARP_DRIVER(cuMemFree)(pristine_);
+}
+
+void DeviceMemory::fill_guards() const {
+  for (const auto& [start, end] : guards_)
+    require(HOTWARP_DRIVER(cuMemsetD8)(start, kGuardByte, end - start), kNotCopied);
+}
+
+CUdeviceptr DeviceMemory::pristine() {
+  if (pristine_ != 0) return pristine_;
   require(HOTWARP_DRIVER(cuMemAlloc)(&pristine_, launch_.image_bytes()), kNoRoom);
-  require(HOTWARP_DRIVER(cuMemcpyHtoD)(pristine_, before_.at(0), launch_.image_bytes()), kNotCopied);
+  copy_to_gpu(pristine_, {before_.at(0), launch_.image_bytes()});
+  return pristine_;
 }
 
 // Calls `visit(address, offset, bytes)` for what lies in each region.
@@ -86,20 +105,10 @@ void DeviceMemory::for_each_part(const Places& places, Extent extent, Visit visi
   }
 }
 
-// Calls `visit(bytes so far, piece)`.
-template <class Visit>
-void DeviceMemory::download(CUdeviceptr address, std::uint64_t bytes, Visit visit) const {
-  for (std::uint64_t at = 0; at < bytes; at += kPiece) {
-    const std::uint64_t count = std::min(kPiece, bytes - at);
-    require(HOTWARP_DRIVER(cuMemcpyDtoH)(piece_, address + at, count), kNotCopied);
-    visit(at, std::string_view(piece_, count));
-  }
-}
-
 bool DeviceMemory::holds_as_before(std::size_t region, CUdeviceptr place) const {
-  bool is_same = true;
+  std::atomic<bool> is_same = true;
   download(place, launch_.regions[region].bytes, [&](std::uint64_t at, std::string_view piece) {
-    is_same &= piece == std::string_view(before_.at(launch_.regions[region].offset + at), piece.size());
+    if (piece != std::string_view(before_.at(launch_.regions[region].offset + at), piece.size())) is_same = false;
   });
   return is_same;
 }
@@ -109,22 +118,27 @@ bool DeviceMemory::is_written(std::size_t region) const {
   return next != written_.end() && *next < launch_.regions[region].offset + launch_.regions[region].bytes;
 }
 
-void DeviceMemory::restore(const Places& places) const {
-  for (const auto& [start, end] : guards_)
-    require(HOTWARP_DRIVER(cuMemsetD8)(start, kGuardByte, end - start), kNotCopied);
+void DeviceMemory::upload(const Places& places) const {
   for_each_part(places, {0, launch_.image_bytes()}, [&](CUdeviceptr to, std::uint64_t offset, std::uint64_t bytes) {
-    require(HOTWARP_DRIVER(cuMemcpyDtoD)(to, pristine_ + offset, bytes), kNotCopied);
+    copy_to_gpu(to, {before_.at(offset), bytes});
   });
 }
 
-void DeviceMemory::restore_written(const Places& places) const {
+void DeviceMemory::restore(const Places& places) {
+  fill_guards();
+  for_each_part(places, {0, launch_.image_bytes()}, [&](CUdeviceptr to, std::uint64_t offset, std::uint64_t bytes) {
+    require(HOTWARP_DRIVER(cuMemcpyDtoD)(to, pristine() + offset, bytes), kNotCopied);
+  });
+}
+
+void DeviceMemory::restore_written(const Places& places) {
   constexpr std::uint64_t kSmallGap = 64 * kChunk;  // Copying it takes less time than another call.
   for (auto chunk = written_.begin(); chunk != written_.end();) {
     Extent run{*chunk, kChunk};
     while (++chunk != written_.end() && *chunk - run.offset - run.bytes < kSmallGap)
       run.bytes = *chunk + kChunk - run.offset;
     for_each_part(places, run, [&](CUdeviceptr to, std::uint64_t offset, std::uint64_t bytes) {
-      require(HOTWARP_DRIVER(cuMemcpyDtoD)(to, pristine_ + offset, bytes), kNotCopied);
+      require(HOTWARP_DRIVER(cuMemcpyDtoD)(to, pristine() + offset, bytes), kNotCopied);
     });
   }
 }
@@ -136,14 +150,14 @@ void DeviceMemory::clear(const Places& places, Extent extent) const {
 }
 
 bool DeviceMemory::is_refilled(const Places& places, Extent extent) const {
-  bool has_any = false, has_other = false;
+  std::atomic<bool> has_any = false, has_other = false;
   for_each_part(places, extent, [&](CUdeviceptr address, std::uint64_t start, std::uint64_t bytes) {
     download(address, bytes, [&](std::uint64_t done, std::string_view piece) {
       for (std::uint64_t at = 0, offset = start + done; at < piece.size() && !has_other;) {
         const std::string_view now = piece.substr(at, kChunk - offset % kChunk), then(after_.at(offset), now.size());
-        has_any = has_any || !is_all(0, now);
-        has_other = now != then && !is_all(0, now) &&
-                    !std::ranges::equal(now, then, [](char a, char b) { return a == 0 || a == b; });
+        if (!has_any && !is_all(0, now)) has_any = true;
+        const auto is_alike = [](char a, char b) { return a == 0 || a == b; };
+        if (now != then && !is_all(0, now) && !std::ranges::equal(now, then, is_alike)) has_other = true;
         at += now.size(), offset += now.size();
       }
     });
@@ -152,23 +166,22 @@ bool DeviceMemory::is_refilled(const Places& places, Extent extent) const {
 }
 
 void DeviceMemory::dump(const Places& places, int file) {
-  std::string patch;
+  PatchWriter patch(file);
+  std::mutex mutex;
+  const auto is_changed = [&](std::uint64_t offset, std::string_view chunk) {
+    if (chunk == std::string_view(after_.at(offset), chunk.size())) return false;
+    const std::lock_guard lock(mutex);
+    return written_.insert(offset), true;
+  };
   for_each_part(places, {0, launch_.image_bytes()}, [&](CUdeviceptr address, std::uint64_t start, std::uint64_t bytes) {
     download(address, bytes, [&](std::uint64_t done, std::string_view piece) {
-      patch.clear();
-      for (std::size_t at = 0; at < piece.size(); at += kChunk) {
-        const std::uint64_t offset = start + done + at;
-        const std::string_view chunk = piece.substr(at, kChunk);
-        if (chunk != std::string_view(after_.at(offset), chunk.size()))
-          add_to_patch(offset, chunk, patch), written_.insert(offset);
-      }
-      if (!write_all(file, patch)) throw Obstacle{"its outputs could not be written to the disk"};
+      if (!patch.add(start + done, piece, is_changed)) throw Obstacle{"its outputs could not be written to the disk"};
     });
   });
 }
 
 CUdeviceptr DeviceMemory::first_stray_write() const {
-  CUdeviceptr found = 0;
+  CUdeviceptr found = 0;  // A guard is under two pages long, so it comes in one piece.
   for (const auto& guard : guards_) {
     download(guard.first, guard.second - guard.first, [&](std::uint64_t at, std::string_view piece) {
       if (found == 0 && !is_all(kGuardByte, piece)) found = guard.first + at + piece.find_first_not_of(kGuardByte);

@@ -12,21 +12,30 @@ struct Extent {
   std::uint64_t offset, bytes;  // In the image.
 };
 
+using Spans = std::vector<std::pair<CUdeviceptr, CUdeviceptr>>;
+
 // Where each region is for one module, which has variables of its own. Zero for one that it lacks.
 using Places = std::vector<CUdeviceptr>;
 
+// Takes the addresses of all those launches, which is best done before there is a context to take them first.
+void reserve_addresses(const std::vector<Launch>& launches);
+
 class DeviceMemory {
  public:
-  // Takes the addresses, which is best done before there is a context to take them first.
-  DeviceMemory(const std::string& folder, const Launch& launch);
+  // It holds nothing yet. The device's context is current.
+  DeviceMemory(const std::string& folder, const Launch& launch, CUdevice device);
+  DeviceMemory(const DeviceMemory&) = delete;
+  DeviceMemory& operator=(const DeviceMemory&) = delete;
+  ~DeviceMemory();
 
-  void upload(CUdevice device);
   bool holds_as_before(std::size_t region, CUdeviceptr place) const;
   bool is_written(std::size_t region) const;
 
-  void restore(const Places& places) const;
+  void upload(const Places& places) const;
+  // The same from a copy on the GPU, which is made the first time.
+  void restore(const Places& places);
   // Only the chunks that any launch has been seen to change.
-  void restore_written(const Places& places) const;
+  void restore_written(const Places& places);
   void clear(const Places& places, Extent extent) const;
   // Whether what is not zero there is as the program's own launch left it, and is not nothing.
   bool is_refilled(const Places& places, Extent extent) const;
@@ -37,19 +46,15 @@ class DeviceMemory {
   CUdeviceptr first_stray_write() const;
 
  private:
-  using Spans = std::vector<std::pair<CUdeviceptr, CUdeviceptr>>;
-
-  Spans spans(std::uint64_t alignment) const;
+  void fill_guards() const;
+  CUdeviceptr pristine();
   template <class Visit>
   void for_each_part(const Places& places, Extent extent, Visit visit) const;
-  template <class Visit>
-  void download(CUdeviceptr address, std::uint64_t bytes, Visit visit) const;
 
   const Launch& launch_;
   Image before_, after_;
-  Spans guards_;
+  Spans mapped_, guards_;
   CUdeviceptr pristine_ = 0;
-  char* piece_ = nullptr;
   std::set<std::uint64_t> written_;  // Chunks, by their offsets.
 };
 

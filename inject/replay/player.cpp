@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <map>
 
+#include "inject/replay/disturbance.hpp"
+#include "inject/replay/launcher.hpp"
 #include "inject/replay/memory.hpp"
 #include "inject/replay/protocol.hpp"
 #include "inject/replay/start_kernel.hpp"
@@ -12,27 +14,6 @@
 
 namespace hotwarp::recording {
 namespace {
-
-// Fills its shared memory with a number that is large, but finite, since a kernel may multiply what it never set by 0.
-constexpr const char* kSpoiler = R"(.version 7.0
-.target sm_70
-.address_size 64
-.extern .shared .align 4 .b8 all[];
-.entry spoil() {
-  .reg .u32 at, end, start;
-  .reg .pred more;
-  mov.u32 start, all;
-  mov.u32 end, %dynamic_smem_size;
-  mov.u32 at, %tid.x;
-  mad.lo.u32 at, at, 4, start;
-  add.u32 end, end, start;
-next:
-  st.volatile.shared.u32 [at], 0x5A5A5A5A;
-  add.u32 at, at, 1024;
-  setp.lt.u32 more, at, end;
-  @more bra next;
-  ret;
-})";
 
 class Words {
  public:
@@ -56,14 +37,8 @@ struct Kernel {
   std::array<std::uint32_t, 6> shape = {};
   std::uint32_t shared_bytes = 0;
   Places places;
+  CUgraphExec graph = nullptr;  // A launcher's work, in place of the function.
 };
-
-Launch read_launch(const std::string& folder) {
-  Launch launch;
-  if (!from_bytes(MappedFile(folder + "/" + kLaunchFile).bytes(), launch)) throw Obstacle{kDamaged};
-  require(HOTWARP_DRIVER(cuInit)(0), "CUDA did not start");
-  return launch;
-}
 
 // The one that ran it, if that is at hand.
 CUdevice find_device(const Launch& launch) {
@@ -75,22 +50,29 @@ CUdevice find_device(const Launch& launch) {
   return 0;
 }
 
-class Player {
+CUdevice enter_device_of(const Launch& launch) {
+  const CUdevice device = find_device(launch);
+  CUcontext context = nullptr;
+  require(HOTWARP_DRIVER(cuDevicePrimaryCtxRetain)(&context, device), "CUDA did not start");
+  HOTWARP_DRIVER(cuCtxSetCurrent)(context);
+  return device;
+}
+
+// One recorded launch on the GPU, with the kernels that may take its place.
+class OpenLaunch {
  public:
-  explicit Player(const std::string& folder) : launch_(read_launch(folder)), memory_(folder, launch_) {
-    CUcontext context = nullptr;
-    require(HOTWARP_DRIVER(cuDevicePrimaryCtxRetain)(&context, device_), "CUDA did not start");
-    HOTWARP_DRIVER(cuCtxSetCurrent)(context);
-    if (launch_.stack_bytes > 0) HOTWARP_DRIVER(cuCtxSetLimit)(CU_LIMIT_STACK_SIZE, launch_.stack_bytes);
-    memory_.upload(device_);
-    create_textures(launch_.textures);
+  OpenLaunch(const std::string& folder, Launch& launch, CUdevice device, Disturbance& disturbance)
+      : launch_(launch), memory_(folder, launch, device), textures_(launch.textures), disturbance_(disturbance) {
+    if (launch.stack_bytes > 0) HOTWARP_DRIVER(cuCtxSetLimit)(CU_LIMIT_STACK_SIZE, launch.stack_bytes);
+    for (const Parameter& one : launch.parameters) arguments_.push_back(&launch.arguments[one.offset]);
   }
 
-  std::string answer(Words words) {
-    const std::string command = words.text();
+  std::string answer(const std::string& command, Words& words) {
     if (command == "probe") return probe(words.extent());
     Kernel& kernel = kernels_[words.number()];
     if (command == "load") return load(words, kernel), "";
+    if (command == "launcher") return load_launcher(Launcher(words.text()), kernel), "";
+    if (command == "run") return memory_.upload(kernel.places), start(kernel), finish(), "";
     return command == "check" ? check(words, kernel) : time(words, kernel);
   }
 
@@ -135,16 +117,26 @@ class Player {
     };
     set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel.shared_bytes);
     for (const Attribute& one : launch_.function_attributes) set(one.id, one.values[0]);
-    kernel.places.clear();
+    place_regions(module, kernel);
+  }
+
+  void load_launcher(const Launcher& launcher, Kernel& kernel) {
+    if (!std::ranges::equal(launcher.parameter_bytes(), launch_.parameters, {}, {}, &Parameter::bytes))
+      throw Obstacle{"its launcher's parameters are not those of the recorded kernel"};
+    place_regions(launcher.module(), kernel);
+    kernel.graph = launcher.capture(arguments_.data());
+  }
+
+  void place_regions(CUmodule module, Kernel& kernel) {
     for (std::size_t i = 0; i < launch_.regions.size(); ++i)
       kernel.places.push_back(place_of(i, module, &kernel == &kernels_[0]));
   }
 
   void start(const Kernel& kernel) {
-    std::vector<void*> arguments;
-    for (const Parameter& one : launch_.parameters) arguments.push_back(&launch_.arguments[one.offset]);
+    if (kernel.graph != nullptr)
+      return require(HOTWARP_DRIVER(cuGraphLaunch)(kernel.graph, nullptr), "it could not be launched");
     start_kernel({kernel.function, kernel.shape, kernel.shared_bytes, launch_.launch_attributes}, nullptr,
-                 arguments.data(), nullptr);
+                 arguments_.data(), nullptr);
   }
 
   // For the whole context, so that nothing which the kernel started is left running.
@@ -154,7 +146,7 @@ class Player {
     const int file = open(words.text().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     memory_.restore(kernel.places);
     while (words.has_more()) memory_.clear(kernel.places, words.extent());
-    flush_cache(), spoil_shared_memory();
+    disturbance_.flush_cache(), disturbance_.spoil_shared_memory();
     start(kernel), finish();
     memory_.dump(kernel.places, file);
     close(file);
@@ -169,34 +161,12 @@ class Player {
     return memory_.is_refilled(kernel.places, extent) ? " 1" : " 0";
   }
 
-  void flush_cache() {
-    int bytes = 0;
-    HOTWARP_DRIVER(cuDeviceGetAttribute)(&bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, device_);
-    const std::size_t twice = 2 * static_cast<std::size_t>(bytes);
-    if (scratch_ == 0) require(HOTWARP_DRIVER(cuMemAlloc)(&scratch_, twice), "the GPU has no room for it");
-    HOTWARP_DRIVER(cuMemsetD8)(scratch_, 0, twice);
-  }
-
-  // The last launch left there just what a kernel that lacks a barrier would read too early.
-  void spoil_shared_memory() {
-    int bytes = 0, processors = 0;
-    HOTWARP_DRIVER(cuDeviceGetAttribute)(&bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device_);
-    HOTWARP_DRIVER(cuDeviceGetAttribute)(&processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device_);
-    if (CUmodule module = nullptr; spoiler_ == nullptr && processors > 0) {
-      require(HOTWARP_DRIVER(cuModuleLoadData)(&module, kSpoiler), "the player's own kernel could not be loaded");
-      HOTWARP_DRIVER(cuModuleGetFunction)(&spoiler_, module, "spoil");
-      HOTWARP_DRIVER(cuFuncSetAttribute)(spoiler_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
-    }
-    const CUlaunchConfig config{4U * processors, 1, 1, 256, 1, 1, static_cast<unsigned>(bytes)};
-    if (spoiler_ != nullptr) HOTWARP_DRIVER(cuLaunchKernelEx)(&config, spoiler_, nullptr, nullptr);
-  }
-
   std::string time(Words& words, const Kernel& kernel) {
     const bool is_cold = words.number() != 0;
     start_stopwatch();
     for (std::uint64_t left = words.number(); left > 0; --left) {
       memory_.restore_written(kernel.places);
-      if (is_cold) flush_cache();
+      if (is_cold) disturbance_.flush_cache();
       start(kernel);
     }
     finish();
@@ -205,20 +175,49 @@ class Player {
     return times.empty() ? throw Obstacle{"CUPTI did not time it"} : times;
   }
 
-  Launch launch_;
+  Launch& launch_;
   DeviceMemory memory_;
-  CUdevice device_ = find_device(launch_);
+  Textures textures_;
+  Disturbance& disturbance_;
+  std::vector<void*> arguments_;
   std::map<std::uint64_t, Kernel> kernels_;
   std::set<std::size_t> as_compiled_;
-  CUdeviceptr scratch_ = 0;
-  CUfunction spoiler_ = nullptr;
+};
+
+class Player {
+ public:
+  explicit Player(std::vector<std::string> folders) : folders_(std::move(folders)), launches_(folders_.size()) {
+    for (std::size_t i = 0; i < folders_.size(); ++i) {
+      if (!from_bytes(MappedFile(folders_[i] + "/" + kLaunchFile).bytes(), launches_[i])) launches_[i] = {};
+    }
+    require(HOTWARP_DRIVER(cuInit)(0), "CUDA did not start");
+    reserve_addresses(launches_);
+    enter_device_of(launches_.at(0));
+  }
+
+  std::string answer(Words words) {
+    const std::string command = words.text();
+    if (command != "open") return open_.value().answer(command, words);
+    const std::size_t index = words.number();
+    if (launches_.at(index).symbol.empty()) throw Obstacle{kDamaged};
+    open_.reset();
+    const CUdevice device = enter_device_of(launches_[index]);
+    open_.emplace(folders_[index], launches_[index], device, disturbances_.try_emplace(device, device).first->second);
+    return "";
+  }
+
+ private:
+  std::vector<std::string> folders_;
+  std::vector<Launch> launches_;
+  std::map<CUdevice, Disturbance> disturbances_;
+  std::optional<OpenLaunch> open_;
 };
 
 }  // namespace
 }  // namespace hotwarp::recording
 
 // After a failure the context may be dead, so the process ends. What kernels print is thrown away.
-int main(int /*count*/, char** words) {  // NOLINT(bugprone-exception-escape)
+int main(int count, char** words) {  // NOLINT(bugprone-exception-escape)
   using namespace hotwarp::recording;
   const int replies = dup(STDOUT_FILENO);
   dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
@@ -226,12 +225,13 @@ int main(int /*count*/, char** words) {  // NOLINT(bugprone-exception-escape)
     write_all(replies, std::string(how) + text + "\n");
   };
   try {
-    Player player(words[1]);
+    Player& player = *new Player({words + 1, words + count});  // The driver frees it all at once, and sooner.
     reply(kDone, "");
     char* line = nullptr;
     for (std::size_t room = 0; getline(&line, &room, stdin) > 0;) reply(kDone, player.answer(Words(line)));
   } catch (const Obstacle& obstacle) {
     reply(kFailed, obstacle.why);
   }
+  if (!is_stopwatch_welcome()) return 0;  // A tool may finish its work as the process exits.
   _exit(0);
 }

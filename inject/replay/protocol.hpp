@@ -1,8 +1,11 @@
 // How hotwarp drives the player, which is a process of its own since a static binary cannot load the driver, and since
-// a kernel that faults takes its context with it. `player FOLDER` opens a recorded launch, and then answers each line
-// of its input with one that begins with kDone or kFailed. It ends with its input.
+// a kernel that faults takes its context with it. `player FOLDER...` takes the addresses of those recorded
+// launches, and then answers each line of its input with one that begins with kDone or kFailed. It ends with its input.
 //
+//   open INDEX                                       Goes on to that folder's launch, with all slots empty.
 //   load SLOT GRID(3) BLOCK(3) SHARED SYMBOL CUBIN   Slot 0 is the original, and comes first.
+//   launcher SLOT LIBRARY                            Loads host code that launches kernels in the original's place.
+//   run SLOT                                         Launches it once and nothing else, for a tool that is watching.
 //   check SLOT PATCH [OFFSET BYTES]...               Launches with those extents zeroed, and writes a patch of what is
 //                                                    not as recorded. Answers with a stray write's address, or 0.
 //   probe OFFSET BYTES                               Zeroes that. Answers 1 if the original then refills it, else 0.
@@ -15,6 +18,8 @@
 
 namespace hotwarp::recording {
 
+constexpr const char* kPlayerName = "hotwarp_player";
+constexpr const char* kWatchedVariable = "HOTWARP_PLAYER_IS_WATCHED";  // By a tool that CUPTI would get in the way of.
 constexpr std::string_view kDone = "hotwarp-player: done", kFailed = "hotwarp-player: failed ";
 constexpr const char* kAddressesTaken = "its addresses could not be had in another process";  // The next may have luck.
 constexpr const char* kDamaged = "its recording is damaged, or from a newer hotwarp";

@@ -20,19 +20,18 @@ namespace hotwarp::recording {
 constexpr std::string_view kMagic = "hotwarp-launch/1\n";
 constexpr const char *kLaunchFile = "launch", *kCodeFile = "code", *kBeforeFile = "before", *kAfterFile = "after",
                      *kFailedFile = "failed";
-constexpr const char* kNoCode = "its code was not seen as it was loaded";
 constexpr std::uint64_t kChunk = 16384;
 
-// If this is set, the tracer keeps the code that the program loads, and makes `kReadyFile` in the window's folder.
-constexpr const char* kVariable = "HOTWARP_RECORDS";
+// A tracer that can record makes this in the window's folder.
 constexpr const char* kReadyFile = "may-record";
-// hotwarp puts this beside it. Each line is "IN_GRAPH SKIP MOST_BYTES GRID(3) BLOCK(3) SYMBOL FOLDER", with zeros for
-// any shape. The first process to make that folder records into it.
+// hotwarp puts this beside it. Each line is "IN_GRAPH WAITS SKIP MOST_BYTES PART_BYTES GRID(3) BLOCK(3) SYMBOL FOLDER",
+// with zeros for any shape. One that WAITS comes after the first line's. Of an allocation that is too large, PART_BYTES
+// are taken from each pointer on. The first process to make the folder records into it.
 constexpr const char* kWantedFile = "wanted";
 
 constexpr std::uint64_t chunks_in(std::uint64_t bytes) { return (bytes + kChunk - 1) / kChunk; }
 
-// An allocation, or a variable of the kernel's module.
+// An allocation or a part of one, or a variable of the kernel's module.
 struct Region {
   std::uint64_t address = 0, bytes = 0;
   std::uint64_t offset = 0;   // In `before`.
@@ -68,6 +67,7 @@ struct Launch {
   std::vector<Attribute> launch_attributes = {}, function_attributes = {};
   std::vector<Region> regions = {};
   std::vector<Texture> textures = {};  // In the order of their handles.
+  std::uint64_t process = 0, number = 0;  // The number is among the launches that fitted its line.
 
   std::uint64_t image_bytes() const {
     return regions.empty() ? 0 : regions.back().offset + kChunk * chunks_in(regions.back().bytes);
@@ -86,7 +86,7 @@ void transfer(Value& value, Bytes& bytes, Fits& fits) {
     each(value.handle, value.resource, value.reading, value.array_shape, value.content);
   } else if constexpr (std::is_same_v<Value, Launch>) {
     each(value.symbol, value.shape, value.shared_bytes, value.stack_bytes, value.gpu, value.arguments, value.parameters,
-         value.launch_attributes, value.function_attributes, value.regions, value.textures);
+         value.launch_attributes, value.function_attributes, value.regions, value.textures, value.process, value.number);
   } else {
     std::uint64_t count = value.size();
     each(count);

@@ -6,8 +6,10 @@
 
 namespace hotwarp::recording {
 
+// Not while another tool watches the player.
+bool is_stopwatch_welcome();
 void start_stopwatch();
-// Of the kernels that have ended since.
+// Of the kernels that have ended since, or of the graphs from their first work to their last.
 std::vector<std::uint64_t> stop_stopwatch();
 
 }  // namespace hotwarp::recording

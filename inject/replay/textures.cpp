@@ -30,16 +30,22 @@ CUarray create_array(const Texture& texture) {
 }  // namespace
 
 // The driver numbers them in order, so a gap is filled with copies of the next.
-void create_textures(const std::vector<Texture>& textures) {
+Textures::Textures(const std::vector<Texture>& textures) {
   for (const Texture& texture : textures) {
     auto resource = value_of<CUDA_RESOURCE_DESC>(texture.resource);
     const auto reading = value_of<CUDA_TEXTURE_DESC>(texture.reading);
-    if (resource.resType == CU_RESOURCE_TYPE_ARRAY) resource.res.array.hArray = create_array(texture);
-    CUtexObject handle = 0;
-    while (handle < texture.handle)
-      require(HOTWARP_DRIVER(cuTexObjectCreate)(&handle, &resource, &reading, nullptr), kNotMade);
-    if (handle != texture.handle) throw Obstacle{kNotMade};
+    if (resource.resType == CU_RESOURCE_TYPE_ARRAY)
+      resource.res.array.hArray = arrays_.emplace_back(create_array(texture));
+    while (handles_.empty() || handles_.back() < texture.handle)
+      require(HOTWARP_DRIVER(cuTexObjectCreate)(&handles_.emplace_back(), &resource, &reading, nullptr), kNotMade);
+    if (handles_.back() != texture.handle) throw Obstacle{kNotMade};
   }
+}
+
+// From the last, so that the next launch can have the same numbers.
+Textures::~Textures() {  // NOLINT(bugprone-exception-escape): a driver that can make them has these too.
+  for (; !handles_.empty(); handles_.pop_back()) HOTWARP_DRIVER(cuTexObjectDestroy)(handles_.back());
+  for (CUarray array : arrays_) HOTWARP_DRIVER(cuArrayDestroy)(array);
 }
 
 }  // namespace hotwarp::recording

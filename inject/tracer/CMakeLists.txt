@@ -27,10 +27,12 @@ target_link_libraries(hotwarp_player PRIVATE -l:libstdc++.a -l:libc_nonshared.a 
 
 set(library "${CMAKE_CURRENT_BINARY_DIR}/libhotwarp_tracer.so")
 set(player "${CMAKE_CURRENT_BINARY_DIR}/hotwarp_player")
-add_dependencies(hotwarp_capture hotwarp_tracer hotwarp_player)
+add_dependencies(hotwarp_capture hotwarp_tracer)
 set_source_files_properties(../../src/capture/embedded_tracer.cpp TARGET_DIRECTORY hotwarp_capture PROPERTIES
-                            COMPILE_DEFINITIONS "HOTWARP_TRACER_FILE=\"${library}\";HOTWARP_PLAYER_FILE=\"${player}\""
-                            OBJECT_DEPENDS "${library};${player}")
+                            COMPILE_DEFINITIONS "HOTWARP_TRACER_FILE=\"${library}\"" OBJECT_DEPENDS "${library}")
+add_dependencies(hotwarp_replay hotwarp_player)
+set_source_files_properties(../../src/experiment/player/embedded_player.cpp TARGET_DIRECTORY hotwarp_replay PROPERTIES
+                            COMPILE_DEFINITIONS "HOTWARP_PLAYER_FILE=\"${player}\"" OBJECT_DEPENDS "${player}")
 
 if(HOTWARP_TESTS)
   add_library(fake_cupti SHARED ../../tests/fakes/cupti.cpp)

@@ -42,6 +42,7 @@ Order wanted;
 CUpti_SubscriberHandle subscriber = nullptr;
 std::atomic<bool> has_unified_memory = false, has_stepped_aside = false, has_launched = false,
                   has_launched_graph = false;
+bool shows_launched_code = false;
 std::uint64_t started_ns = 0;
 std::atomic<std::uint64_t> leaving_since_ns = 0;
 std::uint64_t first_try_ns = 0, last_try_ns = 0;  // To detach.
@@ -126,8 +127,10 @@ void on_special_call(Purpose purpose, const CUpti_CallbackData& call) {
 void on_resource(CUpti_CallbackId id, const CUpti_ResourceData* resource) {
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
     return forget_textures(resource->context), forget_context(resource->context);
-  if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED)
-    return on_module_loaded(*static_cast<const CUpti_ModuleResourceData*>(resource->resourceDescriptor));
+  if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED || id == CUPTI_CBID_RESOURCE_MODULE_PROFILED) {
+    const auto& module = *static_cast<const CUpti_ModuleResourceData*>(resource->resourceDescriptor);
+    return id == CUPTI_CBID_RESOURCE_MODULE_LOADED ? on_module_loaded(module) : on_module_launched(module);
+  }
   if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED || id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
     return record_graph_node(*static_cast<const CUpti_GraphData*>(resource->resourceDescriptor),
                              id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
@@ -169,11 +172,18 @@ void enable_callbacks(CUpti_CallbackDomain domain, const std::vector<ApiFunction
 
 CUptiResult subscribe() {
   const CUptiResult result = cupti.subscribe(&subscriber, on_callback, nullptr);
+  shows_launched_code = false;
   if (driver_functions == nullptr) {
     runtime_functions = new std::vector(list_functions(CUPTI_CB_DOMAIN_RUNTIME_API));
     driver_functions = new std::vector(list_functions(CUPTI_CB_DOMAIN_DRIVER_API));
   }
   return result;
+}
+
+// It is one more callback for each launch, so it is on only while some are awaited.
+void show_launched_code(bool shows) {
+  if (std::exchange(shows_launched_code, shows) != shows)
+    cupti.enable_callback(shows ? 1 : 0, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_PROFILED);
 }
 
 // Nothing that is stuck elsewhere may hold the program up for good.
@@ -298,6 +308,7 @@ void go_towards(const Order& order, bool is_late) {
   const Mode mode = order.mode;
   if (has_records() && is_recording_calls() && !was_taken_over()) cupti.flush_all(0);
   if (mode != Mode::kTrace && state == State::kTracing) begin_leaving();
+  if (state == State::kTracing) show_launched_code(awaits_launches());
   if (state == State::kReleasing) return;
   if (mode == Mode::kSleep || mode == Mode::kFinish) return go_to_sleep();
   if (has_stepped_aside) return record_problem(kSteppedAside), TraceFile::instance().end();

@@ -24,15 +24,18 @@ std::uint32_t thread_id() {
 
 void sleep_ms(int ms) { usleep(1000 * ms); }
 
+SignalsBlocked::SignalsBlocked() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &earlier_);
+}
+
 bool start_in_background(void (*action)()) {
   const auto run = [](void* argument) -> void* { return reinterpret_cast<void (*)()>(argument)(), nullptr; };
-  sigset_t all, earlier;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &earlier);
+  const SignalsBlocked blocked;
   pthread_t thread;
   const bool has_started = pthread_create(&thread, nullptr, run, reinterpret_cast<void*>(action)) == 0;
   if (has_started) pthread_detach(thread);
-  pthread_sigmask(SIG_SETMASK, &earlier, nullptr);
   return has_started;
 }
 

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdint>
 #include <cstring>
 #include <ctime>
@@ -15,7 +16,19 @@ inline std::uint64_t now_ns() { return now_ns(CLOCK_MONOTONIC); }
 std::uint32_t thread_id();
 void sleep_ms(int ms);
 
-// Runs `action` on a thread that takes none of the host's signals. Returns whether there is such a thread.
+// A thread that is started while this lives takes none of the host's signals.
+class SignalsBlocked {
+ public:
+  SignalsBlocked();
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &earlier_, nullptr); }
+
+ private:
+  sigset_t earlier_ = {};
+};
+
+// Runs `action` on such a thread. Returns whether it has started.
 bool start_in_background(void (*action)());
 
 inline thread_local int entries_under_way = 0;

@@ -17,7 +17,7 @@ void follow_order(bool is_late) {
   // An earlier window is ended first, and a trace that cannot be written is not worth its cost.
   if (order.mode != Mode::kFinish && !file.open(order.window)) order.mode = Mode::kSleep;
   go_towards(order, is_late);
-  if (order.mode == Mode::kTrace) read_wanted_launches(order.window);
+  read_wanted_launches(order.window);
   static std::pair<std::uint32_t, std::uint32_t> last_asked;
   if (order.mode != Mode::kTrace || file.window() == 0) {
     end_detail();

@@ -9,6 +9,13 @@
 namespace hotwarp::trace {
 namespace {
 
+// The runtime passes a CUkernel in place of a function.
+CUfunction function_of(const LaunchCall& call) {
+  CUfunction function = nullptr;
+  const CUresult result = HOTWARP_DRIVER(cuKernelGetFunction)(&function, reinterpret_cast<CUkernel>(call.function));
+  return result == CUDA_SUCCESS ? function : call.function;
+}
+
 void copy_arguments(const LaunchCall& call, CUfunction function, recording::Launch& launch) {
   const auto layout = HOTWARP_DRIVER(cuFuncGetParamInfo);
   for (std::size_t offset = 0, bytes = 0;
@@ -56,13 +63,13 @@ std::optional<LaunchCall> read_launch_call(std::string_view name, const void* pa
   return call;
 }
 
-CUmodule describe_launch(const LaunchCall& call, recording::Launch& launch) {
-  // The runtime passes a CUkernel in place of a function.
-  CUfunction function = nullptr;
-  if (HOTWARP_DRIVER(cuKernelGetFunction)(&function, reinterpret_cast<CUkernel>(call.function)) != CUDA_SUCCESS)
-    function = call.function;
+CUmodule module_of(const LaunchCall& call) {
   CUmodule module = nullptr;
-  recording::require(HOTWARP_DRIVER(cuFuncGetModule)(&module, function), "its module is not known");
+  return HOTWARP_DRIVER(cuFuncGetModule)(&module, function_of(call)) == CUDA_SUCCESS ? module : nullptr;
+}
+
+void describe_launch(const LaunchCall& call, recording::Launch& launch) {
+  CUfunction function = function_of(call);
   launch = {"", call.shape, call.shared_bytes};
   launch.launch_attributes = call.attributes;
   copy_arguments(call, function, launch);
@@ -75,7 +82,6 @@ CUmodule describe_launch(const LaunchCall& call, recording::Launch& launch) {
   HOTWARP_DRIVER(cuCtxGetLimit)(&launch.stack_bytes, CU_LIMIT_STACK_SIZE);
   HOTWARP_DRIVER(cuCtxGetDevice)(&device);
   HOTWARP_DRIVER(cuDeviceGetUuid)(reinterpret_cast<CUuuid*>(launch.gpu.data()), device);
-  return module;
 }
 
 }  // namespace hotwarp::trace

@@ -28,7 +28,10 @@ LaunchCall call_with(CUfunction function, const Config& given, void** arguments,
 // Nothing for the functions of CUDA's first years, and for a launch on several GPUs.
 std::optional<LaunchCall> read_launch_call(std::string_view name, const void* parameters);
 
-// Fills in all but the symbol and the memory, and returns the kernel's module. Throws recording::Obstacle.
-CUmodule describe_launch(const LaunchCall& call, recording::Launch& launch);
+// It loads the module, if that has been put off. Null if the handle is no kernel's.
+CUmodule module_of(const LaunchCall& call);
+
+// Fills in all but the symbol and the memory. Throws recording::Obstacle.
+void describe_launch(const LaunchCall& call, recording::Launch& launch);
 
 }  // namespace hotwarp::trace

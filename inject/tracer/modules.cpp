@@ -12,14 +12,12 @@ namespace {
 
 struct Loaded {
   Cubin cubin;
-  std::size_t cost;
+  CUmodule module;
   std::uint32_t loader;  // The thread, until the handle is known.
-  CUmodule module = nullptr;
 };
 
 std::mutex loaded_mutex;
 std::vector<Loaded>& loaded = *new std::vector<Loaded>;
-std::size_t spent_bytes = 0;
 
 // All zeros if it lies outside.
 template <class Entry>
@@ -53,18 +51,15 @@ bool defines(std::string_view cubin, const std::string& symbol) {
   return is_there;
 }
 
-void keep_cubin(std::string_view cubin, bool is_wanted) {
-  // A user's module is rarely over a few megabytes. One that is gets recorded in a second run.
-  constexpr std::size_t kLargestBytes = 8U << 20U, kBudgetBytes = 32U << 20U;
+void keep_cubin(std::string_view cubin, CUmodule module) {
   const std::lock_guard lock(loaded_mutex);
   for (Loaded& one : loaded) one.loader = one.loader == thread_id() ? 0 : one.loader;
-  if (!is_wanted && cubin.size() > kLargestBytes) return;
-  loaded.push_back({std::make_shared<const std::string>(cubin), is_wanted ? 0 : cubin.size(), thread_id()});
-  for (spent_bytes += loaded.back().cost; spent_bytes > kBudgetBytes;) {
-    const auto largest = std::ranges::max_element(loaded, {}, &Loaded::cost);
-    spent_bytes -= largest->cost;
-    loaded.erase(largest);
-  }
+  loaded.push_back({std::make_shared<const std::string>(cubin), module, module == nullptr ? thread_id() : 0});
+}
+
+void forget_modules() {
+  const std::lock_guard lock(loaded_mutex);
+  loaded.clear();
 }
 
 void note_module(CUmodule module) {

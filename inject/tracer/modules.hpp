@@ -1,4 +1,4 @@
-// The code that the program has loaded. The driver shows it only then, long before a kernel is known to be hot.
+// The code of the kernels that are to be recorded. CUPTI shows a module's as it is loaded, and again within each launch.
 #pragma once
 
 #include <memory>
@@ -14,10 +14,11 @@ using Cubin = std::shared_ptr<const std::string>;
 
 bool defines(std::string_view cubin, const std::string& symbol);
 
-// All but those that are `wanted` share a budget, from which the largest go first, since those are libraries'.
-void keep_cubin(std::string_view cubin, bool is_wanted);
+// With no handle while it is being loaded.
+void keep_cubin(std::string_view cubin, CUmodule module);
 // The handle of what this thread has just loaded. Triton gives one name to all versions of a kernel.
 void note_module(CUmodule module);
+void forget_modules();
 
 // Null if it was not kept.
 Cubin find_cubin(CUmodule module, const std::string& symbol);

@@ -23,17 +23,18 @@ namespace {
 using recording::Obstacle;
 
 struct Wanted {
-  bool is_in_graph = false;
-  std::atomic<std::int64_t> skip = 0;
-  std::uint64_t most_bytes = 0;
+  bool is_in_graph = false, waits = false;
+  std::uint64_t skip = 0;
+  Snapshot::Limits limits;
   std::array<std::uint32_t, 6> shape = {};
   std::string symbol, folder;
+  std::atomic<std::uint64_t> seen = 0;
   std::atomic<bool> is_taken = false;
 };
 
 struct UnderWay {
   const Wanted& wanted;
-  Snapshot snapshot{wanted.folder, wanted.most_bytes};
+  Snapshot snapshot{wanted.folder, wanted.limits};
   recording::Launch launch = {};
 };
 
@@ -44,12 +45,18 @@ std::array<std::atomic<std::uint32_t>, 256> own_streams_plus_one;
 std::atomic<std::size_t> streams_made = 0;
 thread_local bool is_inside = false;
 thread_local UnderWay* under_way = nullptr;
+thread_local CUmodule unknown_module = nullptr;  // Of the launch that this thread is making.
+
+std::string_view code_of(const CUpti_ModuleResourceData& module) {
+  return {module.pCubin, module.pCubin != nullptr ? module.cubinSize : 0};
+}
 
 void parse_wanted(std::string line, Wanted& wanted) {
   char* rest = line.data();
   wanted.is_in_graph = std::strtol(rest, &rest, 10) != 0;
-  wanted.skip = std::strtol(rest, &rest, 10);
-  wanted.most_bytes = std::strtoul(rest, &rest, 10);
+  wanted.waits = std::strtol(rest, &rest, 10) != 0;
+  for (std::uint64_t* number : {&wanted.skip, &wanted.limits.most_bytes, &wanted.limits.part_bytes})
+    *number = std::strtoul(rest, &rest, 10);
   for (std::uint32_t& size : wanted.shape) size = std::strtoul(rest, &rest, 10);
   const std::string_view names = rest + (*rest == ' ' ? 1 : 0);
   wanted.symbol = names.substr(0, names.find(' '));
@@ -105,10 +112,11 @@ bool pause_for(const Wanted& wanted, Copy copy) {
 
 void copy_before(const Wanted& wanted, const LaunchCall& call, CUstream stream) {
   auto& [ours, snapshot, launch] = *(under_way = new UnderWay{wanted});
-  CUmodule module = describe_launch(call, launch);
-  launch.symbol = wanted.symbol;
+  describe_launch(call, launch);
+  launch.symbol = wanted.symbol, launch.process = getpid(), launch.number = wanted.seen;
+  CUmodule module = module_of(call);
   const Cubin cubin = find_cubin(module, launch.symbol);
-  if (!cubin) throw Obstacle{recording::kNoCode};
+  if (!cubin) throw Obstacle{"its code was not seen"};
   snapshot.write_file(recording::kCodeFile, *cubin);
   for (std::string& name : variables_of(*cubin)) {
     CUdeviceptr address = 0;
@@ -128,9 +136,9 @@ void copy_after(CUstream stream) {
   under_way->snapshot.write_file(recording::kLaunchFile, to_bytes(std::move(under_way->launch)));
 }
 
-// Counts a launch that fits, and returns whether this thread is to record it.
+// Returns whether this thread is to record it.
 bool take_turn(Wanted& wanted) {
-  if (std::uint64_t idle = 0; wanted.skip-- > 0 || !busy_since_ns.compare_exchange_strong(idle, now_ns())) return false;
+  if (std::uint64_t idle = 0; !busy_since_ns.compare_exchange_strong(idle, now_ns())) return false;
   // Another thread may have begun a capture since we looked, but from here on it waits for us.
   if (!is_capturing_graph() && !wanted.is_taken.exchange(true) && mkdir(wanted.folder.c_str(), 0700) == 0) return true;
   busy_since_ns = 0;
@@ -142,12 +150,29 @@ void end_turn() {
   busy_since_ns = 0;
 }
 
+// Calls the driver, and leaves that out of the trace.
+template <class Action>
+void unseen(Action action) {
+  is_inside = true;
+  guarded(action);
+  is_inside = false;
+}
+
+// If not, this launch will show it, and the next can be recorded.
+bool knows_code(const LaunchCall& launch, const std::string& symbol) {
+  CUmodule module = nullptr;
+  unseen([&] { module = module_of(launch); });
+  unknown_module = find_cubin(module, symbol) ? nullptr : module;
+  return unknown_module == nullptr;
+}
+
 void begin_recording(const ApiFunction& function, const CUpti_CallbackData& call, std::deque<Wanted>& list) {
   constexpr std::array<std::uint32_t, 6> kAnyShape{};
   for (Wanted& wanted : list) {
     if (wanted.is_taken || wanted.is_in_graph || wanted.symbol != call.symbolName) continue;
     const std::optional<LaunchCall> launch = read_launch_call(function.name, call.functionParams);
-    if (!launch || (wanted.shape != kAnyShape && wanted.shape != launch->shape) || !take_turn(wanted)) continue;
+    if (!launch || (wanted.shape != kAnyShape && wanted.shape != launch->shape) || ++wanted.seen <= wanted.skip) continue;
+    if (!knows_code(*launch, wanted.symbol) || (wanted.waits && !list.front().is_taken) || !take_turn(wanted)) continue;
     if (!pause_for(wanted, [&](CUstream stream) { copy_before(wanted, *launch, stream); })) end_turn();
     restart_call();
   }
@@ -160,20 +185,12 @@ void finish_recording(bool was_launched) {
   end_turn();
 }
 
-// Calls the driver, and leaves that out of the trace.
-template <class Action>
-void unseen(Action action) {
-  is_inside = true;
-  guarded(action);
-  is_inside = false;
-}
-
 void record_nodes(CUgraphExec executable, std::deque<Wanted>& list) {
   for (Wanted& wanted : list) {
     std::optional<GraphNode> node;
     if (wanted.is_in_graph && !wanted.is_taken)
       unseen([&] { node = find_node(executable, wanted.symbol, wanted.shape); });
-    if (!node || !take_turn(wanted)) continue;
+    if (!node || ++wanted.seen <= wanted.skip || !take_turn(wanted)) continue;
     pause_for(wanted, [&](CUstream stream) {
       launch_ancestors(*node, stream), wait_for_gpu();
       copy_before(wanted, node->call, stream);
@@ -200,16 +217,17 @@ void note_handle(Effect effect, const CUpti_CallbackData& call, const std::deque
 }  // namespace
 
 bool may_record() {
-  static const bool kMay = std::getenv(recording::kVariable) != nullptr && cupti.can_detach &&
-                           dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+  static const bool kMay = cupti.can_detach && dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
   return kMay;
 }
 
 void read_wanted_launches(std::uint32_t window) {
-  if (all_wanted != nullptr || cupti.version == 0 || !may_record()) return;
+  static std::uint32_t last_window = 0, told_window = 0;
+  // The list is never freed, since another thread may be using it.
+  if (std::exchange(last_window, window) != window) all_wanted = nullptr, has_given_up = false, forget_modules();
+  if (window == 0 || all_wanted != nullptr || cupti.version == 0 || !may_record()) return;
   const std::string folder = window_folder(window) + "/";
-  if (static bool has_told = false; !std::exchange(has_told, true))
-    mkdir((folder + recording::kReadyFile).c_str(), 0700);
+  if (std::exchange(told_window, window) != window) mkdir((folder + recording::kReadyFile).c_str(), 0700);
   const recording::MappedFile file(folder + recording::kWantedFile);
   if (file.bytes().empty()) return;
   auto* list = new std::deque<Wanted>;
@@ -220,11 +238,21 @@ void read_wanted_launches(std::uint32_t window) {
   all_wanted = list;
 }
 
-void on_module_loaded(const CUpti_ModuleResourceData& module) {
-  const std::string_view cubin(module.pCubin, module.pCubin != nullptr ? module.cubinSize : 0);
+bool awaits_launches() {
   const std::deque<Wanted>* list = all_wanted;
-  const auto is_in_it = [&](const Wanted& one) { return !one.is_taken && defines(cubin, one.symbol); };
-  keep_cubin(cubin, under_way != nullptr || (list != nullptr && std::ranges::any_of(*list, is_in_it)));
+  return list != nullptr && !std::ranges::all_of(*list, [](const Wanted& one) { return one.is_taken.load(); });
+}
+
+void on_module_loaded(const CUpti_ModuleResourceData& module) {
+  const std::deque<Wanted>* list = all_wanted;
+  const auto is_in_it = [&](const Wanted& one) {
+    return (!one.is_taken || under_way != nullptr) && defines(code_of(module), one.symbol);
+  };
+  if (list != nullptr && std::ranges::any_of(*list, is_in_it)) keep_cubin(code_of(module), nullptr);
+}
+
+void on_module_launched(const CUpti_ModuleResourceData& module) {
+  if (unknown_module != nullptr) keep_cubin(code_of(module), std::exchange(unknown_module, nullptr));
 }
 
 void on_driver_call(const ApiFunction& function, const CUpti_CallbackData& call) {
@@ -232,10 +260,10 @@ void on_driver_call(const ApiFunction& function, const CUpti_CallbackData& call)
   const auto has_worked = [&] { return field<CUresult>(call.functionReturnValue, 0) == CUDA_SUCCESS; };
   std::deque<Wanted>* list = all_wanted.load(std::memory_order_acquire);
   if (function.effect != Effect::kNone && !is_entering && has_worked()) note_handle(function.effect, call, list);
-  if (list == nullptr) return;
   if (under_way != nullptr)
     return function.purpose == Purpose::kLaunch ? finish_recording(!is_entering && has_worked()) : void();
-  if (!is_entering) return;
+  if (list == nullptr) return;
+  if (!is_entering) return void(unknown_module = nullptr);
   // Our waiting for the GPU would ruin another thread's capture, and its freeing would pull memory from under our copy.
   while ((function.purpose == Purpose::kBeginCapture || function.effect == Effect::kReleases) && is_recorder_busy())
     sleep_ms(1);

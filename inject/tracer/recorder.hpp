@@ -5,12 +5,15 @@
 
 namespace hotwarp::trace {
 
-// Whether this run may be asked to.
+// Whether this driver and this CUPTI allow it.
 bool may_record();
-// Looks for hotwarp's list in the folder of this window, until it has come.
+// Looks for hotwarp's list in the folder of this window, until it has come. An earlier window's is forgotten.
 void read_wanted_launches(std::uint32_t window);
 
+bool awaits_launches();
+
 void on_module_loaded(const CUpti_ModuleResourceData& module);
+void on_module_launched(const CUpti_ModuleResourceData& module);
 // For the entry and the exit of the driver's functions.
 void on_driver_call(const ApiFunction& function, const CUpti_CallbackData& call);
 bool is_recorder_busy();  // On any thread.

@@ -4,6 +4,9 @@
 #include <sys/statvfs.h>
 
 #include <algorithm>
+#include <future>
+#include <span>
+#include <utility>
 
 #include "inject/replay/image.hpp"
 #include "inject/tracer/host.hpp"
@@ -12,10 +15,10 @@ namespace hotwarp::trace {
 namespace {
 
 using recording::kChunk;
+using recording::kPiece;
 using recording::Obstacle;
 using recording::Region;
 
-constexpr std::uint64_t kPiece = 256 * kChunk;
 constexpr std::int64_t kMostArgumentWords = 4096;
 constexpr const char* kUnwritten = "its recording could not be written";
 
@@ -33,8 +36,8 @@ std::uint64_t room_in(const std::string& folder) {
 
 }  // namespace
 
-Snapshot::Snapshot(std::string folder, std::uint64_t most_bytes)
-    : folder_(std::move(folder)), most_bytes_(most_bytes), room_bytes_(room_in(folder_)), piece_(kPiece, '\0') {}
+Snapshot::Snapshot(std::string folder, Limits limits)
+    : folder_(std::move(folder)), limits_(limits), room_bytes_(room_in(folder_)) {}
 
 Snapshot::~Snapshot() {
   for (const int file : {before_, after_}) {
@@ -57,8 +60,8 @@ void Snapshot::write_file(const char* name, std::string_view bytes) const {
 void Snapshot::add_region(Region region) {
   region.offset = bytes_;
   bytes_ += kChunk * recording::chunks_in(region.bytes);
-  if (bytes_ > most_bytes_)
-    throw Obstacle{"it can reach over " + std::to_string(most_bytes_ >> 20U) + " MiB of memory; --kernel allows more"};
+  if (bytes_ > limits_.most_bytes)
+    throw Obstacle{"it can reach over " + std::to_string(limits_.most_bytes >> 20U) + " MiB of memory; --kernel allows more"};
   if (bytes_ > room_bytes_) throw Obstacle{"the disk has too little room for it"};
   regions_.push_back(std::move(region));
 }
@@ -72,8 +75,21 @@ bool Snapshot::is_known(std::uint64_t address) const {
   return next != ends_.begin() && address < std::prev(next)->second;
 }
 
+// What is not yet known of it.
+void Snapshot::add_part(std::uint64_t start, std::uint64_t end) {
+  while (start < end) {
+    const auto next = ends_.upper_bound(start);
+    if (!is_known(start)) {
+      ends_[start] = next == ends_.end() ? end : std::min(end, next->first);
+      add_region({start, ends_[start] - start});
+    }
+    start = std::prev(next)->second;
+  }
+}
+
 bool Snapshot::follow(std::uint64_t word) {
-  if (is_known(word)) return true;
+  // One array of a large allocation may begin within the part that was taken for another.
+  if (is_known(word) && before_ >= 0) return true;
   unsigned type = 0, is_managed = 0;
   CUdeviceptr range = 0, address = 0;
   std::size_t range_bytes = 0, bytes = 0;
@@ -87,11 +103,17 @@ bool Snapshot::follow(std::uint64_t word) {
   if (is_managed != 0) throw Obstacle{"it uses managed memory"};
   // In virtual memory, an array may go on into the mappings that follow.
   std::uint64_t at = word;
-  while (!is_known(at) && HOTWARP_DRIVER(cuMemGetAddressRange)(&address, &bytes, at) == CUDA_SUCCESS &&
-         at - address < bytes) {
-    ends_[address] = at = address + bytes;
-    add_region({address, bytes});
-    if (at >= range + range_bytes) break;
+  while (HOTWARP_DRIVER(cuMemGetAddressRange)(&address, &bytes, at) == CUDA_SUCCESS && at - address < bytes) {
+    const auto known = ends_.find(address);
+    const bool is_whole = known != ends_.end() && known->second == address + bytes;
+    if (!is_whole && bytes_ + bytes > limits_.most_bytes && bytes > limits_.part_bytes) {
+      // A kernel may step back a little from its pointer. One that goes further fails its replay, and is not trusted.
+      add_part(std::max<std::uint64_t>(address, (at - kPiece) / kChunk * kChunk),
+               std::min<std::uint64_t>(address + bytes, (at + limits_.part_bytes) / kChunk * kChunk));
+      return true;
+    }
+    add_part(address, at = address + bytes);
+    if (at >= range + range_bytes || (at >= word + limits_.part_bytes && 2 * bytes_ > limits_.most_bytes)) break;
   }
   return at != word;
 }
@@ -113,16 +135,32 @@ bool Snapshot::follow_pointers(std::string_view bytes, std::int64_t& patience) {
   return has_any;
 }
 
-template <class Take>
-void Snapshot::download(std::size_t region, CUstream stream, Take take) {
-  const Region whole = regions_[region];  // `take` may add regions.
-  for (std::uint64_t at = 0; at < whole.bytes; at += kPiece) {
-    const std::uint64_t bytes = std::min(kPiece, whole.bytes - at);
-    constexpr const char* kUnread = "its memory could not be read";
-    const auto to = reinterpret_cast<CUdeviceptr>(piece_.data());
-    recording::require(HOTWARP_DRIVER(cuMemcpyAsync)(to, whole.address + at, bytes, stream), kUnread);
-    recording::require(HOTWARP_DRIVER(cuStreamSynchronize)(stream), kUnread);
-    take(whole.offset + at, std::string_view(piece_).substr(0, bytes));
+// `look(region, piece)` sees each piece on this thread, and may add regions. `take(offset, piece)` then has it on
+// another, since files and comparisons take three times as long as the copy.
+template <class Look, class Take>
+void Snapshot::download(CUstream stream, std::size_t first_region, Look look, Take take) {
+  constexpr const char* kUnread = "its memory could not be read";
+  struct Helper {
+    std::string piece;
+    std::future<void> work;
+  };
+  std::array<Helper, 4> helpers;
+  std::size_t turn = 0;
+  for (std::size_t region = first_region; region < regions_.size(); ++region) {
+    for (std::uint64_t at = 0; at < regions_[region].bytes; at += kPiece) {
+      Helper& helper = helpers.at(turn++ % helpers.size());
+      if (helper.work.valid()) helper.work.get();
+      helper.piece.resize(std::min(kPiece, regions_[region].bytes - at));
+      const auto to = reinterpret_cast<CUdeviceptr>(helper.piece.data());
+      recording::require(HOTWARP_DRIVER(cuMemcpyAsync)(to, regions_[region].address + at, helper.piece.size(), stream), kUnread);
+      recording::require(HOTWARP_DRIVER(cuStreamSynchronize)(stream), kUnread);
+      if (!look(region, std::string_view(helper.piece))) continue;
+      const SignalsBlocked blocked;
+      helper.work = std::async(take, regions_[region].offset + at, std::string_view(helper.piece));
+    }
+  }
+  for (Helper& helper : helpers) {
+    if (helper.work.valid()) helper.work.get();
   }
 }
 
@@ -133,33 +171,35 @@ void Snapshot::follow_arguments(std::string_view arguments) {
 
 void Snapshot::copy_before(CUstream stream) {
   if (before_ < 0) before_ = create(recording::kBeforeFile);
-  for (std::size_t& region = copied_; region < regions_.size(); ++region) {
-    std::int64_t patience = kMostArgumentWords;
-    download(region, stream, [&](std::uint64_t offset, std::string_view piece) {
-      if (piece[0] == 0 && std::memcmp(piece.data(), piece.data() + 1, piece.size() - 1) == 0) return;
-      if (follow_pointers(piece, patience)) regions_[region].holds_pointers = true;
-      if (lseek(before_, static_cast<off_t>(offset), SEEK_SET) < 0 || !recording::write_all(before_, piece))
-        throw Obstacle{kUnwritten};
-    });
-  }
+  std::int64_t patience = 0;
+  const auto look = [&, last = SIZE_MAX](std::size_t region, std::string_view piece) mutable {
+    if (std::exchange(last, region) != region) patience = kMostArgumentWords;
+    if (piece[0] == 0 && std::memcmp(piece.data(), piece.data() + 1, piece.size() - 1) == 0) return false;
+    if (follow_pointers(piece, patience)) regions_[region].holds_pointers = true;
+    return true;
+  };
+  download(stream, copied_, look, [&](std::uint64_t offset, std::string_view piece) {
+    if (pwrite(before_, piece.data(), piece.size(), static_cast<off_t>(offset)) != std::ssize(piece))
+      throw Obstacle{kUnwritten};
+  });
+  copied_ = regions_.size();
   if (ftruncate(before_, static_cast<off_t>(bytes_)) != 0) throw Obstacle{kUnwritten};
 }
 
 void Snapshot::copy_after(CUstream stream) {
   after_ = create(recording::kAfterFile);
-  std::string earlier(kPiece, '\0'), patch;
-  for (std::size_t region = 0; region < regions_.size(); ++region) {
-    download(region, stream, [&](std::uint64_t offset, std::string_view piece) {
-      if (pread(before_, earlier.data(), piece.size(), static_cast<off_t>(offset)) != std::ssize(piece))
-        throw Obstacle{kUnwritten};
-      patch.clear();
-      for (std::size_t at = 0; at < piece.size(); at += kChunk) {
-        const std::string_view chunk = piece.substr(at, kChunk);
-        if (chunk != std::string_view(&earlier[at], chunk.size())) recording::add_to_patch(offset + at, chunk, patch);
-      }
-      if (!recording::write_all(after_, patch)) throw Obstacle{kUnwritten};
-    });
-  }
+  const auto read_before = [&](std::uint64_t offset, std::span<char> to) {
+    if (pread(before_, to.data(), to.size(), static_cast<off_t>(offset)) != std::ssize(to)) throw Obstacle{kUnwritten};
+  };
+  recording::PatchWriter patch(after_);
+  download(stream, 0, [](std::size_t /*region*/, std::string_view /*piece*/) { return true; },
+      [&](std::uint64_t offset, std::string_view piece) {
+        std::array<char, kChunk> earlier;
+        const auto is_changed = [&](std::uint64_t at, std::string_view chunk) {
+          return read_before(at, earlier), chunk != std::string_view(earlier.data(), chunk.size());
+        };
+        if (!patch.add(offset, piece, is_changed)) throw Obstacle{kUnwritten};
+      });
 }
 
 }  // namespace hotwarp::trace

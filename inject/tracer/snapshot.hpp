@@ -12,7 +12,12 @@ namespace hotwarp::trace {
 // The GPU must be idle. All of this throws recording::Obstacle.
 class Snapshot {
  public:
-  Snapshot(std::string folder, std::uint64_t most_bytes);
+  struct Limits {
+    std::uint64_t most_bytes = 0;
+    std::uint64_t part_bytes = 0;  // What is taken at a pointer into an allocation that does not fit.
+  };
+
+  Snapshot(std::string folder, Limits limits);
   Snapshot(const Snapshot&) = delete;
   Snapshot& operator=(const Snapshot&) = delete;
   ~Snapshot();
@@ -32,20 +37,21 @@ class Snapshot {
 
  private:
   void add_region(recording::Region region);
+  void add_part(std::uint64_t start, std::uint64_t end);
   bool is_known(std::uint64_t address) const;
   bool follow_pointers(std::string_view bytes, std::int64_t& patience);
   int create(const char* name) const;
-  template <class Take>
-  void download(std::size_t region, CUstream stream, Take take);
+  template <class Look, class Take>
+  void download(CUstream stream, std::size_t first_region, Look look, Take take);
 
   std::string folder_;
-  std::uint64_t most_bytes_, room_bytes_, bytes_ = 0;
+  Limits limits_;
+  std::uint64_t room_bytes_, bytes_ = 0;
   std::vector<recording::Region> regions_;
-  std::map<std::uint64_t, std::uint64_t> ends_;  // Of each allocation, by its address.
+  std::map<std::uint64_t, std::uint64_t> ends_;  // Of each region that is no variable, by its address.
   std::set<std::uint64_t> small_numbers_;
   std::size_t copied_ = 0;  // Regions.
   int before_ = -1, after_ = -1;
-  std::string piece_;
 };
 
 }  // namespace hotwarp::trace

@@ -39,6 +39,7 @@ def replay(
     grid: Sequence[object] = (),
     nvcc_flags: str | None = None,
     tolerance: float | None = None,
+    diagnose: bool = False,
 ) -> Replay:
     """Times and checks the edited kernels of a result folder on their recorded launches.
 
@@ -48,5 +49,5 @@ def replay(
         raise TypeError('files is a list, such as ["faster.cu"]')
     macros = [f"{name}={with_commas(values)}" for name, values in (set or {}).items()]
     options = flags(kernel=kernel, set=macros, block=with_commas(block), grid=with_commas(grid), tolerance=tolerance)
-    options += flags(nvcc_flags=nvcc_flags, **{"with": [os.fspath(file) for file in files]})
+    options += flags(nvcc_flags=nvcc_flags, diagnose=diagnose, **{"with": [os.fspath(file) for file in files]})
     return Replay(json.loads(run_command(["replay", "--format=json", *options, "--", os.fspath(result)]).text))

@@ -1,18 +1,38 @@
-// Runs the program once more, with its hot kernels patched to record what they touch.
+// Runs the hot kernels once more, patched to record what they touch.
 #pragma once
 
+#include <future>
 #include <vector>
 
 #include "capture/counter_plan.hpp"
-#include "capture/session.hpp"
-#include "capture/timeline_pass.hpp"
+#include "capture/pass.hpp"
+#include "capture/replays.hpp"
 
 namespace hotwarp::capture {
 
 constexpr const char* kPatchingRemedy =
     "Install the CUDA toolkit or set CUDA_HOME, or `pip install nvidia-cuda-nvcc nvidia-cuda-sanitizer-api`.";
 
-// A failure becomes a notice, since the other passes still have an answer.
-void collect_accesses(Session& session, const std::vector<ChosenLaunch>& launches, const TracedRun& first_run);
+class AccessPass {
+ public:
+  // Begins to compile the probe, which takes about as long as ncu does.
+  AccessPass(Session& session, const TracedRun& first_run);
+
+  // The others take a run of the program. A failure becomes a notice, since the other passes still have an answer.
+  void collect(const std::vector<PlayedLaunch>& replayed, const std::vector<ChosenLaunch>& others);
+
+ private:
+  void inject(const Pass& pass, const std::string& wanted, ProcessSpec& spec) const;
+  void replay(const std::vector<PlayedLaunch>& launches);
+  void run_program(const std::vector<ChosenLaunch>& launches);
+  // Returns null if the probe left nothing of it.
+  AccessedLaunch* read(const Pass& pass, std::size_t index, const ChosenLaunch& chosen);
+
+  Session& session_;
+  const TracedRun& first_run_;
+  TemporaryFolder build_;
+  std::future<void> is_built_;
+  std::vector<AccessedLaunch> found_;
+};
 
 }  // namespace hotwarp::capture

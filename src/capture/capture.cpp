@@ -10,7 +10,7 @@
 #include "base/secrets.hpp"
 #include "base/signals.hpp"
 #include "base/text.hpp"
-#include "capture/pass.hpp"
+#include "capture/sanitizer_pass.hpp"
 #include "capture/timeline_pass.hpp"
 #include "nvidia/gpu_access.hpp"
 #include "nvidia/nvidia_tools.hpp"
@@ -44,29 +44,6 @@ bool is_worth_a_plain_run(const Session& session, const TracedRun& traced) {
   const std::optional<OwnTracing>& tracing = traced.profile.timelines.front().own_tracing;
   return session.options().extent.is_whole_run() &&
          (!tracing || !tracing->can_detach || traced.result.wall_ns < kAMomentNs);
-}
-
-// Returns whether there is a log to read.
-bool sanitize(Session& session, const TracedRun& traced) {
-  constexpr Allowance kMemcheck{120, 100};  // NVIDIA's checks slow a kernel by up to that much.
-  if (!may_repeat(session, NoticeKind::kMissingData, "compute-sanitizer did not check it")) return false;
-  const std::string log = "sanitizer.txt";
-  const std::string tool = nvidia::find_sanitizer().value_or("compute-sanitizer");
-  session.manifest().environment.tools["compute-sanitizer"] = nvidia::tool_version(tool);
-  Pass pass(session, "the check by compute-sanitizer", kMemcheck, traced.result);
-  const ProcessResult result = pass.run("sanitizer", "Checking memory accesses with compute-sanitizer",
-                                        session.program_under({tool, "--tool", "memcheck", "--target-processes", "all",
-                                                               "--log-file", pass.tool_path(log)}));
-  const bool has_log = pass.keep(log);
-  const bool is_whole = has_log && contains(read_file(session.path(log)), "ERROR SUMMARY");
-  if (has_log)
-    session.add_file(log, is_whole ? store::ManifestFile::Role::kSanitizer : store::ManifestFile::Role::kLog);
-  if (!is_whole && !pass.is_over()) {
-    session.warn(NoticeKind::kProfilerProblem,
-                 strf("compute-sanitizer {} without a summary, so the program was not checked. See {}/sanitizer.*.",
-                      result.describe(), session.folder()));
-  }
-  return is_whole;
 }
 
 Error explain_failure(const Session& session, const TracedRun& traced, const nvidia::MachineStatus& machine) {
@@ -134,8 +111,9 @@ CounterSetup prepare_capture(const CaptureOptions& options) {
   if (options.tracer == "nsys" && !options.extent.is_whole_run())
     throw Error("--steps, --delay, --duration and --keep-running need hotwarp's own tracer",
                 "Leave out --tracer nsys.");
-  if (options.sanitize && options.extent.ends_early())
-    throw Error("--sanitize runs the program to its end", "Leave out --steps, --duration and --keep-running.");
+  if (options.sanitize && options.extent.ends_early() && !options.records())
+    throw Error("--sanitize runs the program to its end, unless it has recorded launches to check",
+                "Leave out --steps and --duration; or --no-recording, --timeline-only and --keep-running.");
   const std::string& program = options.program.command.front();
   const std::filesystem::path place = contains(program, "/") ? options.program.working_folder : "";
   if (!find_on_path(options.build && contains(program, "/") ? options.build->locate(place / program)
@@ -184,13 +162,18 @@ std::optional<Error> capture_program(Session& session, const CounterSetup& setup
                ExitStatus::kChildFailed);
 }
 
-void capture_job(Session& session) {
+void capture_job(Session& session, bool has_counters) {
   const InterruptHold hold;
   print_message(strf("Tracing {}. Results go to {}.",
                      shell_command(command_without_secrets(session.options().program.command)), session.folder()));
-  const TracedRun traced = trace_job(session);
+  Recorder recorder(session);
+  TracedRun traced = trace_job(session, session.options().records() ? &recorder : nullptr);
   record_environment(session, traced, nvidia::query_machine(traced.profile.timelines.size()));
-  if (!traced.profile.timelines.empty()) return;
+  if (!traced.profile.timelines.empty()) {
+    recorder.finish(traced);
+    if (has_counters) collect_counters(session, set_up_counters(session.options()), traced);
+    return;
+  }
   if (!traced.problem.empty()) throw Error("the job could not be traced", traced.problem, ExitStatus::kChildFailed);
   throw traced.started_cuda
       ? Error("the job launched nothing on the GPU while it was traced",

@@ -15,6 +15,6 @@ CounterSetup prepare_capture(const CaptureOptions& options);
 std::optional<Error> capture_program(Session& session, const CounterSetup& setup);
 
 // Traces a window of the dormant job in the options. Throws Error if that leaves nothing to report.
-void capture_job(Session& session);
+void capture_job(Session& session, bool has_counters);
 
 }  // namespace hotwarp::capture

@@ -101,49 +101,91 @@ void share_ncu_locks(Session& session) {
   if (fs::is_directory(fs::symlink_status(locks, ignored))) session.share(locks);
 }
 
-void run_ncu(Session& session, const CounterSetup& setup, const nvidia::NcuCommand& ncu, const CounterPlan& plan,
-             const TracedRun& first_run) {
+class CounterPass {
+ public:
+  CounterPass(Session& session, const CounterSetup& setup, const nvidia::NcuCommand& ncu, const TracedRun& first_run)
+      : session_(session), ncu_(ncu), first_run_(first_run), pass_(session, "the counter pass", kAllowance, first_run.result) {
+    session.manifest().environment.absorb(
+        {.tools = {{"ncu", nvidia::tool_version(setup.ncu.value_or(""))}}, .provenance = setup.how});
+    if (how().metric_set == kOwnSet && how().ncu_sections.empty())
+      ask_for_what_rules_read(gpu_facts(first_run.profile.environment), how());
+    share_ncu_locks(session);
+  }
+
+  void replay(const std::vector<PlayedLaunch>& launches) {
+    std::set<std::string> kernels;
+    for (const PlayedLaunch& one : launches) kernels.insert(one.launch.symbol);
+    const std::string doing = strf("Collecting counters for {}", format_plural(launches.size(), "recorded launch"));
+    collect(kernels.size(), "", [&](const std::string& name) {
+      return pass_.replay(name, doing,
+                          player_under(ncu_.for_all_launches(how(), pass_.tool_path(name)), launches, pass_.folder()));
+    });
+  }
+
+  void run_program(const CounterRun& run, const std::string& which) {
+    const std::string doing = strf("Collecting counters for {} ({})", format_plural(run.launches, "launch"), which);
+    collect(run.kernels.size(), experiment::in_place_hint(session_.isolation()), [&](const std::string& name) {
+      return pass_.run(name, doing,
+                       session_.program_under(ncu_.words(how(), run.kernels, run.launch_numbers, run.launches,
+                                                         pass_.tool_path(name), must_finish(session_, first_run_))));
+    });
+  }
+
+ private:
+  // ncu takes seconds to start and to replay each launch, and slows a program on the way there a few times over.
+  static constexpr Allowance kAllowance{60, 10};
+
+  Provenance& how() { return session_.manifest().environment.provenance; }
+
+  void collect(std::size_t kernels, const std::string& hint,
+               const std::function<ProcessResult(const std::string&)>& profile) {
+    if (kernels == 0 || is_hopeless_ || pass_.is_over()) return;
+    const std::string name = ++runs_ == 1 ? "counters" : strf("counters-{}", runs_);
+    ProcessResult result = profile(name);
+    // One name that this GPU or this ncu lacks fails the whole list, whereas a set adapts.
+    if (!pass_.is_over() && contains(result.output, "Failed to find metric") && !how().ncu_sections.empty()) {
+      how().ncu_sections = how().ncu_metrics = "";
+      how().metric_set = "full";
+      result = profile(name);
+    }
+    const std::set<std::string> found = keep_report(session_, pass_, name);
+    if (pass_.is_over() || (found.size() >= kernels && result.succeeded())) return;
+    session_.warn(NoticeKind::kMissingData,
+                  strf("{} counters are missing. {}", found.empty() ? "The hot kernels'" : "Some",
+                       explain_failure(result, strf("{}/{}.log", session_.folder(), name), hint)));
+    is_hopeless_ = found.empty() && !result.succeeded();  // The next run would fail alike.
+  }
+
+  Session& session_;
+  const nvidia::NcuCommand& ncu_;
+  const TracedRun& first_run_;
+  Pass pass_;
+  int runs_ = 0;
+  bool is_hopeless_ = false;
+};
+
+void run_ncu(Session& session, const CounterSetup& setup, const nvidia::NcuCommand& ncu,
+             const std::vector<PlayedLaunch>& replayed, const std::vector<CounterRun>& runs, const TracedRun& first_run) {
   if (!setup.ncu)
     return session.warn(
         NoticeKind::kMissingData,
         "ncu was not found, so the hot kernels have no counters. Install Nsight Compute, or point --ncu-path or "
         "NCU_PATH at its ncu.");
+  CounterPass pass(session, setup, ncu, first_run);
+  pass.replay(replayed);
+  for (std::size_t i = 0; i < runs.size(); ++i) pass.run_program(runs[i], strf("run {} of {}", i + 1, runs.size()));
+}
 
-  session.manifest().environment.absorb(
-      {.tools = {{"ncu", nvidia::tool_version(*setup.ncu)}}, .provenance = setup.how});
-  Provenance& how = session.manifest().environment.provenance;
-  if (how.metric_set == kOwnSet && how.ncu_sections.empty())
-    ask_for_what_rules_read(gpu_facts(first_run.profile.environment), how);
-  // ncu takes seconds to start and to replay each launch, and slows the program on the way there a few times over.
-  constexpr Allowance kCounters{60, 10};
-  Pass pass(session, "the counter pass", kCounters, first_run.result);
-  share_ncu_locks(session);
-  std::size_t number = 0;
-  for (const CounterRun& run : plan.runs) {
-    const std::string name = ++number == 1 ? "counters" : strf("counters-{}", number);
-    const auto profile = [&] {
-      const std::string doing = strf("Collecting counters for {} (run {} of {})", format_plural(run.launches, "launch"),
-                                     number, plan.runs.size());
-      return pass.run(name, doing,
-                      session.program_under(ncu.words(how, run.kernels, run.launch_numbers, run.launches,
-                                                      pass.tool_path(name), must_finish(session, first_run))));
-    };
-    ProcessResult result = profile();
-    // One name that this GPU or this ncu lacks fails the whole list, whereas a set adapts.
-    if (!pass.is_over() && contains(result.output, "Failed to find metric") && !how.ncu_sections.empty()) {
-      how.ncu_sections = how.ncu_metrics = "";
-      how.metric_set = "full";
-      result = profile();
-    }
-    const std::set<std::string> found = keep_report(session, pass, name);
-    if (pass.is_over()) return;
-    if (found.size() >= run.kernels.size() && result.succeeded()) continue;
-    session.warn(NoticeKind::kMissingData,
-                 strf("{} counters are missing. {}", found.empty() ? "The hot kernels'" : "Some",
-                      explain_failure(result, strf("{}/{}.log", session.folder(), name),
-                                      experiment::in_place_hint(session.isolation()))));
-    if (found.empty() && !result.succeeded()) return;  // The next run would fail alike.
-  }
+// For the kernels that cannot be replayed. If not, a notice says so.
+bool may_run_program(Session& session, bool has_several_ranks, bool has_others) {
+  if (!has_several_ranks || session.options().force_counters || !session.options().job.empty())
+    return may_repeat(session, NoticeKind::kMissingData,
+                      strf("{}its hot kernels have no counters and no accesses", has_others ? "some of " : ""));
+  session.warn(NoticeKind::kMissingData,
+               strf("Several processes used the GPU together, and replaying a kernel in one can hang the others, so no "
+                    "counters were collected{}. Profile one rank alone, or add --force-counters.",
+                    has_others ? " for the kernels that were not recorded" : ""));
+  return false;
 }
 
 }  // namespace
@@ -179,22 +221,38 @@ void collect_counters(Session& session, const CounterSetup& setup, TracedRun& fi
     if (!irrelevant) irrelevant = kernels_that_cannot_matter(session);
     return !irrelevant->contains(kernel);
   };
-  const CounterPlan plan =
-      plan_counters(std::exchange(traced.timelines, {}), session.options(), setup.earlier_kernels, may_matter,
+  Replays replays(session, first_run);
+  // Who asks to skip launches has some in mind, and only the program can be taken to those.
+  const auto can_replay = [&](const KernelLaunch& kernel) {
+    return session.options().skip == CaptureOptions().skip && replays.find(kernel) != nullptr;
+  };
+  CounterPlan plan =
+      plan_counters(std::exchange(traced.timelines, {}), session.options(), setup.earlier_kernels, may_matter, can_replay,
                     ncu.numbers_within_range() ? Numbering::kWithinRange : Numbering::kWholeRun);
-  if (!plan.runs.empty() && are_several && !session.options().force_counters) {
-    return session.warn(
-        NoticeKind::kMissingData,
-        "Several processes used the GPU together, and replaying a kernel in one can hang the others, so no counters "
-        "were collected. Profile one rank alone, or add --force-counters.");
-  }
+  std::vector<PlayedLaunch> counted, accessed;
+  counted.reserve(plan.replayed.size());
+  for (const KernelLaunch& kernel : plan.replayed) counted.push_back(*replays.find(kernel));
+  std::erase_if(plan.accessed, [&](const ChosenLaunch& one) {
+    if (std::ranges::count(plan.replayed, one.kernel) == 0) return false;
+    if (const PlayedLaunch* played = replays.find(one.kernel, one.is_follower)) accessed.push_back(*played);
+    return true;
+  });
+  replays.rest();
   for (const Notice& notice : plan.notices) session.warn(notice.kind, notice.text);
-  if (plan.runs.empty() ||
-      !may_repeat(session, NoticeKind::kMissingData, "its hot kernels have no counters and no accesses"))
-    return;
-  run_ncu(session, setup, ncu, plan, first_run);
-  if (!session.was_cut_short() && !session.options().without_accesses)
-    collect_accesses(session, plan.accessed, first_run);
+  if (plan.runs.empty() || !may_run_program(session, are_several, !counted.empty())) plan.runs = {}, plan.accessed = {};
+  if (plan.runs.empty() && counted.empty()) return;
+  std::optional<AccessPass> accesses;
+  if (!session.options().without_accesses && accessed.size() + plan.accessed.size() > 0)
+    accesses.emplace(session, first_run);
+  run_ncu(session, setup, ncu, counted, plan.runs, first_run);
+  if (accesses && !session.was_cut_short()) accesses->collect(accessed, plan.accessed);
+}
+
+void study_replay(Session& session, const CounterSetup& setup, const PlayedLaunch& launch, const TracedRun& first_run) {
+  std::optional<AccessPass> accesses;
+  if (!launch.variant || !launch.variant->is_launcher) accesses.emplace(session, first_run);  // It sees into no graph.
+  run_ncu(session, setup, {setup.ncu.value_or("ncu"), "", false}, {launch}, {}, first_run);
+  if (accesses && !session.was_cut_short()) accesses->collect({launch}, {});
 }
 
 }  // namespace hotwarp::capture

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "capture/timeline_pass.hpp"
+#include "capture/replays.hpp"
 
 namespace hotwarp::capture {
 
@@ -21,6 +21,8 @@ CounterSetup set_up_counters(const CaptureOptions& options);
 
 // Whatever keeps ncu from its work becomes a warning with the remedy, since the timeline still has an answer.
 void collect_counters(Session& session, const CounterSetup& setup, TracedRun& first_run);
+// Counters and accesses for that launch alone.
+void study_replay(Session& session, const CounterSetup& setup, const PlayedLaunch& launch, const TracedRun& first_run);
 
 extern const char* const kPermissionRemedy;
 

@@ -10,6 +10,7 @@
 #include "base/pattern.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
+#include "capture/hot_kernels.hpp"
 #include "diagnose/calibration.hpp"
 #include "measure/loops/steps.hpp"
 #include "measure/scope.hpp"
@@ -43,6 +44,7 @@ struct Kernel {
   Nanos total_ns = 0;
   double share = 0;                                     // The largest in any process.
   std::vector<std::vector<std::uint64_t>> wanted = {};  // For each chosen shape, the launches that would serve.
+  std::vector<KernelLaunch> chosen = {};                // Those shapes.
 };
 
 std::vector<GpuOp> kernels_as_launched(const View& timeline) {
@@ -148,20 +150,19 @@ void choose_shapes(std::vector<Kernel*>& kernels, const CaptureOptions& options)
       --spare;
     }
     kernel->wanted.push_back(typical_launches(*shape, options.skip));
+    kernel->chosen.push_back(shape->kernel);
   }
 }
 
-// The user's own kernels, each in its longest shape. One too small to fill a GPU might run beside its own next launch,
-// so that is taken too.
+// The user's own kernels, each in its longest shape.
 std::vector<ChosenLaunch> choose_accessed(const std::vector<Kernel*>& kernels) {
-  constexpr double kFewBlocks = 128;  // About one for each SM of a large GPU.
   std::vector<ChosenLaunch> chosen;
   for (const Kernel* kernel : kernels) {
     if (library_of(kernel->name) != Library::kNone || kernel->wanted.empty()) continue;
     for (const auto& [shape, of_shape] : kernel->shapes) {
       const auto launch = std::ranges::find(of_shape.launches, kernel->wanted.front().front(), &Launch::number);
       if (launch == of_shape.launches.end() || !shape || of_shape.kernel.mangled_name.empty()) continue;
-      const bool needs_next = shape->grid.volume() < kFewBlocks && launch + 1 != of_shape.launches.end();
+      const bool needs_next = needs_its_next_launch(*shape) && launch + 1 != of_shape.launches.end();
       for (auto one = launch; one != launch + (needs_next ? 2 : 1); ++one)
         chosen.push_back({of_shape.kernel, one->number_in_run, one->start_ns, one->duration_ns, one != launch});
       break;
@@ -256,7 +257,7 @@ std::size_t pack(const std::vector<Kernel*>& kernels, std::size_t limit, Counter
 
 CounterPlan plan_counters(const std::vector<Timeline>& timelines, const CaptureOptions& options,
                           const std::set<std::string>& earlier,
-                          const std::function<bool(const std::string&)>& may_matter, Numbering numbering) {
+                          const std::function<bool(const std::string&)>& may_matter, const std::function<bool(const KernelLaunch&)>& can_replay, Numbering numbering) {
   std::map<std::string, Kernel> kernels;
   for (const Timeline& timeline : timelines) add_kernels(timeline, options.analysis, numbering, kernels);
 
@@ -295,7 +296,12 @@ CounterPlan plan_counters(const std::vector<Timeline>& timelines, const CaptureO
   choose_shapes(chosen, options);
   prefer_common_numbers(chosen);
   plan.accessed = choose_accessed(chosen);
-  if (const std::size_t missed = wanted - chosen.size() + pack(chosen, options.count, plan)) {
+  const std::size_t past_the_limit = wanted - chosen.size();
+  std::erase_if(chosen, [&](const Kernel* kernel) {
+    if (kernel->chosen.empty() || !can_replay(kernel->chosen.front())) return false;
+    return std::ranges::copy_if(kernel->chosen, std::back_inserter(plan.replayed), can_replay), true;
+  });
+  if (const std::size_t missed = past_the_limit + pack(chosen, options.count - plan.replayed.size(), plan)) {
     plan.notices.push_back(
         {NoticeKind::kMissingData, strf("The limit of {} left {} without counters. Raise it with --count.",
                                         format_plural(options.count, "launch"), format_plural(missed, "kernel"))});

@@ -1,4 +1,4 @@
-// Which launches to profile, and how to get them from ncu in few runs.
+// Which launches to profile, and how to get from ncu, in few runs of the program, those that cannot be replayed.
 //
 // One run of ncu takes a set of kernels and a set of launch numbers, counted for each kernel from 1, and profiles
 // every pair of the two. Kernels share a run as long as the pairs that nobody asked for stay within the limit.
@@ -28,6 +28,7 @@ struct ChosenLaunch {
 };
 
 struct CounterPlan {
+  std::vector<KernelLaunch> replayed;  // These need no run of the program.
   std::vector<CounterRun> runs;
   std::vector<ChosenLaunch> accessed;  // In the order that they ran in.
   Notices notices;
@@ -41,6 +42,7 @@ enum class Numbering { kWithinRange, kWholeRun };
 CounterPlan plan_counters(const std::vector<Timeline>& timelines, const CaptureOptions& options,
                           const std::set<std::string>& earlier,
                           const std::function<bool(const std::string&)>& may_matter,
+                          const std::function<bool(const KernelLaunch&)>& can_replay,
                           Numbering numbering = Numbering::kWithinRange);
 
 }  // namespace hotwarp::capture

@@ -4,15 +4,11 @@
 asm(".pushsection .rodata\n"
     "hotwarp_tracer_begin: .incbin \"" HOTWARP_TRACER_FILE
     "\"\n"
-    "hotwarp_tracer_end: .incbin \"" HOTWARP_PLAYER_FILE
-    "\"\n"
-    "hotwarp_player_end:\n"
+    "hotwarp_tracer_end:\n"
     ".popsection");
-extern "C" const char hotwarp_tracer_begin[], hotwarp_tracer_end[], hotwarp_player_end[];
+extern "C" const char hotwarp_tracer_begin[], hotwarp_tracer_end[];
 
 std::string_view hotwarp::capture::embedded_tracer() { return {hotwarp_tracer_begin, hotwarp_tracer_end}; }
-std::string_view hotwarp::capture::embedded_player() { return {hotwarp_tracer_end, hotwarp_player_end}; }
 #else
-std::string_view hotwarp::capture::embedded_player() { return {}; }
 std::string_view hotwarp::capture::embedded_tracer() { return {}; }
 #endif

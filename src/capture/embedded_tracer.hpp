@@ -6,7 +6,5 @@ namespace hotwarp::capture {
 
 // The tracer's shared library, or nothing if hotwarp was built without the CUDA headers.
 std::string_view embedded_tracer();
-// The program that replays a launch, which is there if the tracer is.
-std::string_view embedded_player();
 
 }  // namespace hotwarp::capture

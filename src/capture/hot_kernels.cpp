@@ -32,6 +32,7 @@ struct Series {
 struct SeenShape {
   std::vector<Nanos> judged_ns;
   Series direct, in_graph;
+  Nanos first_start = kLatestTime;
 };
 
 // The first that is within a tenth of the median, or else the nearest.
@@ -80,12 +81,13 @@ std::vector<HotKernel> hot_kernels(const measure::Screened& run, const std::opti
     SeenShape* seen = of_launch[op.what];
     if (seen == nullptr) continue;
     (timeline.role(call) == ApiRole::kLaunch ? seen->direct : seen->in_graph).add(op);
-    if (is_judged) seen->judged_ns.push_back(op.duration());
+    if (is_judged) seen->judged_ns.push_back(op.duration()), seen->first_start = std::min(seen->first_start, op.start);
   }
   std::vector<HotKernel> hot;
   for (const auto& [symbol, shapes] : by_symbol) {
     HotKernel kernel{kernel_name({symbol, symbol}), symbol};
     for (const auto& [shape, seen] : shapes) {
+      kernel.first_start = std::min(kernel.first_start, seen.first_start);
       if (!seen.judged_ns.empty()) kernel.total_ns += kernel.shapes.emplace_back(summed(shape, seen)).judged.total_ns;
     }
     std::ranges::stable_sort(kernel.shapes, std::greater(), [](const HotShape& one) { return one.judged.total_ns; });

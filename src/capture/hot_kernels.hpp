@@ -21,7 +21,14 @@ struct HotKernel {
   std::string name, symbol;
   std::vector<HotShape> shapes = {};  // The longest in all comes first.
   Nanos total_ns = 0;
+  Nanos first_start = kLatestTime;  // Of those that are judged, so it gives their order in a step.
 };
+
+// One too small to fill a GPU might run beside its own next launch, so the access pass wants that too.
+inline bool needs_its_next_launch(const LaunchShape& shape) {
+  constexpr double kFewBlocks = 128;  // About one for each SM of a large GPU.
+  return shape.grid.volume() < kFewBlocks;
+}
 
 // The user's own that take the minimum share, or those of --kernel. The hottest comes first.
 std::vector<HotKernel> hot_kernels(const measure::Screened& run, const std::optional<measure::FoundSteps>& steps,

@@ -7,7 +7,9 @@
 #include <set>
 
 #include "base/files.hpp"
+#include "base/json_tree.hpp"
 #include "base/pattern.hpp"
+#include "import/cubin/code.hpp"
 #include "import/cubin/line_table.hpp"
 
 namespace hotwarp::capture {
@@ -56,9 +58,43 @@ std::filesystem::path find_unit(const std::filesystem::path& home, const Paths& 
   return home;
 }
 
+void keep_copies(const Paths& sources, const store::Recording& recording, store::RecordedKernel& kernel) {
+  for (const std::filesystem::path& file : sources)
+    write_file_atomically(recording.copy_of(kernel.sources.emplace_back(file)), read_file(file));
+}
+
+// One name stands for all versions of a kernel, so it goes by the code. inject/switches/hotwarp_triton.py writes them.
+void keep_triton_note(std::string_view cubin, const std::string& notes, const store::Recording& recording,
+                      store::RecordedKernel& kernel) {
+  const auto code_in = [&](std::string_view bytes) {
+    return import::cubin::read_machine_code(bytes).functions[kernel.symbol];
+  };
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(notes, absent)) {
+    const std::filesystem::path& path = entry.path();
+    if (path.extension() != ".json") continue;
+    const std::string text = read_file(path);
+    const JsonTree note(text);
+    if (note["symbol"].text() != kernel.symbol ||
+        code_in(read_file(std::filesystem::path(path).replace_extension(".cubin"))) != code_in(cubin))
+      continue;
+    Paths sources;
+    for (const auto& [name, module] : note["modules"].members()) sources.insert(module["file"].text().value_or(""));
+    std::erase_if(sources, std::not_fn(is_readable_source));
+    if (!sources.contains(note["file"].text().value_or(""))) return;
+    kernel.unit = note["file"].text().value_or("");
+    kernel.triton_note = path.filename();
+    write_file_atomically(recording.folder() + "/" + kernel.triton_note, text);
+    return keep_copies(sources, recording, kernel);
+  }
+}
+
 }  // namespace
 
-void keep_sources(std::string_view cubin, const store::Recording& recording, store::RecordedKernel& kernel) {
+void keep_sources(std::string_view cubin, const std::string& triton_notes, const store::Recording& recording,
+                  store::RecordedKernel& kernel) {
+  keep_triton_note(cubin, triton_notes, recording, kernel);
+  if (!kernel.triton_note.empty()) return;
   const import::cubin::LineTable table = import::cubin::read_line_table(cubin);
   const auto rows = table.functions.find(kernel.symbol);
   if (rows == table.functions.end() || rows->second.empty()) return;
@@ -68,12 +104,11 @@ void keep_sources(std::string_view cubin, const store::Recording& recording, sto
   }
   for (const std::filesystem::path& file : files) folders.insert(file.parent_path());
   const std::filesystem::path home = table.files[rows->second.front().file];
-  if (!is_readable_source(home)) return;
+  if (!is_readable_source(home) || home.extension() == ".py") return;
   kernel.unit = find_unit(home, files, folders);
   add_with_includes(kernel.unit, folders, sources);
   for (const auto& row : rows->second) add_with_includes(table.files[row.file], folders, sources);
-  for (const std::filesystem::path& file : sources)
-    write_file_atomically(recording.copy_of(kernel.sources.emplace_back(file)), read_file(file));
+  keep_copies(sources, recording, kernel);
 }
 
 }  // namespace hotwarp::capture

@@ -5,6 +5,8 @@
 #include "base/console.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
+#include "experiment/player/player.hpp"
+#include "inject/replay/protocol.hpp"
 
 namespace hotwarp::capture {
 
@@ -30,7 +32,21 @@ void Pass::drop(const std::string& why) {
   session_.warn(NoticeKind::kMissingData, strf("hotwarp dropped {}, which {}", title_, why));
 }
 
-ProcessResult Pass::run(const std::string& name, const std::string& doing, ProcessSpec spec) {
+ProcessResult Pass::run(const std::string& name, const std::string& doing, const ProcessSpec& spec) {
+  return within_budget(name, doing, spec, [&](const ProcessSpec& timed) { return session_.run(name, timed, {folder()}); });
+}
+
+ProcessResult Pass::replay(const std::string& name, const std::string& doing, const ProcessSpec& spec) {
+  return within_budget(name, doing, spec, [&](const ProcessSpec& timed) {
+    for (int starts = 1;; ++starts) {
+      ProcessResult result = session_.run_tool(name, timed);
+      if (starts == experiment::kMostPlayerStarts || !contains(result.output, recording::kAddressesTaken)) return result;
+    }
+  });
+}
+
+ProcessResult Pass::within_budget(const std::string& name, const std::string& doing, ProcessSpec spec,
+                                  const std::function<ProcessResult(const ProcessSpec&)>& start) {
   const double left_s = budget_s_ - spent_s();
   const bool is_budget_nearer = left_s < spec.timeout_s.value_or(left_s + 1);
   if (is_budget_nearer) spec.timeout_s = left_s;
@@ -43,7 +59,7 @@ ProcessResult Pass::run(const std::string& name, const std::string& doing, Proce
     return is_enough && is_enough();
   };
   try {
-    ProcessResult result = session_.run(name, spec, {folder()});
+    ProcessResult result = start(spec);
     if (result.ending == ProcessResult::Ending::kTimedOut && is_budget_nearer) {
       drop(strf("had not finished within its budget of {}. Give it longer with --pass-budget SECONDS.", budget));
     } else {
@@ -57,6 +73,7 @@ ProcessResult Pass::run(const std::string& name, const std::string& doing, Proce
 }
 
 bool may_repeat(Session& session, NoticeKind kind, std::string_view missing) {
+  if (!session.options().job.empty()) return session.warn(kind, strf("A job is never run again, so {}.", missing)), false;
   if (session.options().in_place || session.isolation() != experiment::Isolation::kNone) return true;
   session.warn(kind, strf("The program ran only once, so {}. A second run could not be kept from your files: {}. If "
                           "the program is safe to repeat, add --in-place.",

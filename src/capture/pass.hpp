@@ -1,4 +1,4 @@
-// A pass after the first. It adds evidence, and none is required: it runs in a private view of the files and within a
+// A pass after the first. It adds evidence, and none is required: it runs on a replay or in a private view of the files, within a
 // time budget, and whatever keeps it from its work becomes a notice.
 #pragma once
 
@@ -25,12 +25,16 @@ class Pass {
   // Moves a file from there into the result, and returns whether there was one.
   bool keep(const std::string& name) const;
 
-  ProcessResult run(const std::string& name, const std::string& doing, ProcessSpec spec);
+  ProcessResult run(const std::string& name, const std::string& doing, const ProcessSpec& spec);
+  // The same for the player in place of the program.
+  ProcessResult replay(const std::string& name, const std::string& doing, const ProcessSpec& spec);
   // Whether its budget is spent or the user has cut it short. A notice already says so.
   bool is_over() const { return is_dropped_ || session_.was_cut_short(); }
 
  private:
   double spent_s() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
+  ProcessResult within_budget(const std::string& name, const std::string& doing, ProcessSpec spec,
+ const std::function<ProcessResult(const ProcessSpec&)>& start);
   void drop(const std::string& why);
 
   Session& session_;

@@ -1,6 +1,7 @@
 #include "capture/recorder.hpp"
 
 #include <filesystem>
+#include <map>
 
 #include "base/console.hpp"
 #include "base/format.hpp"
@@ -28,21 +29,33 @@ std::string obstacle_to(const HotKernel& kernel, bool may_alter_data) {
   return "only a CUDA graph launches it, and recording that takes a private view";
 }
 
-// Two launches, so that an edit cannot suit one input only: of another shape if that takes a tenth of the time.
+// Each shape that takes a tenth of the time. A lone one comes twice, so that an edit cannot suit one input only.
 std::vector<HotShape> shapes_to_record(const HotKernel& kernel, bool may_alter_data) {
-  std::vector<HotShape> chosen = kernel.shapes;
-  std::erase_if(chosen, [&](const HotShape& one) { return one.is_in_graph && !may_alter_data; });
-  chosen.resize(chosen.size() > 1 && 10 * chosen[1].judged.total_ns >= kernel.total_ns ? 2 : 1);
-  if (chosen.size() == 1 && chosen[0].late != chosen[0].early) chosen.push_back(chosen[0]);
+  constexpr std::size_t kMostShapes = 4;
+  std::vector<HotShape> chosen;
+  for (HotShape one : kernel.shapes) {
+    const bool matters = chosen.empty() || (10 * one.judged.total_ns >= kernel.total_ns && chosen.size() < kMostShapes);
+    if (matters && (may_alter_data || !one.is_in_graph)) chosen.push_back(one);
+  }
+  HotShape again = chosen.front();
   // The second may be too large to record, so the first is the more telling one.
-  chosen[0].early = chosen[0].late;
+  if (needs_its_next_launch(again.shape) && again.late > 0) chosen.front().late = again.late - 1;
+  if (!needs_its_next_launch(again.shape)) again.late = again.early;
+  if (again.late != chosen.front().late && (chosen.size() == 1 || needs_its_next_launch(again.shape)))
+    chosen.push_back(again);
   return chosen;
 }
 
-// Copying takes a second or two for a gigabyte, so unasked, all launches together get at most nine of them.
-std::uint64_t most_bytes(std::size_t rank, bool is_second, bool is_asked_for) {
-  constexpr std::uint64_t kOfHottest = std::uint64_t{4} << 30U, kOfSecond = 128U << 20U, kAskedFor = 4 * kOfHottest;
-  return is_second ? kOfSecond : is_asked_for ? kAskedFor : kOfHottest >> rank;
+// Copying takes most of a second for a gigabyte, so each further kernel or shape gets half as much as the last.
+std::uint64_t most_bytes(std::size_t rank, bool is_repeat, bool is_asked_for) {
+  constexpr std::uint64_t kOfHottest = std::uint64_t{4} << 30U, kOfRepeat = 128U << 20U, kAskedFor = 4 * kOfHottest;
+  return is_repeat ? kOfRepeat : is_asked_for ? kAskedFor : std::max(kOfHottest >> rank, kOfRepeat);
+}
+
+// A launch cannot touch more than the fastest memory moves in its time.
+std::uint64_t part_bytes(const HotShape& shape, std::uint64_t most_bytes) {
+  constexpr std::uint64_t kBytesPerNs = 8000, kLeast = 16U << 20U;
+  return std::clamp(kBytesPerNs * shape.median_ns, kLeast, most_bytes / 4);
 }
 
 std::vector<HotKernel> hottest_process(const TracedRun& run, const pipeline::AnalyzeOptions& options) {
@@ -62,7 +75,7 @@ std::vector<HotKernel> hottest_process(const TracedRun& run, const pipeline::Ana
 
 }  // namespace
 
-void Recorder::enable(ProcessSpec& spec) { spec.environment[recording::kVariable] = "1"; }
+const std::string& Recorder::triton_notes() { return triton_notes_.emplace(session_.path(".")).path(); }
 
 std::string Recorder::path(const Attempt& attempt, const char* name) const {
   return strf("{}/{}/{}", recording_.value().folder(), attempt.folder, name);
@@ -78,17 +91,23 @@ void Recorder::ask(const Window& window, const std::vector<HotKernel>& kernels, 
   if (!recording_) leftover_.emplace(recording_.emplace(store::new_recording()).folder());
   first_awaited_ = attempts_.size();
   const bool may_alter_data = is_from_start && has_private_view();
+  // Under way, they are taken in the order of a step, since the access pass asks what one hands to the next.
+  std::multimap<Nanos, std::size_t> ranks;
+  for (std::size_t rank = 0; rank < kernels.size(); ++rank) ranks.emplace(kernels[rank].first_start, rank);
   std::string lines;
-  for (std::size_t rank = 0; rank < kernels.size(); ++rank) {
+  for (const auto& [start, rank] : ranks) {
     if (!obstacle_to(kernels[rank], may_alter_data).empty()) continue;
     const std::vector<HotShape> shapes = shapes_to_record(kernels[rank], may_alter_data);
-    for (const HotShape& one : shapes) {
+    for (std::size_t i = 0; i < shapes.size(); ++i) {
+      const HotShape& one = shapes[i];
       const auto [grid, block] =
           is_from_start || one.count >= kRecurring ? one.shape : LaunchShape{{0, 0, 0}, {0, 0, 0}};
+      const std::uint64_t most =
+          most_bytes(rank + i, i > 0 && one.shape == shapes[0].shape, !session_.options().analysis.kernel.empty());
       attempts_.push_back({kernels[rank].symbol, std::to_string(attempts_.size())});
-      lines += strf("{:d} {} {} {} {} {} {} {} {} {} {}\n", one.is_in_graph, is_from_start ? one.early : 0,
-                    most_bytes(rank, &one != shapes.data(), !session_.options().analysis.kernel.empty()), grid.x,
-                    grid.y, grid.z, block.x, block.y, block.z, kernels[rank].symbol, path(attempts_.back(), ""));
+      lines += strf("{:d} {:d} {} {} {} {} {} {} {} {} {} {} {}\n", one.is_in_graph, !is_from_start && !lines.empty(),
+                    is_from_start ? one.late : 0, most, part_bytes(one, most), grid.x, grid.y, grid.z, block.x, block.y,
+                    block.z, kernels[rank].symbol, path(attempts_.back(), ""));
     }
   }
   write_file_atomically(window.path(recording::kWantedFile), lines);
@@ -126,9 +145,7 @@ store::RecordedKernel Recorder::gather(const HotKernel& kernel) const {
   std::vector<const HotShape*> shapes;
   for (const Attempt& attempt : attempts_) {
     if (attempt.symbol != kernel.symbol) continue;
-    // Code that the first run had no room to keep is kept in a second.
-    if (const std::string why = failure_of(attempt); found.why_not.empty() || found.why_not == recording::kNoCode)
-      found.why_not = why.empty() ? found.why_not : why;
+    if (found.why_not.empty()) found.why_not = failure_of(attempt);
     recording::Launch launch;
     if (!from_bytes(recording::MappedFile(path(attempt, recording::kLaunchFile)).bytes(), launch)) continue;
     const auto& [gx, gy, gz, bx, by, bz] = launch.shape;
@@ -154,7 +171,6 @@ void Recorder::run_again(const std::vector<HotKernel>& kernels, const TracedRun&
   window.order(trace::Mode::kTrace);
   ProcessSpec spec = session_.program_under({});
   inject(pass.folder(), spec);
-  enable(spec);
   // A launch that has not come by twice the first run's time will not.
   const auto due = std::chrono::steady_clock::now() + std::chrono::nanoseconds(2 * first_run.result.wall_ns) +
                    std::chrono::seconds(10);
@@ -171,7 +187,7 @@ void Recorder::save(const std::vector<HotKernel>& kernels) {
     for (const store::RecordedLaunch& launch : kernel.launches) used.insert(launch.folder);
     if (!kernel.launches.empty()) {
       const recording::MappedFile code(path({"", kernel.launches.front().folder}, recording::kCodeFile));
-      keep_sources(code.bytes(), recording, kernel);
+      keep_sources(code.bytes(), triton_notes_ ? triton_notes_->path() : "", recording, kernel);
     } else if (kernel.why_not.empty()) {
       kernel.why_not = "its launch did not come while hotwarp was recording";
     }
@@ -196,10 +212,10 @@ void Recorder::finish(const TracedRun& first_run) try {
   std::vector<HotKernel> missing = hot;
   std::erase_if(missing, [&](const HotKernel& kernel) {
     const store::RecordedKernel found = gather(kernel);
-    return !found.launches.empty() || (!found.why_not.empty() && found.why_not != recording::kNoCode);
+    return !found.launches.empty() || !found.why_not.empty();
   });
   // A job of many ranks is too dear to start again for this alone.
-  if (!missing.empty() && !session_.was_cut_short() && !has_several_ranks(first_run.profile.timelines))
+  if (!missing.empty() && !session_.was_cut_short() && session_.options().job.empty() && !has_several_ranks(first_run.profile.timelines))
     run_again(missing, first_run);
   save(hot);
 } catch (const Error& error) {

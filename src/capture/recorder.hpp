@@ -17,7 +17,8 @@ class Recorder {
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();  // Deletes a recording that was not saved.
 
-  static void enable(ProcessSpec& spec);
+  // Where Triton is to note how it compiles its kernels.
+  const std::string& triton_notes();
 
   // Asks for their next launches, once. It does nothing until a tracer has said that it can.
   void order(const Window& window, const std::vector<HotKernel>& kernels);
@@ -34,7 +35,7 @@ class Recorder {
     std::string symbol, folder;
   };
 
-  bool has_private_view() const { return session_.isolation() != experiment::Isolation::kNone; }
+  bool has_private_view() const { return session_.options().job.empty() && session_.isolation() != experiment::Isolation::kNone; }
   void ask(const Window& window, const std::vector<HotKernel>& kernels, bool is_from_start);
   std::string path(const Attempt& attempt, const char* name) const;
   std::string failure_of(const Attempt& attempt) const;
@@ -45,6 +46,7 @@ class Recorder {
   Session& session_;
   std::optional<store::Recording> recording_;
   std::optional<Leftover> leftover_;
+  std::optional<TemporaryFolder> triton_notes_;
   std::vector<Attempt> attempts_;
   std::size_t first_awaited_ = 0;
   bool has_ordered_ = false, is_able_ = false;

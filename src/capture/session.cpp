@@ -90,8 +90,16 @@ ProcessResult Session::run(const std::string& name, const ProcessSpec& spec, con
   shared.insert(shared.end(), exchange.begin(), exchange.end());
   view_.emplace(is_real ? experiment::Isolation::kNone : isolation(), spec.working_folder, shared,
                 options_.build.get());
-  manifest_.environment.capture_commands.push_back(as_typed(spec, options_.program));
-  ProcessResult result = run_process(view_->enclose(spec));
+  return run_and_log(name, spec, view_->enclose(spec));
+}
+
+ProcessResult Session::run_tool(const std::string& name, const ProcessSpec& spec) {
+  return run_and_log(name, spec, spec);
+}
+
+ProcessResult Session::run_and_log(const std::string& name, const ProcessSpec& as_shown, const ProcessSpec& spec) {
+  manifest_.environment.capture_commands.push_back(as_typed(as_shown, options_.program));
+  ProcessResult result = run_process(spec);
   show_progress("");
   if (spec.lasting_log.empty()) keep_log(name + ".log", result.output);
   return result;

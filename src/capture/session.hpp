@@ -58,7 +58,7 @@ struct CaptureOptions {
   std::size_t skip = 1;                                  // Launches of each kernel and shape that count as warm-up.
   std::size_t count = 16;                                // The most launches to profile.
 
-  bool records() const { return !without_recording && !timeline_only && !is_trial && !is_repeat && job.empty(); }
+  bool records() const { return !without_recording && !timeline_only && !is_trial && !is_repeat; }
 };
 
 class Session {
@@ -77,6 +77,8 @@ class Session {
   // Records the command, and keeps the output as NAME.log. Only the first run is for real, and of a later one's writes
   // only those to `exchange` are. Throws Error if its view cannot be made.
   ProcessResult run(const std::string& name, const ProcessSpec& spec, const std::vector<std::string>& exchange);
+  // The same for what never starts the program, and so needs no view.
+  ProcessResult run_tool(const std::string& name, const ProcessSpec& spec);
   // That of runs that are not for real.
   experiment::Isolation isolation() const;
   // The files as the last run left them. They last until the next run.
@@ -102,6 +104,7 @@ class Session {
   void save() const { store::write_manifest(folder_, manifest_); }
 
  private:
+  ProcessResult run_and_log(const std::string& name, const ProcessSpec& as_shown, const ProcessSpec& spec);
   void keep_standard_input();
   void save_outputs();
   void keep_log(const std::string& name, std::string_view output);

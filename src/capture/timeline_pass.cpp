@@ -87,11 +87,12 @@ void keep_traces(Session& session, const Window& window, TracedRun& run) {
     session.warn(NoticeKind::kProfilerProblem, "A process was not traced. " + run.problem);
 }
 
-ProcessResult run_and_record(Session& session, ProcessSpec spec, const std::string& exchange) {
+ProcessResult run_and_record(Session& session, ProcessSpec spec, const std::string& exchange, Recorder* launches) {
   experiment::OutputRecorder recorder(spec);
   if (session.options().extent.delay_s > 0) spec.environment.erase(trace::kFirstLaunchVariable);  // It goes unseen.
   const experiment::Hook hook(exchange);
   if (!session.options().is_repeat) hook.observe(spec);
+  if (launches != nullptr) hook.note_triton(launches->triton_notes(), spec);
   ProcessResult result = session.run("timeline", spec, {exchange, recorder.folder(), hook.folder()});
   session.add_outputs(recorder.finish(result, session.last_view()), hook.first_steps());
   return result;
@@ -117,7 +118,6 @@ TracedRun trace_with_cupti(Session& session, Recorder* recorder) {
   Watch watch(window, options, site_names(session), recorder);
   ProcessSpec spec = session.program_under({});
   inject(folder.path(), spec);
-  if (recorder != nullptr) Recorder::enable(spec);
   spec.echo = !options.is_repeat;
   spec.is_enough = [&] { return watch.is_enough(); };
   spec.before_ending = [&] {
@@ -131,7 +131,7 @@ TracedRun trace_with_cupti(Session& session, Recorder* recorder) {
   // The program's output would tear a progress line.
   (spec.echo ? print_message : show_progress)("Tracing the timeline");
   TracedRun run{options.extent.keep_running || options.without_results ? session.run("timeline", spec, {folder.path()})
-                                                                       : run_and_record(session, spec, folder.path())};
+                                                                       : run_and_record(session, spec, folder.path(), recorder)};
   session.note_ending("timeline", run.result);
   if (run.result.ending == ProcessResult::Ending::kLeftRunning) window.close(trace::Mode::kSleep);
   keep_traces(session, window, run);
@@ -174,16 +174,17 @@ bool has_several_ranks(const std::vector<Timeline>& timelines) {
   return ranks.size() > 1 || std::adjacent_find(lives.begin(), lives.end(), overlap) != lives.end();
 }
 
-TracedRun trace_job(Session& session) {
+TracedRun trace_job(Session& session, Recorder* recorder) {
   constexpr std::chrono::seconds kLongestAnswer{3};  // A dormant tracer looks five times a second.
   const Window window(session.options().job, Holding::kNever);
-  Watch watch(window, session.options(), site_names(session));
+  Watch watch(window, session.options(), site_names(session), recorder);
   const auto asked = std::chrono::steady_clock::now() + std::chrono::duration<double>(session.options().extent.delay_s);
   const auto is_gone = [&] {
     return !window.is_being_traced() && std::chrono::steady_clock::now() - asked > kLongestAnswer;
   };
   while (!watch.is_enough() && !is_gone() && !take_interrupts()) wait_for_input_or_signal(-1, 20);
   window.close(trace::Mode::kSleep);
+  if (recorder != nullptr) recorder->note_end(window);
   TracedRun run{{ProcessResult::Ending::kLeftRunning}};
   keep_traces(session, window, run);
   return run;

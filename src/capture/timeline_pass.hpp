@@ -21,7 +21,7 @@ constexpr const char* kLastingLog = "program.log";
 TracedRun trace_program(Session& session, Recorder* recorder = nullptr);
 
 // The same for a window of a dormant job. Ctrl-C ends the window, and nothing else.
-TracedRun trace_job(Session& session);
+TracedRun trace_job(Session& session, Recorder* recorder);
 
 // A later run ends after the last launch that it needs. But in place, that would leave the program's files half
 // written.

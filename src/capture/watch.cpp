@@ -125,7 +125,7 @@ bool Watch::awaits_recording() {
   const bool lasts = steps->traced >= kSteps && (seconds_of(*steps, steps->traced) >= kShortestLoopS ||
                                                  (seen_.awaited.empty() && now_s() >= kShortestRunS));
   const bool was_ordered = recorder_->has_ordered();
-  if (!was_ordered && (lasts || has_its_steps())) recorder_->order(window_, seen_.hot);
+  if (!was_ordered && (lasts || has_its_steps() || is_late())) recorder_->order(window_, seen_.hot);
   if (!recorder_->has_ordered()) return false;
   if (!was_ordered) ordered_at_s_ = now_s();
   if (!was_ordered || recorder_->is_under_way()) recording_due_s_ = now_s() + kSlackS + kSteps * seconds_of(*steps, 1);
@@ -146,6 +146,10 @@ bool Watch::has_its_steps() const {
           (ends_nothing_real(options_) && (steps->traced > kMostLayers || traced_s > kLongestPassS)));
 }
 
+bool Watch::is_late() const {
+  return options_.extent.duration_s && now_s() - *traced_since_s_ >= *options_.extent.duration_s;
+}
+
 void Watch::go_on_tracing() {
   if (awaits_detail() || awaits_recording()) return;
   const Extent& extent = options_.extent;
@@ -155,10 +159,9 @@ void Watch::go_on_tracing() {
     return enter(Phase::kTiming);
   }
   const bool has_steps = has_its_steps();
-  const bool is_late = extent.duration_s && now_s() - *traced_since_s_ >= *extent.duration_s;
   const bool is_hopeless = !extent.duration_s && trace_bytes_ > kMostWatchedBytes;
-  if (!has_steps && !is_late && !is_hopeless) return;
-  if (!has_steps && !is_late && !ends_nothing_real(options_)) {
+  if (!has_steps && !is_late() && !is_hopeless) return;
+  if (!has_steps && !is_late() && !ends_nothing_real(options_)) {
     print_message(
         strf("hotwarp: {} and still not the steps that were asked for, so tracing ends here and the program goes on. "
              "Press Ctrl-C for a report now.",
@@ -180,9 +183,9 @@ void Watch::go_on_timing() {
   const auto& steps = seen_.steps;
   const bool has_steps = steps && steps->untraced >= steps_to_time(*steps);
   const double steps_s = steps ? kSlack * seconds_of(*steps, timing_since_s_ ? steps_to_time(*steps) : 1) : 0;
-  const bool is_late = timing_since_s_ ? now_s() - *timing_since_s_ > 1 + steps_s
+  const bool is_overdue = timing_since_s_ ? now_s() - *timing_since_s_ > 1 + steps_s
                                        : now_s() - phase_since_s_ > kLongestDrainS + kDetachingS + steps_s;
-  if (has_steps || is_late) enter(options_.extent.ends_early() ? Phase::kDone : Phase::kTracing);
+  if (has_steps || is_overdue) enter(options_.extent.ends_early() ? Phase::kDone : Phase::kTracing);
 }
 
 std::string Watch::progress() const {

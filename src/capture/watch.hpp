@@ -31,6 +31,7 @@ class Watch {
   bool awaits_detail();
   bool awaits_recording();
   bool has_its_steps() const;
+  bool is_late() const;
   std::string progress() const;
   bool is_worth_a_pause() const;
 

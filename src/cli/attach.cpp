@@ -6,6 +6,7 @@
 #include "capture/jobs.hpp"
 #include "cli/capturing.hpp"
 #include "cli/commands.hpp"
+#include "experiment/replay/advice.hpp"
 
 namespace hotwarp::cli {
 
@@ -31,15 +32,20 @@ void add_attach_command(Command& root) {
   const auto name = std::make_shared<std::string>();
   command.option("job", "JOB", *name, "The job's name (default: the one that is running)");
   add_capture_options(command, *arguments);
-  command.on_run([arguments, name] {
+  const auto wants = std::make_shared<std::pair<bool, bool>>();
+  command.flag("--record", wants->first, "Record launches of its hot kernels for `replay`, which holds the job meanwhile");
+  command.flag("--counters", wants->second, "Also replay them for counters and accesses, on the job's GPU");
+  command.on_run([arguments, name, wants] {
     constexpr double kUsualWindowS = 5;
     const capture::Job job = capture::find_job(*name);
     capture::CaptureOptions& options = arguments->capture;
     options.job = job.folder;
+    options.without_recording = !wants->first && !wants->second;
     options.program.command = job.command;
     if (!options.extent.ends_early()) options.extent.duration_s = kUsualWindowS;
-    return capture_into_folder(*arguments, job.name, [](capture::Session& session) {
-      capture::capture_job(session);
+    return capture_into_folder(*arguments, job.name, [&](capture::Session& session) {
+      capture::capture_job(session, wants->second);
+      experiment::try_advice(session);
       return std::nullopt;
     });
   });

@@ -4,6 +4,7 @@
 #include "capture/capture.hpp"
 #include "cli/capturing.hpp"
 #include "cli/commands.hpp"
+#include "experiment/replay/advice.hpp"
 #include "experiment/run/provenance.hpp"
 
 namespace hotwarp::cli {
@@ -50,7 +51,9 @@ ExitStatus run_profile(ProfileArguments& arguments) {
   const std::string name = std::filesystem::path(arguments.words.front()).filename();
   return capture_into_folder(arguments, name, [&](capture::Session& session) {
     record_provenance(benchmark, session.manifest().environment);
-    return capture::capture_program(session, setup);
+    std::optional<Error> failure = capture::capture_program(session, setup);
+    if (!failure) experiment::try_advice(session);
+    return failure;
   });
 }
 

@@ -68,8 +68,8 @@ ExitStatus run_replay(ReplayArguments& arguments) {
   if (arguments.flags) options.flags = experiment::device_flags(experiment::split_words(*arguments.flags));
   experiment::check_sweep(options);
   for (const std::string& file : options.files) {
-    if (std::error_code ignored; !std::filesystem::is_regular_file(file, ignored) || file.ends_with(".py"))
-      throw Error(strf("{} is not a file of CUDA code", shell_word(file)), "Give --with a .cu, .ptx or .cubin file.");
+    if (std::error_code ignored; !std::filesystem::is_regular_file(file, ignored))
+      throw Error(strf("{} is not a file", shell_word(file)), "Give --with a .cu, .ptx, .cubin or Triton file.");
   }
   if (arguments.watches) replay_on_each_save(arguments);
   replay_once(arguments);
@@ -88,9 +88,9 @@ void add_replay_command(Command& root) {
   experiment::ReplayOptions& options = arguments->options;
   command.option("result", "DIR", arguments->result, "A folder that `hotwarp profile` made").required();
   command.option("--kernel", "REGEX", options.kernel, "Only the recorded kernels that match");
-  command.option("--with", "FILE", options.files, "A .cu, .ptx or .cubin file to try, in place of the edited source")
+  command.option("--with", "FILE", options.files, "A .cu, .ptx, .cubin or Triton file to try, in place of the edited source")
       .repeatable();
-  command.option("--set", "NAME=A,B", arguments->macros, "Try values of a macro").repeatable();
+  command.option("--set", "NAME=A,B", arguments->macros, "Try values of a macro, or of Triton's num_warps, num_stages or a constexpr").repeatable();
   command.option("--block", "A,B", arguments->blocks, "Try these blocks, such as 256 or 16x16; the grid follows");
   command.option("--grid", "A,B", arguments->grids, "Try these grids");
   command.option("--nvcc-flags", "FLAGS", arguments->flags,
@@ -102,6 +102,7 @@ void add_replay_command(Command& root) {
   command.option("--range", "NAME", options.range, "Predict the time within this NVTX range");
   command.option("--step-at", "PLACE", options.step_at,
                  "Predict the step of the loop at FILE:LINE, or in this function");
+  command.flag("--diagnose", options.diagnoses, "Also take counters from the new kernel, and say what to change next");
   command.flag("--watch", arguments->watches, "Replay again whenever a source file is saved");
   command.option("--format", "FORMAT", arguments->format, "What to print (default: text)")
       .one_of({"text", "brief", "md", "json"});

@@ -10,6 +10,7 @@
 HOTWARP_EMBED_TEXT(hotwarp_hook_text, "inject/switches/sitecustomize.py");
 HOTWARP_EMBED_TEXT(hotwarp_switches_text, "inject/switches/hotwarp_switches.py");
 HOTWARP_EMBED_TEXT(hotwarp_first_steps_text, "inject/switches/hotwarp_first_steps.py");
+HOTWARP_EMBED_TEXT(hotwarp_triton_text, "inject/switches/hotwarp_triton.py");
 
 namespace hotwarp::experiment {
 namespace {
@@ -38,6 +39,7 @@ Hook::Hook(const std::string& parent) : folder_(contains(parent, ":") ? "/tmp" :
   write_file_atomically(code_folder() + "/sitecustomize.py", hotwarp_hook_text);
   write_file_atomically(code_folder() + "/hotwarp_switches.py", hotwarp_switches_text);
   write_file_atomically(code_folder() + "/hotwarp_first_steps.py", hotwarp_first_steps_text);
+  write_file_atomically(triton_script(), hotwarp_triton_text);
   write_file_atomically(folder() + "/switches", "");
 }
 
@@ -80,6 +82,11 @@ SwitchNotes Hook::switch_notes() const {
 void Hook::observe(ProcessSpec& spec) const {
   add_to(spec);
   spec.environment["HOTWARP_FIRST_STEPS"] = "observe";
+}
+
+void Hook::note_triton(const std::string& notes, ProcessSpec& spec) const {
+  add_to(spec);
+  spec.environment["HOTWARP_TRITON"] = notes;
 }
 
 void Hook::rehearse(double nudge, ProcessSpec& spec) const {

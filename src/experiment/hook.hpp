@@ -1,4 +1,4 @@
-// hotwarp's side of inject/switches, which every Python that the program starts runs once it imports PyTorch.
+// hotwarp's side of inject/switches, which every Python that the program starts runs once it imports PyTorch or Triton.
 #pragma once
 
 #include <map>
@@ -34,6 +34,10 @@ class Hook {
   void rehearse(double nudge, ProcessSpec& spec) const;
   // Nothing if the program made no model.
   std::optional<FirstSteps> first_steps() const;
+
+  // Has Triton note there how it compiles each kernel. The script compiles one again, from such a note.
+  void note_triton(const std::string& notes, ProcessSpec& spec) const;
+  std::string triton_script() const { return code_folder() + "/hotwarp_triton.py"; }
 
  private:
   std::string code_folder() const {

@@ -13,6 +13,7 @@ struct Sass {
 
   std::uint64_t low = 0, high = 0;
 
+  bool operator==(const Sass&) const = default;
   // "LDG", with only those modifiers that tell another kind of work: "MUFU.RSQ". Empty if it is not known.
   std::string_view opcode() const;
   // Of a branch: from the next instruction to its target. `architecture` is 90 for sm_90.

@@ -51,25 +51,31 @@ bool NcuCommand::has_option(std::string_view option) const {
 
 bool NcuCommand::numbers_within_range() const { return range_.empty() || has_option("--nvtx-push-pop-scope"); }
 
-Words NcuCommand::words(const Provenance& how, const Words& kernels, const std::set<std::uint64_t>& launch_numbers,
-                        std::size_t launches, const std::string& report, bool to_end) const {
-  Words words{ncu_, "--target-processes", "all", "--replay-mode", "kernel", "--import-source", "on", "--nvtx"};
+Words NcuCommand::for_all_launches(const Provenance& how, const std::string& report) const {
+  Words words{ncu_, "--target-processes", "all", "--replay-mode", "kernel", "--import-source", "on"};
   add(words, {"--clock-control", how.clock_control, "--cache-control", how.cache_control});
   if (has_option("--config-file ")) add(words, {"--config-file", "off"});
+  add_counters(words, how);
+  add(words, {"--export", report, "--force-overwrite"});
+  return words;
+}
+
+Words NcuCommand::words(const Provenance& how, const Words& kernels, const std::set<std::uint64_t>& launch_numbers,
+                        std::size_t launches, const std::string& report, bool to_end) const {
+  Words words = for_all_launches(how, report);
+  add(words, {"--nvtx"});
   if (from_profiler_start_) add(words, {"--profile-from-start", "off"});
   if (!range_.empty() && numbers_within_range()) {
     const std::string filter = strf("regex:.*@^{}$", range_expression(range_));  // In any domain.
     add(words, {"--nvtx-include", filter + "/", "--nvtx-include", filter});      // Pushed ranges, and started ones.
     add(words, {"--nvtx-push-pop-scope", "process"});
   }
-  add_counters(words, how);
   Words names, numbers;
   for (const std::string& kernel : kernels) names.push_back(ncu_literal(kernel));
   for (const std::uint64_t number : launch_numbers) numbers.push_back(std::to_string(number));
   add(words, {"--kernel-name-base", "mangled"});
   add(words, {"--kernel-id", strf("::regex:^({})$:^({})$", join(names, "|"), join(numbers, "|"))});
-  add(words, {"--launch-count", std::to_string(launches), "--kill", to_end ? "no" : "yes", "--export", report,
-              "--force-overwrite"});
+  add(words, {"--launch-count", std::to_string(launches), "--kill", to_end ? "no" : "yes",});
   return words;
 }
 

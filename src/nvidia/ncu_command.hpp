@@ -20,6 +20,7 @@ class NcuCommand {
   // of the range, and numbers the launches of the whole run.
   bool numbers_within_range() const;
 
+  std::vector<std::string> for_all_launches(const Provenance& how, const std::string& report) const;
   // Profiles each pair of these mangled kernels and launch numbers, at most `launches` in all, as `how` says. ncu
   // numbers a kernel's launches from 1, within the range if it can, and from cudaProfilerStart. It ends the program
   // after the last.

@@ -7,6 +7,7 @@
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "diagnose/calibration.hpp"
+#include "inject/replay/protocol.hpp"
 
 namespace hotwarp::pipeline {
 namespace {
@@ -14,7 +15,8 @@ namespace {
 std::string executable_of(const Environment& environment) {
   if (environment.program.empty()) return "";
   const std::string& path = environment.program.front();
-  return path.substr(path.find_last_of("/\\") + 1);
+  const std::string name = path.substr(path.find_last_of("/\\") + 1);
+  return name == recording::kPlayerName ? "" : name;  // It stands in for any program.
 }
 
 std::string capability_of(const Environment& environment) {

@@ -13,6 +13,7 @@
 #include "import/readers.hpp"
 #include "store/manifest.hpp"
 #include "store/own_files.hpp"
+#include "store/trials_file.hpp"
 
 namespace hotwarp::pipeline {
 namespace {
@@ -28,7 +29,9 @@ RunFiles list_manifest(const fs::path& folder, store::Manifest manifest) {
   }
   RunFiles listing;
   for (const store::ManifestFile& file : manifest.files) {
-    if (file.role == store::ManifestFile::Role::kTrials || file.role == store::ManifestFile::Role::kOutputs) continue;
+    using enum store::ManifestFile::Role;
+    if (file.role == kReplay) listing.tried = store::read_replay_file(folder / file.path).kernels;
+    if (file.role == kTrials || file.role == kOutputs || file.role == kReplay) continue;
     // Repeats are separate runs, and the files of two runs must not be summed.
     if (!file.repeat || file.repeat == *repeats.begin()) listing.paths.push_back(folder / file.path);
   }
@@ -113,6 +116,7 @@ RunFiles list_run(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     RunFiles listing = std::filesystem::is_directory(path, ignored) ? list_folder(path) : RunFiles{{path}, {}};
     run.facts.absorb(std::move(listing.facts));
+    run.tried.insert(run.tried.end(), listing.tried.begin(), listing.tried.end());
     for (const std::string& file : listing.paths) {
       const auto identity = std::filesystem::canonical(file, ignored);
       if (identity.empty() || seen.insert(identity).second) run.paths.push_back(file);

@@ -6,6 +6,7 @@
 
 #include "import/options.hpp"
 #include "model/profile.hpp"
+#include "result/replay.hpp"
 
 namespace hotwarp::pipeline {
 
@@ -13,6 +14,7 @@ namespace hotwarp::pipeline {
 struct RunFiles {
   std::vector<std::string> paths;
   Profile facts;
+  std::vector<ReplayedKernel> tried = {};  // Each variant is named after the fix that it makes.
 };
 RunFiles list_run(const std::vector<std::string>& paths);
 

@@ -39,6 +39,7 @@ TraceReducer::TraceReducer(const std::vector<std::string>& paths, import::Import
   for (const std::string& path : run.paths) files_.push_back({path, import::file_kind(path)});
 
   read_ahead();
+  counters_.add_trials(run.tried);
 }
 
 TraceReducer::TraceReducer(Profile profile, AnalyzeOptions options) : options_(std::move(options)) {

@@ -26,6 +26,7 @@ void add_trials(const std::vector<std::string>& paths, Analysis& analysis) {
       finding.trial = *tried;
       continue;
     }
+    if (finding.trial) continue;
     finding.try_command = strf("hotwarp try{} --fix {}{} -- {}", answer->needs_build() ? " --build 'make -B'" : "",
                                answer->name, range_flag(analysis), program_of(analysis));
   }

@@ -56,6 +56,7 @@ struct Advice {
   std::string action = {}, why = {}, risks = {};
   std::string expect = {};  // What a new capture shows if the change worked.
   std::optional<SourceLocation> source = {};
+  std::optional<Trial> trial = {};  // What the change did, in the program or on a replay of its kernel.
 };
 
 // How much work a change to a kernel is.
@@ -85,7 +86,6 @@ struct Finding : Advice {
   std::string sketch = {};            // A few lines of code that show the change.
   std::string ceiling = {};           // How fast the kernel could be, and the larger change that comes nearer to it.
   std::string try_command = {};       // The command that would measure the saving with no edit.
-  std::optional<Trial> trial = {};    // What that measured.
 
   // Names the same finding in another run, though lines have moved.
   std::string key() const;

@@ -23,6 +23,7 @@ struct ManifestFile {
     kBenchmark,
     kTrials,
     kOutputs,
+    kReplay,
     kLog,
     kReport
   };

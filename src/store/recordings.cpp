@@ -19,7 +19,7 @@ void visit_fields(Is<RecordedLaunch> auto& it, auto field) {
 
 void visit_fields(Is<RecordedKernel> auto& it, auto field) {
   field("name", it.name)("symbol", it.symbol)("launches", it.launches)("why_not", it.why_not)("unit", it.unit);
-  field("sources", it.sources)("exact_flags", it.exact_flags);
+  field("sources", it.sources)("triton_note", it.triton_note)("exact_flags", it.exact_flags);
 }
 
 void visit_fields(Is<Recording> auto& it, auto field) {
@@ -45,6 +45,14 @@ std::uint64_t bytes_on_disk(const std::string& folder) {
 }  // namespace
 
 std::string Recording::folder() const { return strf("{}/{}", recordings_folder(), id); }
+
+std::vector<std::string> Recording::launch_folders() const {
+  std::vector<std::string> folders;
+  for (const RecordedKernel& kernel : kernels) {
+    for (const RecordedLaunch& launch : kernel.launches) folders.push_back(folder_of(launch));
+  }
+  return folders;
+}
 
 std::string recordings_folder() {
   const std::string chosen = environment_variable("HOTWARP_RECORDINGS").value_or("");

@@ -20,8 +20,9 @@ struct RecordedKernel {
   std::string name, symbol;
   std::vector<RecordedLaunch> launches = {};
   std::string why_not = {};  // If there are none.
-  std::string unit = {};     // The file that nvcc was given, if that is known.
+  std::string unit = {};     // The file that the compiler was given, if that is known.
   std::vector<std::string> sources = {};
+  std::string triton_note = {};  // A file of the recording, which says how Triton compiled the unit.
   // Once a replay has found them: the flags with which the unit gives the recorded code.
   std::optional<std::vector<std::string>> exact_flags = {};
 };
@@ -33,6 +34,8 @@ struct Recording {
   std::vector<RecordedKernel> kernels = {};
 
   std::string folder() const;
+  std::string folder_of(const RecordedLaunch& launch) const { return folder() + "/" + launch.folder; }
+  std::vector<std::string> launch_folders() const;
   std::string copy_of(const std::string& source) const { return folder() + "/sources" + source; }
 };
 

@@ -69,28 +69,57 @@ std::string to_trials_file(const Trials& trials) {
   return json.finish();
 }
 
+void visit_fields(Is<KernelDiagnosis::Fault> auto& it, auto field) {
+  field.as("cause", it.cause, NullIfEmpty<std::string>())("title", it.title)("summary", it.summary);
+  field("action", it.action)("saving_pct", it.saving_pct);
+  field.as("file", it.file, NullIfEmpty<std::string>()).as("line", it.line, NullIfEmpty<std::uint32_t>());
+}
+
+void visit_fields(Is<KernelDiagnosis> auto& it, auto field) {
+  field.as("variant", it.variant, PublicTextOrNull()).as("bound", it.bound, NullIfEmpty<std::string>());
+  field.as("bound_reason", it.bound_reason, NullIfEmpty<std::string>())("findings", it.findings);
+  field.as("set_aside", it.set_aside, NullIfEmpty<std::string>())("memory_errors", it.memory_errors);
+}
+
 void visit_fields(Is<ReplayedKernel> auto& it, auto field) {
   field("name", it.name)("is_faithful", it.is_faithful).as("reason", it.reason, PublicTextOrNull());
   field("launches", it.launches)("program_ns", it.program_ns)("baseline_ns", it.baseline_ns)("variants", it.variants);
+  field("diagnosis", it.diagnosis);
 }
+
+void visit_fields(Is<Replay> auto& it, auto field) {
+  field("gpu", it.gpu)("is_per_step", it.is_per_step)("step_ns", it.step_ns);
+  field("predicted_step_ns", it.predicted_step_ns)("kernels", it.kernels).notices(it.notices);
+}
+
+constexpr std::string_view kReplaySchema = "hotwarp.replay/1";
 
 std::string to_replay_json(const Replay& replay) {
   JsonWriter json;
   json.value([&] {
-    const FieldWriter field{json.field("schema", "hotwarp.replay/1").field("hotwarp", HOTWARP_VERSION), true};
-    field("gpu", replay.gpu)("is_per_step", replay.is_per_step)("step_ns", replay.step_ns);
-    field("predicted_step_ns", replay.predicted_step_ns)("kernels", replay.kernels).notices(replay.notices);
+    visit_fields(replay, FieldWriter{json.field("schema", kReplaySchema).field("hotwarp", HOTWARP_VERSION), true});
   });
   return json.finish();
 }
 
-Trials read_trials_file(const std::string& path) {
-  constexpr const char* kRestore = "Restore it, or name the folder's other files one by one.";
-  auto trials = read_versioned<Trials>(path, kTrialsSchema, "a file of trials", kRestore);
-  for (const Trial& trial : trials.trials) {
+constexpr const char* kRestore = "Restore it, or name the folder's other files one by one.";
+
+static void check_times(const std::vector<Trial>& trials, const std::string& path) {
+  for (const Trial& trial : trials) {
     if (trial.outcome == Trial::Outcome::kFaster && !(trial.change_pct && trial.time_ns))
       throw Error(strf("{} is damaged: a faster trial has no time", path), kRestore);
   }
+}
+
+Replay read_replay_file(const std::string& path) {
+  auto replay = read_versioned<Replay>(path, kReplaySchema, "a replay", kRestore);
+  for (const ReplayedKernel& kernel : replay.kernels) check_times(kernel.variants, path);
+  return replay;
+}
+
+Trials read_trials_file(const std::string& path) {
+  auto trials = read_versioned<Trials>(path, kTrialsSchema, "a file of trials", kRestore);
+  check_times(trials.trials, path);
   return trials;
 }
 

@@ -13,7 +13,8 @@ std::string to_trials_file(const Trials& trials);
 // Throws Error if it is damaged or too new.
 Trials read_trials_file(const std::string& path);
 
-// hotwarp.replay/1, whose variants are trials. It is only printed.
+// hotwarp.replay/1, whose variants are trials.
 std::string to_replay_json(const Replay& replay);
+Replay read_replay_file(const std::string& path);
 
 }  // namespace hotwarp::store

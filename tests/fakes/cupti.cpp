@@ -182,9 +182,9 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) {
   return change([&] { state.enabled.insert(kind), describe_machine(); });
 }
-CUptiResult cuptiEnableCallback(std::uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
+CUptiResult cuptiEnableCallback(std::uint32_t is_on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
-  return change([&] { state.callbacks.emplace(domain, id); });
+  return change([&] { is_on != 0 ? void(state.callbacks.emplace(domain, id)) : void(state.callbacks.erase({domain, id})); });
 }
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
   return change([] { state.callbacks.clear(), state.callback = nullptr; });
@@ -269,10 +269,10 @@ int fake_is_attached() {
   return state.callbacks.empty() ? fake_is_tracing() : 1;
 }
 
-void fake_load_module(const char* cubin, std::size_t bytes) {
+void fake_show_module(int callback, const char* cubin, std::size_t bytes) {
   CUpti_ModuleResourceData module{0, bytes, cubin};
   const CUpti_ResourceData resource{.resourceDescriptor = &module};
-  tell(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &resource);
+  tell(CUPTI_CB_DOMAIN_RESOURCE, callback, &resource);
 }
 
 // A duration of 0 stands for a kernel that never ends.

@@ -19,6 +19,14 @@ def output(flag: str) -> str:
     return words[words.index(flag) + 1].replace("%%", "%")
 
 
+def run_player() -> None:
+    """Of all that a tool may be given to run, only this is run."""
+    for at in (at for at, word in enumerate(words) if word.endswith("/hotwarp_player")):
+        import subprocess
+
+        subprocess.run(words[at:], check=True)
+
+
 def ncu() -> None:
     if mood == "forbidden":
         sys.exit("==ERROR== ERR_NVGPUCTRPERM - no permission for the counters of device 0")
@@ -26,7 +34,8 @@ def ncu() -> None:
         sys.exit("==ERROR== Failed to find metric dram__bytes_read.sum")
     if mood == "broken":
         sys.exit("==ERROR== LaunchFailed")
-    shutil.copy(DATA / "heat-slow.ncu-repz", output("--export") + ".ncu-rep")
+    run_player()
+    shutil.copy(DATA / os.environ.get("FAKE_REPORT", "heat-slow.ncu-repz"), output("--export") + ".ncu-rep")
     if mood == "slow":
         time.sleep(100)
 
@@ -56,6 +65,7 @@ def nvidia_smi() -> None:
 
 
 def compute_sanitizer() -> None:
+    run_player()
     shutil.copy(DATA / f"sanitizer-{mood or 'clean'}.log", output("--log-file"))
 
 

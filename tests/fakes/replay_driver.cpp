@@ -16,7 +16,7 @@
 
 extern "C" void fake_launch_with(const char* name, int grid, int block, int duration_ns, const void* parameters,
                                  void (*act)());
-extern "C" void fake_load_module(const char* cubin, std::size_t bytes);
+extern "C" void fake_show_module(int callback, const char* cubin, std::size_t bytes);
 extern "C" void fake_synchronize();
 
 struct CUmod_st {  // NOLINT(readability-identifier-naming)
@@ -47,6 +47,7 @@ CUresult copy(CUdeviceptr to, CUdeviceptr from, std::size_t bytes) {
 
 void run_kernel() {
   const CUmod_st& module = *launch.f->module;
+  fake_show_module(CUPTI_CBID_RESOURCE_MODULE_PROFILED, module.cubin.data(), module.cubin.size());
   float *x = *static_cast<float**>(launch.kernelParams[0]), *y = *static_cast<float**>(launch.kernelParams[1]);
   const int count =
       std::min<int>(*static_cast<int*>(launch.kernelParams[2]), static_cast<int>(launch.gridDimX * launch.blockDimX));
@@ -94,7 +95,8 @@ CUresult cuMemAlloc(CUdeviceptr* address, std::size_t bytes) {
       mmap(at(*address), bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
   return given == MAP_FAILED ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
 }
-CUresult cuMemAllocHost(void** address, std::size_t bytes) { return *address = new char[bytes], CUDA_SUCCESS; }
+CUresult cuMemFree(CUdeviceptr) { return CUDA_SUCCESS; }
+CUresult cuMemHostAlloc(void** address, std::size_t bytes, unsigned) { return *address = new char[bytes], CUDA_SUCCESS; }
 CUresult cuMemAddressReserve(CUdeviceptr* given, std::size_t bytes, std::size_t, CUdeviceptr wanted,
                              unsigned long long) {
   const char* refusal = std::getenv("FAKE_REFUSES_ONCE");
@@ -108,6 +110,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle*, std::size_t, const CUmemAllo
 CUresult cuMemMap(CUdeviceptr, std::size_t, std::size_t, CUmemGenericAllocationHandle, unsigned long long) {
   return CUDA_SUCCESS;
 }
+CUresult cuMemRelease(CUmemGenericAllocationHandle) { return CUDA_SUCCESS; }
+CUresult cuMemUnmap(CUdeviceptr address, std::size_t bytes) { return mprotect(at(address), bytes, PROT_NONE), CUDA_SUCCESS; }
 CUresult cuMemSetAccess(CUdeviceptr address, std::size_t bytes, const CUmemAccessDesc*, std::size_t) {
   return mprotect(at(address), bytes, PROT_READ | PROT_WRITE), CUDA_SUCCESS;
 }
@@ -142,7 +146,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   CUmod_st& made = *(*module = new CUmod_st{{static_cast<const char*>(image), bytes}});
   std::istringstream(made.cubin.c_str() + made.cubin.find("FAKE ") + 5) >> made.factor >> made.ns >> made.extra >>
       made.act;
-  return fake_load_module(made.cubin.data(), bytes), CUDA_SUCCESS;
+  return fake_show_module(CUPTI_CBID_RESOURCE_MODULE_LOADED, made.cubin.data(), bytes), CUDA_SUCCESS;
 }
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   *function = new CUfunc_st{module, name};

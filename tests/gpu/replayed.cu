@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdio>
+#include <filesystem>
 #include <future>
 #include <string>
 #include <thread>
@@ -113,8 +114,12 @@ int main(int /*count*/, char** words) {
   const std::string mode = words[1];
   cudaStream_t stream = cudaStreamPerThread;
   if (mode == "pool") cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
-  float* out = allocate<float>(mode, kBytes, stream);
-  float* in = mode == "virtual" ? allocate_virtual() : allocate<float>(mode, kBytes, stream);
+  // Both arrays of "large" lie within one allocation that is too large to record.
+  constexpr std::size_t kGiB = std::size_t{1} << 30U;
+  float* out = mode == "large" ? allocate<float>(mode, 6 * kGiB, stream) + kGiB : allocate<float>(mode, kBytes, stream);
+  float* in = mode == "virtual" ? allocate_virtual()
+              : mode == "large" ? out - kGiB / 2
+                                : allocate<float>(mode, kBytes, stream);
   std::vector<float> values(kCount);
   for (int i = 0; i < kCount; ++i) values[i] = 1 + 0.37F * static_cast<float>(i % 1000);
   cudaMemcpy(in, values.data(), kBytes, cudaMemcpyHostToDevice);
@@ -132,9 +137,17 @@ int main(int /*count*/, char** words) {
   const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(mode == "long" ? 3 : 0);
   const cudaGraphExec_t graph = mode == "graph" ? graph_of(in, out, stream) : nullptr;
   auto beside = std::async(std::launch::async, capture_and_free_until, end);
-  for (int step = 0; step < (mode == "once" ? 1 : 50) || std::chrono::steady_clock::now() < end; ++step) {
+  const auto goes_on = [&] {
+    return mode == "server" ? !std::filesystem::exists("stop") : std::chrono::steady_clock::now() < end;
+  };
+  for (int step = 0; step < (mode == "once" ? 1 : 50) || goes_on(); ++step) {
     if (mode == "cooperative") {
       cudaLaunchCooperativeKernel(smooth, 256, kBlock, arguments, 0, stream);
+    } else if (mode == "cluster") {
+      cudaLaunchAttribute pairs{cudaLaunchAttributeClusterDimension};
+      pairs.val.clusterDim = {2, 1, 1};
+      const cudaLaunchConfig_t config{kCount / kBlock, kBlock, 0, stream, &pairs, 1};
+      cudaLaunchKernelEx(&config, smooth, out, count);
     } else if (mode == "graph") {
       cudaGraphLaunch(graph, stream);
     } else {

@@ -46,6 +46,11 @@ def warned(analysis, text):
     return any(text in warning for warning in analysis["warnings"])
 
 
+def is_replayed(folder):
+    commands = json.loads((folder / "out/hotwarp.json").read_text())["environment"]["capture_commands"]
+    return all("hotwarp_player" in command for command in commands if "--clock-control" in command)
+
+
 def every_pass(mode, launches, folder, *flags, launcher=()):
     analysis = hotwarp(folder, "profile", *flags, "--", PROGRAM, mode, launcher=launcher)
     (kernel,) = analysis["kernels"]
@@ -53,14 +58,18 @@ def every_pass(mode, launches, folder, *flags, launcher=()):
     assert kernel["launches"] == launches
     assert analysis["wall"]["plain_ns"] or analysis["wall"]["traced_ns"] > 2e9, analysis["warnings"]
     assert kernel["profiled_launches"], analysis["warnings"]
-    if mode != "graph":
-        assert kernel["accesses"] and kernel["accesses"]["arrays"][0]["written_bytes"] == 2**24, analysis["warnings"]
+    assert kernel["accesses"] and kernel["accesses"]["arrays"][0]["written_bytes"] == 2**24, analysis["warnings"]
+    assert is_replayed(folder) == ("--no-recording" not in flags)
     assert analysis["findings"][0]["cause"] == "uncoalesced"
     return analysis
 
 
 def stream(mode, launches, folder):
     every_pass(mode, launches, folder)
+
+
+def unrecorded(folder):
+    every_pass("created", 200, folder, "--no-recording")
 
 
 def tensor_cores(folder):
@@ -170,9 +179,20 @@ def try_build(folder):
     return f"fast_math {trial['change_pct']:.0f}%"
 
 
-def replay(mode, folder, *flags):
-    source = Path(shutil.copy(HERE / "replayed.cu", folder))
+def build_replayed(folder, old="", new=""):
+    (source := folder / "replayed.cu").write_text((HERE / "replayed.cu").read_text().replace(old, new))
     run(folder, "nvcc", "-O3", "-lineinfo", "-arch=native", source, "-o", "program", "-lcuda")
+    return source
+
+
+def replayed_kernel(folder, *flags):
+    (kernel,) = json.loads(run(folder, HOTWARP, "replay", "out", "--format", "json", *flags))["kernels"]
+    assert kernel["is_faithful"], kernel["reason"]
+    return kernel
+
+
+def replay(mode, folder, *flags):
+    source = build_replayed(folder)
     printed = run(folder, "./program", mode)
     analysis = hotwarp(folder, "profile", "--no-accesses", "--ncu-path", "true", *flags, "--", "./program", mode)
     assert flags or (folder / "out/timeline.log").read_text() == printed
@@ -181,14 +201,61 @@ def replay(mode, folder, *flags):
     rows = {}
     for name, old, new in ("right", "kStride = 32", "kStride = 1"), ("wrong", "at >= count", "at >= count - 1"):
         source.write_text((HERE / "replayed.cu").read_text().replace(old, new))
-        result = json.loads(run(folder, HOTWARP, "replay", "out", "--format", "json"))
-        (kernel,) = result["kernels"]
-        assert kernel["is_faithful"], kernel["reason"]
+        kernel = replayed_kernel(folder)
         (rows[name],) = kernel["variants"]
     assert (rows["right"]["outcome"], rows["right"]["results"]) == ("faster", "agree"), rows["right"]
     assert rows["wrong"]["outcome"] == "different_results", rows["wrong"]
     assert "`out` is 0, not 59.55" in rows["wrong"]["results_text"], rows["wrong"]
     return f"{kernel['baseline_ns'] / kernel['program_ns']:.3f} of its time; {rows['right']['results_text']}"
+
+
+def replay_launcher(folder):
+    build_replayed(folder)
+    hotwarp(folder, "profile", "--no-accesses", "--ncu-path", "true", "--", "./program", "plain")
+    kernel = replayed_kernel(folder, "--with", shutil.copy(HERE / "launcher.cu", folder), "--set", "STRAY=0,1")
+    right, stray = kernel["variants"]
+    assert (right["outcome"], right["results"]) == ("faster", "agree"), right
+    assert "leaves work on a stream" in stray["reason"], stray
+    return f"{right['change_pct']:.0f}%"
+
+
+def replay_advice(folder):
+    source = build_replayed(folder, "kBlock = 256, kStride = 32", "kBlock = 32, kStride = 1")
+    finding = hotwarp(folder, "profile", "--steps", "20", "--sanitize", "--", "./program", "server")["findings"][0]
+    assert (finding["basis"], finding["trial"]["name"]) == ("measured", "block_size"), finding
+    assert "ERROR SUMMARY: 0" in (folder / "out/sanitizer.txt").read_text()
+    source.write_text(source.read_text().replace("kStride = 1", "kStride = 32"))
+    diagnosis = replayed_kernel(folder, "--block", "256", "--diagnose")["diagnosis"]
+    assert (diagnosis["findings"][0]["cause"], diagnosis["memory_errors"]) == ("uncoalesced", []), diagnosis
+    return f"blocks of 256 {finding['trial']['change_pct']:.0f}%"
+
+
+def replay_attached(folder):
+    build_replayed(folder)
+    environment = os.environ | {"HOTWARP_JOBS": str(folder / "jobs")}
+    words = HOTWARP, "launch", "--", "./program", "server"
+    with subprocess.Popen(words, cwd=folder, env=environment, stdout=-1, stderr=-3, text=True) as server:
+        try:
+            time.sleep(2)
+            for flag in "--record", "--counters":
+                analysis = hotwarp(folder, "attach", "--overwrite", "--duration", "1", flag, env=environment)
+                assert replayed_kernel(folder)["launches"] == 2
+        finally:
+            (folder / "stop").touch()
+        assert (server.wait(), server.stdout.read()) == (0, "59.555\n")
+    assert analysis["findings"][0]["cause"] == "uncoalesced", analysis["warnings"]
+
+
+def replay_triton(folder):
+    source = Path(shutil.copy(HERE / "softmax.py", folder))
+    analysis = hotwarp(folder, "profile", "--steps", "20", "--", sys.executable, source)
+    assert analysis["kernels"][0]["profiled_launches"] and is_replayed(folder), analysis["warnings"]
+    same, more = replayed_kernel(folder, "--set", "num_warps=1,16")["variants"]
+    assert (same["outcome"], more["outcome"], more["results"]) == ("no_effect", "faster", "agree"), (same, more)
+    source.write_text(source.read_text().replace('-float("inf")', "0"))
+    assert replayed_kernel(folder)["variants"][0]["outcome"] == "different_results"
+    assert (folder / "runs").read_text() == "ran\n"
+    return f"16 warps {more['change_pct']:.0f}%"
 
 
 def timers(folder):
@@ -198,6 +265,7 @@ def timers(folder):
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1", "--nproc-per-node=2"]
 REPLAYED = ["plain", "once", "long", "pool", "virtual", "pinned", "atomics", "cooperative", "texture", "image", "graph"]
+REPLAYED += ["cluster", "large"]
 CASES = {
     "attach": partial(attach, "server"),
     "attach_graph": partial(attach, "graph-server"),
@@ -206,17 +274,18 @@ CASES = {
         for mode in ("legacy", "created", "non-blocking", "per-thread", "graph", "forks")
     },
     "threads": partial(stream, "threads", 400),
-    **{case.__name__: case for case in (tensor_cores, sanitizer, in_a_container, in_a_user_namespace, in_place)},
+    **{case.__name__: case for case in (unrecorded, tensor_cores, sanitizer, in_a_container, in_a_user_namespace, in_place)},
     "over_budget": over_budget,
     **{f"replay_{mode}": partial(replay, mode) for mode in REPLAYED},
     "replay_steps": lambda folder: replay("long", folder, "--steps", "20"),
+    **{case.__name__: case for case in (replay_launcher, replay_advice, replay_attached, replay_triton)},
     "torchrun": partial(launcher, [*TORCHRUN, TRAINING[1], "ranks"]),
     "idle_parent": partial(launcher, [*TRAINING, "parent"]),
     **{case.__name__: case for case in (graph_pause, loader_workers, own_profiler, try_switch, try_build, timers)},
 }
 # These mostly import PyTorch or compile, and need the GPU neither for counters nor for fine timing.
 SIDE_BY_SIDE = {"torchrun", "idle_parent", "graph_pause", "loader_workers", "own_profiler"}
-SIDE_BY_SIDE |= {f"replay_{mode}" for mode in REPLAYED[3:]}
+SIDE_BY_SIDE |= {f"replay_{mode}" for mode in [*REPLAYED[3:], "launcher"]}
 
 
 def left_running(folder):

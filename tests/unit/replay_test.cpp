@@ -4,7 +4,7 @@
 
 #include "base/files.hpp"
 #include "compare/results/buffers.hpp"
-#include "experiment/replay/arguments.hpp"
+#include "experiment/player/arguments.hpp"
 
 namespace hotwarp::experiment {
 namespace {
@@ -85,14 +85,14 @@ recording::Launch launch_of_two_arrays() {
 TEST(Arguments, NameAndTypeThePartsOfOneAllocation) {
   const recording::Launch launch = launch_of_two_arrays();
   const std::vector<Buffer> buffers = find_buffers(
-      launch, "__global__ __launch_bounds__(64) void axpy(const float2* x, // a, b\n double y[], long n) {");
+      launch, {"__global__ __launch_bounds__(64) void axpy(const float2* x, // a, b\n double y[], long n) {"});
   ASSERT_EQ(buffers.size(), 4);
   EXPECT_EQ(std::tie(buffers[1].name, buffers[1].bytes, buffers[1].type, buffers[1].is_read_only),
             std::tuple("`x`", 0x300, Buffer::Type::kFloat, true));
   EXPECT_EQ(std::tie(buffers[2].name, buffers[2].bytes, buffers[2].type),
             std::tuple("`y`", 0xC00, Buffer::Type::kDouble));
   EXPECT_EQ(buffers[3].name, "`count`");
-  EXPECT_EQ(find_buffers(launch, "")[2].name, "argument 2");
+  EXPECT_EQ(find_buffers(launch, {})[2].name, "argument 2");
   EXPECT_EQ(place_of_stray(0x7000'0000'1004, launch, buffers), "past the end of `y`");
 }
 
@@ -104,7 +104,7 @@ TEST(RecordedLaunch, ReadsBackWholeOrNotAtAll) {
   for (std::size_t size = 0; size < bytes.size(); ++size) {
     std::string spoilt = bytes;
     spoilt[size] = '\x7F';
-    if (recording::Launch other; from_bytes(spoilt, other)) find_buffers(other, "");
+    if (recording::Launch other; from_bytes(spoilt, other)) find_buffers(other, {});
     EXPECT_FALSE(from_bytes(bytes.substr(0, size), launch)) << size;
   }
 }

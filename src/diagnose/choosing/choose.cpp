@@ -119,6 +119,11 @@ class Chooser {
     const std::string gain =
         priced.share > 0 ? "would save only " + format_percent(100 * priced.share) : "would not shorten the run";
     if (!priced.opportunity->is_priced) return {finding.kernel, std::nullopt, "even removing it " + gain};
+    if (finding.trial && finding.trial->outcome != Trial::Outcome::kFaster) {
+      const bool differs = finding.trial->outcome == Trial::Outcome::kDifferentResults;
+      return {finding.kernel, finding.cause,
+              strf("{}, but {} {}", finding.title, finding.trial->title, differs ? "changed its results" : "gave no gain")};
+    }
     return {finding.kernel, finding.cause, strf("{}, but fixing that {}", finding.title, gain)};
   }
 

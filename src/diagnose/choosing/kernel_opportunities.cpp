@@ -67,7 +67,7 @@ Opportunity fixing(const KernelStats& kernel, const Flaw& flaw) {
   constexpr double kAlike = 1.5;
   const double mean_ns = ratio(kernel.time.total_ns, kernel.time.count),
                profiled_ns = kernel.profiled_mean_ns.value_or(mean_ns);
-  if (kernel.shapes.size() == 1 && std::max(mean_ns, profiled_ns) > kAlike * std::min(mean_ns, profiled_ns)) {
+  if (!flaw.trial && kernel.shapes.size() == 1 && std::max(mean_ns, profiled_ns) > kAlike * std::min(mean_ns, profiled_ns)) {
     opportunity.finding.basis = Basis::kHypothesis;
     opportunity.finding.summary +=
         strf("; but it takes {} under ncu and {} in the run", format_duration(profiled_ns), format_duration(mean_ns));
@@ -203,7 +203,8 @@ void find_in_kernels(const ProcessReport& report, const Environment& environment
       found.push_back(grid ? fixing(kernel, *grid) : unexplained(kernel, report, environment));
       continue;
     }
-    if (is_open && (!is_own || has_full_counters(kernel))) sound.push_back(needs_nothing(kernel));
+    const bool is_refuted = has_flaw && kernel.flaws.front().trial && kernel.flaws.front().saving.value == 0;
+    if (is_open && !is_refuted && (!is_own || has_full_counters(kernel))) sound.push_back(needs_nothing(kernel));
     if (has_flaw) found.push_back(fixing(kernel, next_step(kernel, hot_ns)));
   }
 }

@@ -19,7 +19,21 @@ CounterStudy for_another_shape(CounterStudy study) {
   return study;
 }
 
+void take_trial(const Trial& trial, Flaw& flaw) {
+  const auto saving = [&](std::optional<double> change_pct) { return std::max(0.0, -change_pct.value_or(0) / 100); };
+  const bool is_faster = trial.outcome == Trial::Outcome::kFaster;
+  flaw.trial = trial;
+  flaw.saving = is_faster ? Estimate{saving(trial.change_pct), saving(trial.high_pct), saving(trial.low_pct)} : Estimate();
+  if (is_faster) flaw.basis = Basis::kPredicted;
+}
+
 }  // namespace
+
+void CounterIndex::add_trials(const std::vector<ReplayedKernel>& tried) {
+  for (const ReplayedKernel& kernel : tried) {
+    for (const Trial& trial : kernel.variants) trials_[{kernel.name, trial.name}] = trial;
+  }
+}
 
 CounterIndex::CounterIndex(const std::vector<ProfiledLaunch>& launches, const std::vector<AccessedLaunch>& accesses,
                            const Environment& environment) {
@@ -108,6 +122,11 @@ void CounterIndex::attach(KernelStats& kernel) const {
                       static_cast<double>(std::max<Nanos>(shape.time.total_ns, 1))});
   }
   static_cast<CounterStudy&>(kernel) = combine_studies(shapes);
+  for (Flaw& flaw : kernel.flaws) {
+    if (const auto tried = trials_.find({kernel.name, flaw.fix.name}); tried != trials_.end())
+      take_trial(tried->second, flaw);
+  }
+  std::ranges::stable_sort(kernel.flaws, std::greater(), [](const Flaw& flaw) { return flaw.saving.value; });
   kernel.profiled_launches = 0;
   for (const Entry& entry : *entries) {
     kernel.profiled_launches += entry.study.profiled_launches;

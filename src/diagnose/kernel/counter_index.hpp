@@ -7,6 +7,7 @@
 
 #include "model/accesses.hpp"
 #include "result/analysis.hpp"
+#include "result/replay.hpp"
 
 namespace hotwarp::diagnose {
 
@@ -18,6 +19,9 @@ class CounterIndex {
 
   bool empty() const { return kernels_.empty(); }
   bool knows(const KernelStats& kernel) const { return find(kernel) != nullptr; }
+
+  // A flaw whose fix was tried on a replay then saves what was measured. Each variant is named after its fix.
+  void add_trials(const std::vector<ReplayedKernel>& tried);
 
   // Fills in the counter studies of the kernel and of its shapes. The times stay as they are.
   void attach(KernelStats& kernel) const;
@@ -36,6 +40,7 @@ class CounterIndex {
 
   std::map<std::string, Entries> kernels_;  // By name.
   std::map<std::string, std::vector<std::string>> names_by_key_;
+  std::map<std::pair<std::string, std::string>, Trial> trials_;  // By kernel and fix.
 };
 
 }  // namespace hotwarp::diagnose

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/embedded_text.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/format.hpp"
@@ -10,10 +11,13 @@
 #include "base/process.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "experiment/hook.hpp"
 #include "experiment/run/benchmark.hpp"
 #include "import/cubin/code.hpp"
 #include "import/cubin/elf.hpp"
 #include "nvidia/nvidia_tools.hpp"
+
+HOTWARP_EMBED_TEXT(hotwarp_shim_text, "inject/replay/launcher_shim.cu");
 
 namespace hotwarp::experiment {
 namespace {
@@ -57,6 +61,24 @@ std::optional<Flags> flags_in_database(const fs::path& path, const std::string& 
   return std::nullopt;
 }
 
+Compiled failure_of(const std::string& compiler, const ProcessResult& result) {
+  const auto first = Pattern(R"((?im)^.*\b(error|fatal)\b.*$)").search(result.output);
+  return {"", first ? elide(without_secrets(trim((*first)[0])), 300) : strf("{} {}", compiler, result.describe())};
+}
+
+Compiled run_nvcc(const Flags& kind, const Flags& flags, const std::string& file, const Workplace& place) {
+  const std::optional<std::string> nvcc = nvidia::find_nvcc();
+  if (!nvcc) throw Error("nvcc was not found", "Put it on PATH or set CUDA_HOME; or give --with a .cubin.");
+  Flags words{*nvcc, "-w", "-o", "code"};
+  for (const Flags& more : {kind, flags, {file}}) words.insert(words.end(), more.begin(), more.end());
+  for (const std::string& word : words) {
+    if (contains_any(word, {"$", "`"}) || (word.starts_with('/') && contains(word, "\"")))
+      return {"", strf("nvcc would hand {} to a shell", shell_word(word))};
+  }
+  const ProcessResult result = run_process({.command = words, .working_folder = place.folder, .timeout_s = place.longest_s});
+  return result.succeeded() ? Compiled{read_file(place.folder + "/code")} : failure_of("nvcc", result);
+}
+
 }  // namespace
 
 Flags device_flags(const Flags& words) {
@@ -94,23 +116,41 @@ Flags flags_in_cubin(std::string_view cubin) {
   return flags;
 }
 
-Compiled compile(const std::string& file, const Flags& flags, const std::string& work) {
-  constexpr double kLongestS = 1200;  // A file of heavy templates takes some minutes.
-  const std::optional<std::string> nvcc = nvidia::find_nvcc();
-  if (!nvcc) throw Error("nvcc was not found", "Put it on PATH or set CUDA_HOME; or give --with a .cubin.");
-  Flags words{*nvcc, "-cubin", "-w", "-o", "code.cubin"};
-  if (!file.ends_with(".ptx")) words.insert(words.end(), {"-x", "cu"});
-  words.insert(words.end(), flags.begin(), flags.end());
-  words.push_back(file);
-  for (const std::string& word : words) {
-    if (contains_any(word, {"$", "`"}) || (word.starts_with('/') && contains(word, "\"")))
-      return {"", strf("nvcc would hand {} to a shell", shell_word(word))};
-  }
-  const TemporaryFolder folder(work);
-  const ProcessResult result = run_process({.command = words, .working_folder = folder.path(), .timeout_s = kLongestS});
-  if (result.succeeded()) return {read_file(folder.path() + "/code.cubin")};
-  const auto first = Pattern(R"((?im)^.*\b(error|fatal)\b.*$)").search(result.output);
-  return {"", first ? elide(without_secrets(trim((*first)[0])), 300) : strf("nvcc {}", result.describe())};
+bool holds_launcher(const std::string& file) {
+  static const Pattern kDefinition(R"((?m)^[\w\s"]*\bvoid\s+hotwarp_launch\s*\()");
+  return kDefinition.found_in(valid_utf8(read_file(file)));
+}
+
+Compiled compile(const std::string& file, const Flags& flags, const Workplace& place) {
+  const TemporaryFolder folder(place.folder);
+  return run_nvcc(file.ends_with(".ptx") ? Flags{"-cubin"} : Flags{"-cubin", "-x", "cu"}, flags, file,
+                  {folder.path(), place.longest_s});
+}
+
+// What it launches on the default stream must go to one that can be captured. Of the file's host code, only what the
+// launcher calls is kept, since the rest may need the program's other files.
+Compiled compile_launcher(const std::string& file, const Flags& flags, const Workplace& place) {
+  const TemporaryFolder folder(place.folder);
+  write_file_atomically(folder.path() + "/shim.cu", hotwarp_shim_text);
+  write_file_atomically(folder.path() + "/exports", "{ global: hotwarp_shim_*; local: *; };");
+  Compiled compiled = run_nvcc({"-shared", "--default-stream", "per-thread", "-Xcompiler", "-fPIC,-ffunction-sections,-fdata-sections",
+                                "-Xlinker", "--version-script=exports,--gc-sections,-zlazy", "-include", file},
+                               flags, "shim.cu", {folder.path(), place.longest_s});
+  compiled.is_launcher = true;
+  return compiled;
+}
+
+Compiled compile_triton(const std::string& file, const std::string& note, const Flags& settings, const Workplace& place) {
+  static const Pattern kFacts(R"((?m)^hotwarp-triton: (\S+) (\d{1,9}) (\d{1,9})$)");
+  const Hook hook(place.folder);
+  const std::string python = JsonTree(read_file(note))["python"].text().value_or("python3"), code = hook.folder() + "/code";
+  Flags words{python, hook.triton_script(), note, file, code};
+  words.insert(words.end(), settings.begin(), settings.end());
+  const ProcessResult result = run_process({.command = words, .timeout_s = place.longest_s});
+  const auto facts = kFacts.search(result.output);
+  if (!result.succeeded() || !facts) return failure_of(python, result);
+  return {read_file(code), "", false, std::string((*facts)[1]), std::stoul(std::string((*facts)[2])),
+          std::stoul(std::string((*facts)[3]))};
 }
 
 }  // namespace hotwarp::experiment

@@ -12,8 +12,18 @@ namespace hotwarp::experiment {
 using Flags = std::vector<std::string>;
 
 struct Compiled {
-  std::string cubin;  // Empty if it failed.
+  std::string code;  // Empty if it failed.
   std::string error = {};
+  bool is_launcher = false;
+  // Only Triton gives these.
+  std::string symbol = {};
+  std::optional<std::uint32_t> threads = {}, shared_bytes = {};
+};
+
+// A compiler writes only within that folder.
+struct Workplace {
+  std::string folder;
+  double longest_s;
 };
 
 // Those that bear on the device's code, with absolute paths.
@@ -23,7 +33,13 @@ std::optional<Flags> flags_of_build(const std::string& unit, const std::string& 
 // The architecture and the options of ptxas, as the cubin names them.
 Flags flags_in_cubin(std::string_view cubin);
 
-// It writes only within `work`. Throws Error if there is no nvcc.
-Compiled compile(const std::string& file, const Flags& flags, const std::string& work);
+// Whether it defines the host function `hotwarp_launch`.
+bool holds_launcher(const std::string& file);
+
+// These throw Error if there is no nvcc.
+Compiled compile(const std::string& file, const Flags& flags, const Workplace& place);
+Compiled compile_launcher(const std::string& file, const Flags& flags, const Workplace& place);
+// With the program's own Python. Each setting is "NAME=VALUE".
+Compiled compile_triton(const std::string& file, const std::string& note, const Flags& settings, const Workplace& place);
 
 }  // namespace hotwarp::experiment

@@ -4,7 +4,7 @@
 
 #include "base/format.hpp"
 #include "compare/statistics.hpp"
-#include "experiment/replay/launch.hpp"
+#include "experiment/player/launch.hpp"
 #include "experiment/rounds.hpp"
 #include "experiment/try/record.hpp"
 
@@ -42,6 +42,8 @@ class Contest {
 
   void run_on(ReplayedLaunch& launch, double weight) {
     launch.prove();
+    if (!variants_.empty()) launch.prepare_checks();
+    launch.choose_cache();
     std::vector<std::size_t> slots{ReplayedLaunch::kOriginal};
     for (std::size_t side = 1; side <= variants_.size(); ++side) {
       slots.push_back(is_out(side) ? 0 : launch.add(variants_[side - 1]));
@@ -84,7 +86,7 @@ class Contest {
         one.outcome = TrialOutcome::kNoEffect;
         one.reason =
             strf("its machine code is as it was{}",
-                 variant.macros.empty() ? "" : "; a #define in the source overrides --set unless it is inside #ifndef");
+                 variant.macros.empty() || variant.threads ? "" : "; a #define in the source overrides --set unless it is inside #ifndef");
       }
     }
   }
@@ -115,10 +117,9 @@ class Contest {
 
 ReplayedKernel replay_kernel(const store::Recording& recording, store::RecordedKernel& kernel,
                              const std::vector<KernelVariant>& variants, std::optional<double> tolerance_pct,
-                             const std::string& work) {
+                             Player& player) {
   if (kernel.launches.empty()) return {kernel.name, false, "it was not recorded, since " + kernel.why_not};
-  std::string source;
-  for (const std::string& path : kernel.sources) source += recording::MappedFile(recording.copy_of(path)).bytes();
+  const KernelSource source = source_of(recording, kernel);
   double launches = 0, total_ns = 0;
   for (const store::RecordedLaunch& one : kernel.launches)
     launches += one.weight, total_ns += one.weight * one.program_ns;
@@ -126,7 +127,7 @@ ReplayedKernel replay_kernel(const store::Recording& recording, store::RecordedK
   try {
     Contest contest(variants, tolerance_pct, replayed);
     for (store::RecordedLaunch& one : kernel.launches) {
-      ReplayedLaunch launch(strf("{}/{}", recording.folder(), one.folder), work, one, source);
+      ReplayedLaunch launch(player, recording.folder_of(one), one, source);
       contest.run_on(launch, one.weight / launches);
     }
     contest.judge();

@@ -13,6 +13,7 @@
 #include "base/secrets.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
+#include "experiment/replay/diagnosis.hpp"
 #include "experiment/replay/kernel.hpp"
 #include "model/kernel_name.hpp"
 #include "pipeline/analyze.hpp"
@@ -43,6 +44,8 @@ std::vector<Plan> choose_kernels(store::Recording& recording, const ReplayOption
   if (plans.empty())
     throw Error(strf("no recorded kernel matches {}", shell_word(options.kernel)),
                 strf("They are {}. To record another, give `hotwarp profile` the same --kernel.", names));
+  if (plans.size() > 1 && std::ranges::any_of(options.files, holds_launcher))
+    throw Error("a launcher takes the place of one kernel", strf("Choose it with --kernel, from {}.", names_of(plans, false)));
   // A block or a grid suits one kernel, and the likeliest is the one that has been edited, or else the hottest.
   if (options.kernel.empty() && options.files.empty() && (!options.blocks.empty() || !options.grids.empty())) {
     const auto edited = std::ranges::find_if(plans, [&](const Plan& one) { return is_edited(*one.kernel, recording); });
@@ -75,7 +78,9 @@ void explain_lack_of_variants(const store::Recording& recording, const ReplayOpt
   if (!options.files.empty() && std::ranges::any_of(plans, is_recorded))
     throw Error(
         strf("{} has no kernel of a recorded one's name", join(options.files, " or ")),
-        "Keep the name, and instantiate a template; or give a file of one kernel, and choose its place with --kernel.");
+        options.files.front().ends_with(".py")
+            ? "A Triton file stands in only for a kernel that Triton compiled while `hotwarp profile` ran, without --no-results."
+            : "Keep the name, and instantiate a template; or give a file of one kernel, and choose its place with --kernel.");
   for (const Plan& plan : plans) {
     if (!is_recorded(plan) || !plan.kernel->unit.empty()) continue;
     notices.push_back(
@@ -157,6 +162,8 @@ Replay replay(const std::string& result, const ReplayOptions& options) {
   const TemporaryFolder work(recording.folder());
   Replay replay;
   std::vector<Plan> plans = choose_kernels(recording, options);
+  // It starts while the variants are compiled.
+  std::optional<Player> player(std::in_place, recording.launch_folders(), work.path());
   VariantMaker maker(recording, options, work.path());
   show_progress("Compiling");
   for (Plan& plan : plans) {
@@ -167,7 +174,13 @@ Replay replay(const std::string& result, const ReplayOptions& options) {
   leave_out_untouched(plans);
   for (const Plan& plan : plans) {
     show_progress(strf("Replaying {}", short_name(plan.kernel->name)));
-    replay.kernels.push_back(replay_kernel(recording, *plan.kernel, plan.variants, options.tolerance_pct, work.path()));
+    replay.kernels.push_back(replay_kernel(recording, *plan.kernel, plan.variants, options.tolerance_pct, *player));
+  }
+  player.reset();
+  if (const auto first = std::ranges::find_if(replay.kernels, &ReplayedKernel::is_faithful);
+      options.diagnoses && first != replay.kernels.end()) {
+    const Plan& plan = plans[first - replay.kernels.begin()];
+    diagnose_replay(result, recording.folder_of(plan.kernel->launches.front()), plan.variants, *first, replay.notices);
   }
   show_progress("");
   recording.is_kept = store::read_recording(recording.id).value_or(recording).is_kept;

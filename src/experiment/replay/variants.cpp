@@ -73,8 +73,7 @@ std::string find_counterpart(const import::cubin::MachineCode& code, const store
 bool is_same_code(std::string_view cubin, std::string_view recorded, const store::RecordedKernel& kernel) {
   auto now = import::cubin::read_machine_code(cubin), then = import::cubin::read_machine_code(recorded);
   const std::string symbol = find_counterpart(now, kernel, false);
-  return !symbol.empty() && std::ranges::equal(now.functions[symbol], then.functions[kernel.symbol],
-                                               [](Sass a, Sass b) { return a.low == b.low && a.high == b.high; });
+  return !symbol.empty() && now.functions[symbol] == then.functions[kernel.symbol];
 }
 
 std::string initial_values(std::string_view cubin) {
@@ -89,20 +88,7 @@ std::string initial_values(std::string_view cubin) {
 
 Flags with(Flags flags, const Flags& more) { return flags.insert(flags.end(), more.begin(), more.end()), flags; }
 
-// File by file. PTX takes only the architecture, which is the first flag.
-std::vector<std::pair<std::string, Flags>> jobs_of(const std::vector<std::string>& files,
-                                                   const std::vector<KernelVariant>& points, const Flags& flags) {
-  std::vector<std::pair<std::string, Flags>> jobs;
-  for (const std::string& file : files) {
-    for (const KernelVariant& point : points) {
-      Flags& own =
-          jobs.emplace_back(std::filesystem::absolute(file), file.ends_with(".ptx") ? Flags{flags.front()} : flags)
-              .second;
-      for (const auto& [name, value] : point.macros) own.insert(own.end(), {"-D", strf("{}={}", name, value)});
-    }
-  }
-  return jobs;
-}
+bool is_python(std::string_view file) { return file.ends_with(".py"); }
 
 }  // namespace
 
@@ -114,15 +100,39 @@ bool is_edited(const store::RecordedKernel& kernel, const store::Recording& reco
   });
 }
 
+// File by file. PTX takes only the architecture, which is the first flag, and Triton takes its note.
+std::vector<VariantMaker::Job> VariantMaker::jobs_of(const std::vector<std::string>& files,
+                                                     const std::vector<KernelVariant>& points, const Flags& flags,
+                                                     const store::RecordedKernel& kernel) const {
+  std::vector<Job> jobs;
+  for (const std::string& file : files) {
+    if (is_python(file) && kernel.triton_note.empty()) continue;
+    for (const KernelVariant& point : points) {
+      Flags own = is_python(file)          ? Flags{strf("{}/{}", recording_.folder(), kernel.triton_note)}
+                  : file.ends_with(".ptx") ? Flags{flags.front()}
+                                           : flags;
+      for (const auto& [name, value] : point.macros) own.push_back(strf("{}{}={}", is_python(file) ? "" : "-D", name, value));
+      jobs.emplace_back(std::filesystem::absolute(file), own);
+    }
+  }
+  return jobs;
+}
+
+Compiled VariantMaker::compile_one(const Job& job) const {
+  const auto& [file, flags] = job;
+  const Workplace place{work_, options_.longest_compilation_s};
+  if (file.ends_with(".cubin")) return {read_file(file)};
+  if (is_python(file)) return compile_triton(file, flags.front(), {flags.begin() + 1, flags.end()}, place);
+  const bool is_given = std::ranges::any_of(options_.files, [&](auto& one) { return std::filesystem::absolute(one) == job.first; });
+  return is_given && holds_launcher(file) ? compile_launcher(file, flags, place) : compile(file, flags, place);
+}
+
 void VariantMaker::compile_all(const std::vector<Job>& jobs) {
   std::set<Job> wanted(jobs.begin(), jobs.end());
   std::erase_if(wanted, [&](const Job& job) { return compiled_.contains(job); });
   const std::vector<Job> left(wanted.begin(), wanted.end());
   for_each_in_order(left.size(), [&](std::size_t i) -> InOrder {
-    const auto& [file, flags] = left[i];
-    return [&, i, done = file.ends_with(".cubin") ? Compiled{read_file(file)} : compile(file, flags, work_)] {
-      compiled_[left[i]] = done;
-    };
+    return [&, i, done = compile_one(left[i])] { compiled_[left[i]] = done; };
   });
 }
 
@@ -140,6 +150,7 @@ Flags VariantMaker::usual_flags(const store::RecordedKernel& kernel, std::string
 
 // The copies of the sources hide the files that they were taken from.
 VariantMaker::Job VariantMaker::as_it_was(const store::RecordedKernel& kernel, const Flags& flags) const {
+  if (is_python(kernel.unit)) return jobs_of({recording_.copy_of(kernel.unit)}, {{}}, {}, kernel).front();
   Flags copies;
   for (std::size_t i = 0; i + 1 < flags.size(); ++i) {
     if (flags[i] == "-I") copies.insert(copies.end(), {"-I", recording_.copy_of(flags[i + 1])});
@@ -153,16 +164,21 @@ std::optional<Flags> VariantMaker::find_exact_flags(const store::RecordedKernel&
                                                     const Flags& usual) {
   for (const Flags& flags : {usual, with(usual, {"--use_fast_math"})}) {
     compile_all({as_it_was(kernel, flags)});
-    if (is_same_code(compiled_.at(as_it_was(kernel, flags)).cubin, recorded, kernel)) return flags;
+    if (is_same_code(compiled_.at(as_it_was(kernel, flags)).code, recorded, kernel)) return flags;
   }
   return std::nullopt;
 }
 
 // With no symbol if the file lacks the kernel. `takes_any` is as for find_counterpart.
 KernelVariant VariantMaker::built(KernelVariant point, const Job& job, const Original& original, bool takes_any) const {
-  const auto& [cubin, error] = compiled_.at(job);
-  point.code = cubin, point.error = error;
-  point.symbol = find_counterpart(import::cubin::read_machine_code(cubin), original.kernel, takes_any);
+  const Compiled& compiled = compiled_.at(job);
+  const std::string& cubin = point.code = compiled.code;
+  point.error = compiled.error, point.is_launcher = compiled.is_launcher;
+  point.threads = compiled.threads, point.shared_bytes = compiled.shared_bytes;
+  if (point.is_launcher) return point.symbol = original.kernel.symbol, point;
+  point.symbol = compiled.symbol.empty()
+                     ? find_counterpart(import::cubin::read_machine_code(cubin), original.kernel, takes_any)
+                     : compiled.symbol;
   point.is_as_recorded = is_same_code(cubin, original.cubin, original.kernel);
   point.has_other_data = initial_values(cubin) != initial_values(original.cubin);
   return point;
@@ -179,13 +195,13 @@ std::vector<KernelVariant> VariantMaker::build(const std::vector<std::string>& f
   // The flags are mostly right, so the variants are compiled while that is being proved.
   const bool proves = needs_flags && !is_known && !kernel.unit.empty();
   if (proves) {
-    std::vector<Job> jobs = jobs_of(files, points, flags);
+    std::vector<Job> jobs = jobs_of(files, points, flags, kernel);
     jobs.push_back(as_it_was(kernel, flags));
     compile_all(jobs);
     kernel.exact_flags = find_exact_flags(kernel, original.cubin, flags);
     flags = kernel.exact_flags.value_or(flags);
   }
-  const std::vector<Job> jobs = jobs_of(files, points, flags);
+  const std::vector<Job> jobs = jobs_of(files, points, flags, kernel);
   compile_all(jobs);
   std::vector<KernelVariant> variants;
   const bool takes_any = !is_unit && (recording_.kernels.size() == 1 || !options_.kernel.empty());
@@ -201,17 +217,39 @@ std::vector<KernelVariant> VariantMaker::build(const std::vector<std::string>& f
     if (!is_untouched && (!one.symbol.empty() || !one.error.empty())) variants.push_back(std::move(one));
   }
   if (variants.empty() || !needs_flags || kernel.exact_flags || (!proves && options_.flags)) return variants;
+  const char* remedy = is_python(kernel.unit)
+                           ? "It may use a value that the program computes."
+                           : "Give --nvcc-flags, or build with -lineinfo and export a compile_commands.json.";
   if (proves) variants.insert(variants.begin(), built({"unedited"}, as_it_was(kernel, flags), original, false));
   notices.push_back({NoticeKind::kUnlikeWork,
-                     strf("hotwarp cannot rebuild `{}` as your build did, so its flags may be behind a change{}. Give "
-                          "--nvcc-flags, or build with -lineinfo and export a compile_commands.json.",
-                          short_name(kernel.name), proves ? "; the variant `unedited` shows how far" : "")});
+                     strf("hotwarp cannot rebuild `{}` as your build did, so its flags may be behind a change{}. {}",
+                          short_name(kernel.name), proves ? "; the variant `unedited` shows how far" : "", remedy)});
   return variants;
 }
 
+VariantMaker::Original VariantMaker::as_recorded(store::RecordedKernel& kernel) const {
+  return {kernel, read_file(strf("{}/{}", recording_.folder_of(kernel.launches.front()), recording::kCodeFile))};
+}
+
+std::optional<KernelVariant> VariantMaker::with_flag(store::RecordedKernel& kernel, const std::string& added,
+                                                     const std::string& removed) {
+  if (kernel.unit.empty() || is_python(kernel.unit)) return std::nullopt;
+  const Original original = as_recorded(kernel);
+  const auto changed = [&](Flags flags) {
+    std::erase_if(flags, [&](const std::string& one) { return !removed.empty() && one.starts_with(removed); });
+    return as_it_was(kernel, std::ranges::count(flags, added) > 0 ? flags : with(flags, {added}));
+  };
+  if (const Flags usual = usual_flags(kernel, original.cubin); !kernel.exact_flags) {
+    compile_all({as_it_was(kernel, usual), changed(usual)});
+    kernel.exact_flags = find_exact_flags(kernel, original.cubin, usual);
+  }
+  if (!kernel.exact_flags) return std::nullopt;
+  compile_all({changed(*kernel.exact_flags)});
+  return built({}, changed(*kernel.exact_flags), original, false);
+}
+
 std::vector<KernelVariant> VariantMaker::make(store::RecordedKernel& kernel, Notices& notices) {
-  const Original original{
-      kernel, read_file(strf("{}/{}/{}", recording_.folder(), kernel.launches.front().folder, recording::kCodeFile))};
+  const Original original = as_recorded(kernel);
   if (!options_.files.empty()) return build(options_.files, original, notices);
   if (!kernel.unit.empty() && (is_edited(kernel, recording_) || !options_.macros.empty()))
     return build({kernel.unit}, original, notices);

@@ -3,9 +3,9 @@
 
 #include <map>
 
+#include "experiment/player/kernel_variant.hpp"
 #include "experiment/replay/compiler.hpp"
 #include "experiment/try/variant.hpp"
-#include "model/basics.hpp"
 #include "model/notice.hpp"
 
 namespace hotwarp::experiment {
@@ -18,16 +18,8 @@ struct ReplayOptions {
   std::optional<Flags> flags;
   std::optional<double> tolerance_pct;
   std::string range, step_at;  // For the step that is predicted.
-};
-
-struct KernelVariant {
-  std::string name = {};
-  std::string code = {}, symbol = {};
-  std::optional<Dim3> grid = {}, block = {};
-  std::map<std::string, std::string> macros = {};
-  std::string error = {};       // Why there is no code.
-  bool is_as_recorded = false;  // Its machine code is.
-  bool has_other_data = false;  // The initial values of its variables.
+  bool diagnoses = false;
+  double longest_compilation_s = 1200;  // A file of heavy templates takes some minutes.
 };
 
 // Throws Error if a size is malformed, or if there are too many points.
@@ -42,6 +34,9 @@ class VariantMaker {
       : recording_(recording), options_(options), work_(std::move(work)) {}
 
   std::vector<KernelVariant> make(store::RecordedKernel& kernel, Notices& notices);
+  // The source as it was recorded, with one flag more or less. Nothing unless the build's flags can be proved.
+  std::optional<KernelVariant> with_flag(store::RecordedKernel& kernel, const std::string& added,
+                                         const std::string& removed);
 
  private:
   using Job = std::pair<std::string, Flags>;
@@ -51,9 +46,13 @@ class VariantMaker {
   };
 
   std::vector<KernelVariant> build(const std::vector<std::string>& files, const Original& original, Notices& notices);
+  Original as_recorded(store::RecordedKernel& kernel) const;
   KernelVariant built(KernelVariant point, const Job& job, const Original& original, bool takes_any) const;
+  Compiled compile_one(const Job& job) const;
   void compile_all(const std::vector<Job>& jobs);
   Flags usual_flags(const store::RecordedKernel& kernel, std::string_view recorded) const;
+  std::vector<Job> jobs_of(const std::vector<std::string>& files, const std::vector<KernelVariant>& points,
+ const Flags& flags, const store::RecordedKernel& kernel) const;
   Job as_it_was(const store::RecordedKernel& kernel, const Flags& flags) const;
   std::optional<Flags> find_exact_flags(const store::RecordedKernel& kernel, std::string_view recorded,
                                         const Flags& usual);

@@ -5,6 +5,7 @@
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "model/kernel_name.hpp"
+#include "report/analysis/analysis_sections.hpp"
 #include "report/analysis/trials_report.hpp"
 
 namespace hotwarp::report {
@@ -50,6 +51,22 @@ void add_kernel(const ReplayedKernel& kernel, bool is_brief, Document& document)
   }
 }
 
+void add_diagnosis(const std::string& name, const KernelDiagnosis& diagnosis, Document& document) {
+  for (const std::string& error : diagnosis.memory_errors.value_or(std::vector<std::string>()))
+    document.add(Paragraph{"compute-sanitizer: " + error, Tone::kBad});
+  if (!diagnosis.bound.empty())
+    document.add(Paragraph{strf("{} is {}{}-bound: {}.", name, diagnosis.variant.empty() ? "" : "now ", diagnosis.bound,
+                                diagnosis.bound_reason)});
+  if (!diagnosis.set_aside.empty()) document.add(Paragraph{strf("Nothing more is worth changing: {}.", diagnosis.set_aside)});
+  for (const KernelDiagnosis::Fault& one : diagnosis.findings) {
+    Facts block{one.saving_pct ? strf("{}: saves about {:.0f}% of its time", one.title, *one.saving_pct) : one.title};
+    if (!one.file.empty()) block.add("Where", source_phrase({one.file, one.line}));
+    block.add("Seen", one.summary);
+    block.add("Change", one.action);
+    document.add(block);
+  }
+}
+
 }  // namespace
 
 Document replay_document(const Replay& replay, bool is_brief) {
@@ -61,7 +78,10 @@ Document replay_document(const Replay& replay, bool is_brief) {
                                 100 * (*replay.predicted_step_ns / *replay.step_ns - 1)),
                            Tone::kStrong});
   }
-  const auto is_unedited = [](const ReplayedKernel& one) { return one.variants.empty(); };
+  for (const ReplayedKernel& kernel : replay.kernels) {
+    if (kernel.diagnosis) add_diagnosis(short_name(kernel.name), *kernel.diagnosis, document);
+  }
+  const auto is_unedited = [](const ReplayedKernel& one) { return one.variants.empty() && !one.diagnosis; };
   if (std::ranges::all_of(replay.kernels, is_unedited) &&
       std::ranges::all_of(replay.kernels, &ReplayedKernel::is_faithful) && replay.notices.empty())
     document.add(Paragraph{"No recorded kernel's source has changed. Edit one, or give --with, --block or --set."});

@@ -1,14 +1,15 @@
-#include "experiment/replay/player.hpp"
+#include "experiment/player/player.hpp"
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
-#include "capture/embedded_tracer.hpp"
+#include "experiment/player/embedded_player.hpp"
 #include "inject/replay/image.hpp"
 #include "inject/replay/protocol.hpp"
 #include "inject/tracer/orders.hpp"
@@ -16,17 +17,30 @@
 
 namespace hotwarp::experiment {
 
-Player::Player(const std::string& launch, const std::string& work) {
-  constexpr double kLongestStartS = 120;  // It reads up to 16 GB from the disk.
-  const std::string program = work + "/player", pipe = work + "/commands";
-  if (!std::filesystem::exists(program)) write_file_atomically(program, capture::embedded_player());
-  chmod(program.c_str(), 0700);
-  unlink(pipe.c_str());
-  mkfifo(pipe.c_str(), 0600);
-  commands_ = open(pipe.c_str(), O_RDWR | O_CLOEXEC);  // For reading too, so that neither end waits for the other.
-  ProcessSpec spec{.command = {program, launch}, .working_folder = work, .input_file = pipe};
-  spec.environment = {{trace::kFoundCuptiVariable, join(nvidia::find_cupti_libraries(), ":")},
-                      {"CUDA_INJECTION64_PATH", std::nullopt}};
+ProcessSpec player_process(const std::vector<std::string>& launches, const std::string& work) {
+  ProcessSpec spec{.command = {strf("{}/{}", work, recording::kPlayerName)}, .working_folder = work};
+  if (!std::filesystem::exists(spec.command[0])) write_file_atomically(spec.command[0], embedded_player());
+  chmod(spec.command[0].c_str(), 0700);
+  spec.command.insert(spec.command.end(), launches.begin(), launches.end());
+  spec.environment["CUDA_INJECTION64_PATH"] = std::nullopt;
+  return spec;
+}
+
+Player::Player(std::vector<std::string> launches, std::string work)
+    : launches_(std::move(launches)), work_(std::move(work)) {
+  if (!launches_.empty()) start();
+}
+
+void Player::start() {
+  ProcessSpec spec = player_process(launches_, work_);
+  spec.input_file = work_ + "/commands";
+  unlink(spec.input_file.c_str());
+  mkfifo(spec.input_file.c_str(), 0600);
+  // For reading too, so that neither end waits for the other.
+  commands_ = ::open(spec.input_file.c_str(), O_RDWR | O_CLOEXEC);
+  has_ended_ = is_dismissed_ = false;
+  unread_.clear();
+  spec.environment[trace::kFoundCuptiVariable] = join(nvidia::find_cupti_libraries(), ":");
   spec.on_output = [this](std::string_view output) { listen(output); };
   spec.is_enough = [this] { return is_dismissed_.load(); };
   process_ = std::async(std::launch::async, [this, spec] {
@@ -36,18 +50,35 @@ Player::Player(const std::string& launch, const std::string& work) {
     heard_.notify_all();
     return result;
   });
-  try {
-    answer(kLongestStartS);
-  } catch (const PlayerFailure&) {
-    end();
-    throw;
+}
+
+void Player::await_start() {
+  constexpr double kLongestStartS = 60;  // A driver that is not kept loaded takes seconds for each GPU.
+  for (int starts = 1;; ++starts) {
+    if (commands_ < 0) start();
+    try {
+      return void(answer(kLongestStartS));
+    } catch (const PlayerFailure& failure) {
+      end();
+      if (starts == kMostPlayerStarts || failure.why != recording::kAddressesTaken) throw;
+    }
   }
+}
+
+bool Player::open(const std::string& launch) {
+  constexpr double kLongestOpeningS = 60;
+  if (launch == open_) return false;
+  if (open_.empty()) await_start();
+  ask(strf("open {}", std::ranges::find(launches_, launch) - launches_.begin()), kLongestOpeningS);
+  open_ = launch;
+  return true;
 }
 
 Player::~Player() { end(); }
 
 void Player::end() {
   is_dismissed_ = true;
+  open_.clear();
   close(std::exchange(commands_, -1));
   if (process_.valid()) process_.wait();
 }
@@ -76,9 +107,12 @@ std::vector<double> Player::answer(double patience_s) {
   throw PlayerFailure{strf("it had not finished after {}", format_duration(1e9 * patience_s)), true};
 }
 
-std::vector<double> Player::ask(const std::string& command, double patience_s) {
+std::vector<double> Player::ask(const std::string& command, double patience_s) try {
   recording::write_all(commands_, command + "\n");
   return answer(patience_s);
+} catch (const PlayerFailure&) {
+  end();
+  throw;
 }
 
 }  // namespace hotwarp::experiment

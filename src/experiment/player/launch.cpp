@@ -1,12 +1,10 @@
-#include "experiment/replay/launch.hpp"
+#include "experiment/player/launch.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/statistics.hpp"
-#include "experiment/replay/arguments.hpp"
 #include "inject/replay/protocol.hpp"
 
 namespace hotwarp::experiment {
@@ -19,79 +17,39 @@ Image undamaged(std::optional<Image> image) {
   return image ? *std::move(image) : throw PlayerFailure{recording::kDamaged};
 }
 
-recording::Launch read_launch(const std::string& folder) {
-  recording::Launch launch;
-  const recording::MappedFile file(strf("{}/{}", folder, recording::kLaunchFile));
-  return from_bytes(file.bytes(), launch) ? launch : throw PlayerFailure{recording::kDamaged};
-}
-
-std::string new_name() {
-  static int files = 0;
-  return strf("file-{}", ++files);
-}
-
-// As many threads in all, unless the grid is given too.
-Dim3 grid_for(Dim3 block, const LaunchShape& was) {
-  const auto scaled = [](std::uint32_t blocks, std::uint32_t before, std::uint32_t after) {
-    return static_cast<std::uint32_t>((std::uint64_t{blocks} * before + after - 1) / after);
-  };
-  return {scaled(was.grid.x, was.block.x, block.x), scaled(was.grid.y, was.block.y, block.y),
-          scaled(was.grid.z, was.block.z, block.z)};
-}
-
 }  // namespace
 
-ReplayedLaunch::ReplayedLaunch(std::string folder, std::string work, store::RecordedLaunch& facts,
-                               std::string_view source)
-    : folder_(std::move(folder)),
-      work_(std::move(work)),
+ReplayedLaunch::ReplayedLaunch(Player& player, std::string folder, store::RecordedLaunch& facts,
+                               const KernelSource& source)
+    : player_(player),
+      folder_(std::move(folder)),
       facts_(facts),
       launch_(read_launch(folder_)),
       before_(undamaged(Image::before(folder_, launch_))),
       after_(undamaged(before_.patched(strf("{}/{}", folder_, recording::kAfterFile)))),
       inputs_{{find_buffers(launch_, source)}} {
-  const recording::MappedFile code(strf("{}/{}", folder_, recording::kCodeFile));
-  add({.code = std::string(code.bytes()), .symbol = launch_.symbol});
+  add(original_of(folder_, launch_));
 }
 
 std::size_t ReplayedLaunch::add(const KernelVariant& variant) {
-  const auto& [gx, gy, gz, bx, by, bz] = launch_.shape;
-  const LaunchShape was{{gx, gy, gz}, {bx, by, bz}};
-  const Dim3 block = variant.block.value_or(was.block), grid = variant.grid.value_or(grid_for(block, was));
-  // Dynamic shared memory is mostly so much a thread, and more than is needed does no harm.
-  const double shared_bytes = std::ceil(launch_.shared_bytes * std::max(1.0, block.volume() / was.block.volume()));
-  const std::string file = new_name();
-  write_file_atomically(strf("{}/{}", work_, file), variant.code);
-  loads_.push_back(strf("load {} {} {} {} {} {} {} {:.0f} {} {}", loads_.size(), grid.x, grid.y, grid.z, block.x,
-                        block.y, block.z, shared_bytes, variant.symbol, file));
+  loads_.push_back(load_command(loads_.size(), variant, launch_, player_.work()));
   return loads_.size() - 1;
 }
 
-std::vector<double> ReplayedLaunch::ask(std::size_t slot, const std::string& command, double launches) try {
-  // The driver refuses an address to about one process in fifty.
-  for (int tries = 4; !player_; --tries) {
-    try {
-      is_loaded_.clear();
-      player_ = std::make_unique<Player>(folder_, work_);
-    } catch (const PlayerFailure& failure) {
-      if (tries == 0 || failure.why != recording::kAddressesTaken) throw;
-    }
-  }
+std::vector<double> ReplayedLaunch::ask(std::size_t slot, const std::string& command, double launches) {
+  if (player_.open(folder_)) is_loaded_.clear();
   // A variant may be a hundred times slower and still tell its author something. Memory is compared at over 100 MB/s.
   constexpr double kLoadingS = 60, kLeastS = 3, kSlowdown = 100, kBytesPerS = 1e8;
   is_loaded_.resize(loads_.size());
   for (const std::size_t one : {kOriginal, slot}) {
-    if (!is_loaded_[one]) player_->ask(loads_[one], kLoadingS), is_loaded_[one] = true;
+    if (!is_loaded_[one]) player_.ask(loads_[one], kLoadingS), is_loaded_[one] = true;
   }
-  return player_->ask(
+  return player_.ask(
       command, kLeastS + launches * kSlowdown * facts_.program_ns / 1e9 + ratio(launch_.image_bytes(), kBytesPerS));
-} catch (const PlayerFailure&) {
-  player_.reset();
-  throw;
 }
 
 Image ReplayedLaunch::run(std::size_t slot, const std::vector<Buffer>& buffers, std::uint64_t& stray) {
-  const std::string file = new_name(), path = strf("{}/{}", work_, file);
+  const std::string file = new_file_name(), path = strf("{}/{}", player_.work(), file);
   std::string command = strf("check {} {}", slot, file);
   for (const Buffer& one : buffers) command += one.was_zeroed ? strf(" {} {}", one.offset, one.bytes) : "";
   stray = static_cast<std::uint64_t>(ask(slot, command, 1).at(0));
@@ -138,6 +96,14 @@ void ReplayedLaunch::prove() {
         strf("its replay gives other outputs, as when a kernel uses a surface or another stream writes meanwhile: in "
              "the program, {}",
              std::move(ledger).results().summary)};
+}
+
+std::string ReplayedLaunch::stray_write() const {
+  const Input& input = inputs_.front();
+  return input.stray == 0 ? "" : place_of_stray(input.stray, launch_, input.buffers);
+}
+
+void ReplayedLaunch::prepare_checks() {
   if (!facts_.outputs) facts_.outputs = find_outputs();
   if (!facts_.outputs->empty()) {
     Input zeroed{inputs_.front().buffers};
@@ -145,7 +111,6 @@ void ReplayedLaunch::prove() {
     run_original(zeroed);
     inputs_.push_back(std::move(zeroed));
   }
-  choose_cache();
 }
 
 // In the program it found its inputs in the L2 cache or it did not, and its time there says which.

@@ -1,4 +1,4 @@
-#include "experiment/replay/arguments.hpp"
+#include "experiment/player/arguments.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -47,11 +47,26 @@ void read_type(const std::string& parameter, Buffer& buffer) {
   if (type != kTypes.end()) std::tie(buffer.type, buffer.integer_bytes) = type->second;
 }
 
+void take_type(const Buffer& described, const std::string& parameter, Buffer& buffer) {
+  if (described.type != Buffer::Type::kUnknown)
+    buffer.type = described.type, buffer.integer_bytes = described.integer_bytes;
+  buffer.is_read_only = described.is_read_only;
+  if (described.name.empty()) return;
+  buffer.name = parameter.ends_with('`') ? strf("{}{}`", parameter.substr(0, parameter.size() - 1), described.name)
+                                         : strf("`{}` of {}", described.name.substr(1), parameter);
+}
+
 }  // namespace
 
-std::vector<Buffer> find_buffers(const recording::Launch& launch, std::string_view source) {
+KernelSource source_of(const store::Recording& recording, const store::RecordedKernel& kernel) {
+  KernelSource source{"", read_typed_pointers(recording.program, kernel.unit, kernel.symbol)};
+  for (const std::string& path : kernel.sources) source.text += recording::MappedFile(recording.copy_of(path)).bytes();
+  return source;
+}
+
+std::vector<Buffer> find_buffers(const recording::Launch& launch, const KernelSource& source) {
   const std::size_t count = launch.parameters.size();
-  const std::vector<std::string> names = parameter_names(source, launch.symbol, count);
+  const std::vector<std::string> names = parameter_names(source.text, launch.symbol, count);
   const std::vector<std::string> types = parameters_of(demangle(launch.symbol));
   std::map<std::uint64_t, Buffer> by_offset;
   for (std::size_t i = 0; i < count; ++i) {
@@ -63,6 +78,9 @@ std::vector<Buffer> find_buffers(const recording::Launch& launch, std::string_vi
         Buffer buffer{bytes == sizeof word ? names[i] : strf("the array at byte {} of {}", at - start, names[i]),
                       region.offset + (word - region.address)};
         if (types.size() == count) read_type(types[i], buffer);
+        for (const TypedPointer& one : source.pointers) {
+          if (one.parameter == i && one.offset == at - start) take_type(one.buffer, names[i], buffer);
+        }
         // Two arguments may be one array, which is then written if either may be.
         const auto [entry, is_new] = by_offset.emplace(buffer.offset, buffer);
         if (entry->second.is_read_only && !buffer.is_read_only) entry->second = buffer;

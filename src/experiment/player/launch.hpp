@@ -1,11 +1,10 @@
 // One recorded launch in the player: first the original, which must earn its trust, and then others in its place.
 #pragma once
 
-#include <memory>
-
 #include "compare/results/buffers.hpp"
-#include "experiment/replay/player.hpp"
-#include "experiment/replay/variants.hpp"
+#include "experiment/player/arguments.hpp"
+#include "experiment/player/kernel_variant.hpp"
+#include "experiment/player/player.hpp"
 #include "store/recordings.hpp"
 
 namespace hotwarp::experiment {
@@ -15,11 +14,15 @@ class ReplayedLaunch {
  public:
   static constexpr std::size_t kOriginal = 0;
 
-  // `source` is the text of the kernel's files.
-  ReplayedLaunch(std::string folder, std::string work, store::RecordedLaunch& facts, std::string_view source);
+  ReplayedLaunch(Player& player, std::string folder, store::RecordedLaunch& facts, const KernelSource& source);
 
   // Runs the original, and throws unless that gives the recorded outputs.
   void prove();
+  // Where the original writes outside its arrays, if it does.
+  std::string stray_write() const;
+  // After the proof, these come before a variant is checked and before anything is timed.
+  void prepare_checks();
+  void choose_cache();
   std::size_t add(const KernelVariant& variant);
   Results check(std::size_t slot, std::optional<double> tolerance);
   // The median of a few launches.
@@ -29,7 +32,6 @@ class ReplayedLaunch {
   std::vector<double> ask(std::size_t slot, const std::string& command, double launches);
   recording::Image run(std::size_t slot, const std::vector<compare::Buffer>& buffers, std::uint64_t& stray);
   std::vector<std::uint64_t> find_outputs();
-  void choose_cache();
 
   // The launch with these buffers zeroed or not, and what the original then leaves.
   struct Input {
@@ -39,14 +41,14 @@ class ReplayedLaunch {
   };
   void run_original(Input& input);
 
-  std::string folder_, work_;
+  Player& player_;
+  std::string folder_;
   store::RecordedLaunch& facts_;
   recording::Launch launch_;
   recording::Image before_, after_;
   std::vector<Input> inputs_;
   std::vector<std::string> loads_;  // By slot.
   std::vector<bool> is_loaded_;
-  std::unique_ptr<Player> player_;
   bool is_cold_ = false;
 };
 

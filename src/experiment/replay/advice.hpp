@@ -1,0 +1,11 @@
+// Tries advice that needs no edit of a kernel on its replay, before the advice is given.
+#pragma once
+
+#include "capture/session.hpp"
+
+namespace hotwarp::experiment {
+
+// Adds replay.json to the result, if there was anything to try. What gets in the way leaves the advice a prediction.
+void try_advice(capture::Session& session);
+
+}  // namespace hotwarp::experiment
