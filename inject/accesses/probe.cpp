@@ -4,6 +4,7 @@
 // Inside a launch the driver holds the stream's lock, and loading or patching code would wait for it for ever. So that
 // is done as the program's call enters the driver, and undone as it returns.
 // NOLINTBEGIN(modernize-deprecated-headers,modernize-avoid-c-arrays)
+#include <dlfcn.h>
 #include <elf.h>
 #include <limits.h>
 #include <pthread.h>
@@ -230,10 +231,24 @@ Wanted* find_candidate(const char* name) {
       [&](const Wanted& one) { return !one.is_done && one.seen + 1 >= one.number && strcmp(one.name, name) == 0; });
 }
 
+// The Sanitizer API gives no name at cuLaunchKernelEx, whose second parameter is a function or a kernel.
+const char* name_of_kernel(const Sanitizer_CallbackData& entry) {
+  static void* const kDriver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  const char* name = entry.symbolName;
+  if (name != nullptr || strncmp(entry.functionName, "cuLaunchKernelEx", 16) != 0) return name;
+  const char* const askers[] = {"cuKernelGetName", "cuFuncGetName"};
+  for (const char* asker : askers) {
+    const auto ask = reinterpret_cast<CUresult (*)(const char**, void*)>(dlsym(kDriver, asker));
+    if (ask != nullptr && ask(&name, static_cast<void* const*>(entry.functionParams)[1]) == CUDA_SUCCESS) return name;
+  }
+  return nullptr;
+}
+
 void enter_launch_call(const Sanitizer_CallbackData& entry) {
-  if (find_candidate(entry.symbolName) == nullptr) return void(pthread_rwlock_rdlock(&turn));
+  const char* name = name_of_kernel(entry);
+  if (find_candidate(name) == nullptr) return void(pthread_rwlock_rdlock(&turn));
   pthread_rwlock_wrlock(&turn);
-  Wanted* candidate = find_candidate(entry.symbolName);  // Another thread may have had its turn meanwhile.
+  Wanted* candidate = find_candidate(name);  // Another thread may have had its turn meanwhile.
   if (candidate == nullptr) return;
   if (!prepare_context(entry.context, *candidate)) return finish(*candidate, false);
   call.candidate = candidate;

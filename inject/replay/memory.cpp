@@ -4,14 +4,12 @@
 #include <mutex>
 
 #include "inject/replay/copies.hpp"
-#include "inject/replay/protocol.hpp"
 
 namespace hotwarp::recording {
 namespace {
 
 // The driver honours an address only if it is aligned to the first. The second is the size of its pages.
 constexpr std::uint64_t kReservation = 32U << 20U, kPage = 2U << 20U;
-constexpr char kGuardByte = 0x5A;
 
 bool is_all(char byte, std::string_view piece) {
   return piece[0] == byte && std::memcmp(piece.data(), piece.data() + 1, piece.size() - 1) == 0;
@@ -81,7 +79,7 @@ DeviceMemory::~DeviceMemory() {  // NOLINT(bugprone-exception-escape): a driver 
 
 void DeviceMemory::fill_guards() const {
   for (const auto& [start, end] : guards_)
-    require(HOTWARP_DRIVER(cuMemsetD8)(start, kGuardByte, end - start), kNotCopied);
+    require(HOTWARP_DRIVER(cuMemsetD8)(start, static_cast<char>(guard_), end - start), kNotCopied);
 }
 
 CUdeviceptr DeviceMemory::pristine() {
@@ -124,7 +122,8 @@ void DeviceMemory::upload(const Places& places) const {
   });
 }
 
-void DeviceMemory::restore(const Places& places) {
+void DeviceMemory::restore(const Places& places, Guard guard) {
+  guard_ = guard;
   fill_guards();
   for_each_part(places, {0, launch_.image_bytes()}, [&](CUdeviceptr to, std::uint64_t offset, std::uint64_t bytes) {
     require(HOTWARP_DRIVER(cuMemcpyDtoD)(to, pristine() + offset, bytes), kNotCopied);
@@ -149,7 +148,7 @@ void DeviceMemory::clear(const Places& places, Extent extent) const {
   });
 }
 
-bool DeviceMemory::is_refilled(const Places& places, Extent extent) const {
+Refilling DeviceMemory::refilling(const Places& places, Extent extent) const {
   std::atomic<bool> has_any = false, has_other = false;
   for_each_part(places, extent, [&](CUdeviceptr address, std::uint64_t start, std::uint64_t bytes) {
     download(address, bytes, [&](std::uint64_t done, std::string_view piece) {
@@ -162,7 +161,7 @@ bool DeviceMemory::is_refilled(const Places& places, Extent extent) const {
       }
     });
   });
-  return has_any && !has_other;
+  return has_other ? Refilling::kOther : has_any ? Refilling::kAsRecorded : Refilling::kNone;
 }
 
 void DeviceMemory::dump(const Places& places, int file) {
@@ -184,7 +183,7 @@ CUdeviceptr DeviceMemory::first_stray_write() const {
   CUdeviceptr found = 0;  // A guard is under two pages long, so it comes in one piece.
   for (const auto& guard : guards_) {
     download(guard.first, guard.second - guard.first, [&](std::uint64_t at, std::string_view piece) {
-      if (found == 0 && !is_all(kGuardByte, piece)) found = guard.first + at + piece.find_first_not_of(kGuardByte);
+      if (found == 0 && !is_all(static_cast<char>(guard_), piece)) found = guard.first + at + piece.find_first_not_of(static_cast<char>(guard_));
     });
   }
   return found;

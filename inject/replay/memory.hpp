@@ -5,6 +5,7 @@
 
 #include "inject/replay/driver.hpp"
 #include "inject/replay/image.hpp"
+#include "inject/replay/protocol.hpp"
 
 namespace hotwarp::recording {
 
@@ -16,6 +17,10 @@ using Spans = std::vector<std::pair<CUdeviceptr, CUdeviceptr>>;
 
 // Where each region is for one module, which has variables of its own. Zero for one that it lacks.
 using Places = std::vector<CUdeviceptr>;
+
+// The byte around the regions, as a floating-point number. One that is read shows in the outputs if it is huge, but
+// then nothing that is added to it shows.
+enum class Guard : char { kHuge = 0x5A, kTiny = 0x11 };
 
 // Takes the addresses of all those launches, which is best done before there is a context to take them first.
 void reserve_addresses(const std::vector<Launch>& launches);
@@ -33,12 +38,11 @@ class DeviceMemory {
 
   void upload(const Places& places) const;
   // The same from a copy on the GPU, which is made the first time.
-  void restore(const Places& places);
+  void restore(const Places& places, Guard guard = Guard::kHuge);
   // Only the chunks that any launch has been seen to change.
   void restore_written(const Places& places);
   void clear(const Places& places, Extent extent) const;
-  // Whether what is not zero there is as the program's own launch left it, and is not nothing.
-  bool is_refilled(const Places& places, Extent extent) const;
+  Refilling refilling(const Places& places, Extent extent) const;
 
   // Writes a patch of what is not as the program's own launch left it.
   void dump(const Places& places, int file);
@@ -54,6 +58,7 @@ class DeviceMemory {
   const Launch& launch_;
   Image before_, after_;
   Spans mapped_, guards_;
+  Guard guard_ = Guard::kHuge;
   CUdeviceptr pristine_ = 0;
   std::set<std::uint64_t> written_;  // Chunks, by their offsets.
 };

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <map>
+#include <utility>
 
 #include "inject/replay/disturbance.hpp"
 #include "inject/replay/launcher.hpp"
@@ -37,6 +38,7 @@ struct Kernel {
   std::array<std::uint32_t, 6> shape = {};
   std::uint32_t shared_bytes = 0;
   Places places;
+  bool has_its_inputs = false;
   CUgraphExec graph = nullptr;  // A launcher's work, in place of the function.
 };
 
@@ -150,6 +152,9 @@ class OpenLaunch {
     start(kernel), finish();
     memory_.dump(kernel.places, file);
     close(file);
+    if (const CUdeviceptr stray = memory_.first_stray_write()) return " " + std::to_string(stray);
+    memory_.restore(kernel.places, Guard::kTiny);
+    start(kernel), finish();
     return " " + std::to_string(memory_.first_stray_write());
   }
 
@@ -158,11 +163,12 @@ class OpenLaunch {
     memory_.restore(kernel.places);
     memory_.clear(kernel.places, extent);
     start(kernel), finish();
-    return memory_.is_refilled(kernel.places, extent) ? " 1" : " 0";
+    return " " + std::to_string(static_cast<int>(memory_.refilling(kernel.places, extent)));
   }
 
-  std::string time(Words& words, const Kernel& kernel) {
+  std::string time(Words& words, Kernel& kernel) {
     const bool is_cold = words.number() != 0;
+    if (!std::exchange(kernel.has_its_inputs, true)) memory_.restore(kernel.places);
     start_stopwatch();
     for (std::uint64_t left = words.number(); left > 0; --left) {
       memory_.restore_written(kernel.places);

@@ -8,7 +8,7 @@
 //   run SLOT                                         Launches it once and nothing else, for a tool that is watching.
 //   check SLOT PATCH [OFFSET BYTES]...               Launches with those extents zeroed, and writes a patch of what is
 //                                                    not as recorded. Answers with a stray write's address, or 0.
-//   probe OFFSET BYTES                               Zeroes that. Answers 1 if the original then refills it, else 0.
+//   probe OFFSET BYTES                               Zeroes that, launches the original, and answers with a Refilling.
 //   time SLOT IS_COLD COUNT                          Answers with the nanoseconds of that many launches.
 //
 // Files are named within its working folder, so no word holds a space.
@@ -17,6 +17,9 @@
 #include <string_view>
 
 namespace hotwarp::recording {
+
+// What a launch leaves in memory that was zeroed: what the recorded one did, or other values.
+enum class Refilling { kNone, kAsRecorded, kOther };
 
 constexpr const char* kPlayerName = "hotwarp_player";
 constexpr const char* kWatchedVariable = "HOTWARP_PLAYER_IS_WATCHED";  // By a tool that CUPTI would get in the way of.

@@ -132,7 +132,7 @@ void copy_before(const Wanted& wanted, const LaunchCall& call, CUstream stream) 
 
 void copy_after(CUstream stream) {
   under_way->snapshot.copy_after(stream);
-  under_way->launch.regions = under_way->snapshot.regions();
+  under_way->launch.regions = under_way->snapshot.regions(), under_way->launch.parts = under_way->snapshot.parts();
   under_way->snapshot.write_file(recording::kLaunchFile, to_bytes(std::move(under_way->launch)));
 }
 

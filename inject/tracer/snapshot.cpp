@@ -106,11 +106,12 @@ bool Snapshot::follow(std::uint64_t word) {
   while (HOTWARP_DRIVER(cuMemGetAddressRange)(&address, &bytes, at) == CUDA_SUCCESS && at - address < bytes) {
     const auto known = ends_.find(address);
     const bool is_whole = known != ends_.end() && known->second == address + bytes;
-    if (!is_whole && bytes_ + bytes > limits_.most_bytes && bytes > limits_.part_bytes) {
+    // One that is far larger than a part is likely to hold many arrays, and a smaller one to be used whole.
+    if (!is_whole && bytes_ + bytes > limits_.most_bytes && bytes > 4 * limits_.part_bytes) {
       // A kernel may step back a little from its pointer. One that goes further fails its replay, and is not trusted.
       add_part(std::max<std::uint64_t>(address, (at - kPiece) / kChunk * kChunk),
                std::min<std::uint64_t>(address + bytes, (at + limits_.part_bytes) / kChunk * kChunk));
-      return true;
+      return ++parts_, true;
     }
     add_part(address, at = address + bytes);
     if (at >= range + range_bytes || (at >= word + limits_.part_bytes && 2 * bytes_ > limits_.most_bytes)) break;

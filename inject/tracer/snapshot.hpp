@@ -32,6 +32,7 @@ class Snapshot {
   void write_file(const char* name, std::string_view bytes) const;
 
   const std::vector<recording::Region>& regions() const { return regions_; }
+  std::uint64_t parts() const { return parts_; }
   // The words of the arguments and of small regions that could be handles.
   const std::set<std::uint64_t>& small_numbers() const { return small_numbers_; }
 
@@ -46,7 +47,7 @@ class Snapshot {
 
   std::string folder_;
   Limits limits_;
-  std::uint64_t room_bytes_, bytes_ = 0;
+  std::uint64_t room_bytes_, bytes_ = 0, parts_ = 0;
   std::vector<recording::Region> regions_;
   std::map<std::uint64_t, std::uint64_t> ends_;  // Of each region that is no variable, by its address.
   std::set<std::uint64_t> small_numbers_;

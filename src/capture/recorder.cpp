@@ -46,10 +46,10 @@ std::vector<HotShape> shapes_to_record(const HotKernel& kernel, bool may_alter_d
   return chosen;
 }
 
-// Copying takes most of a second for a gigabyte, so each further kernel or shape gets half as much as the last.
-std::uint64_t most_bytes(std::size_t rank, bool is_repeat, bool is_asked_for) {
-  constexpr std::uint64_t kOfHottest = std::uint64_t{4} << 30U, kOfRepeat = 128U << 20U, kAskedFor = 4 * kOfHottest;
-  return is_repeat ? kOfRepeat : is_asked_for ? kAskedFor : std::max(kOfHottest >> rank, kOfRepeat);
+// Copying takes over half a second for a gigabyte. Under a gigabyte, that is less than to run the program again.
+std::uint64_t most_bytes(std::size_t rank, std::size_t shape, bool is_repeat, bool is_asked_for) {
+  constexpr std::uint64_t kGiB = 1U << 30U, kOfRepeat = kGiB / 8;
+  return is_repeat ? kOfRepeat : is_asked_for ? 16 * kGiB : std::max(4 * kGiB >> rank, kGiB) >> shape;
 }
 
 // A launch cannot touch more than the fastest memory moves in its time.
@@ -103,7 +103,7 @@ void Recorder::ask(const Window& window, const std::vector<HotKernel>& kernels, 
       const auto [grid, block] =
           is_from_start || one.count >= kRecurring ? one.shape : LaunchShape{{0, 0, 0}, {0, 0, 0}};
       const std::uint64_t most =
-          most_bytes(rank + i, i > 0 && one.shape == shapes[0].shape, !session_.options().analysis.kernel.empty());
+          most_bytes(rank, i, i > 0 && one.shape == shapes[0].shape, !session_.options().analysis.kernel.empty());
       attempts_.push_back({kernels[rank].symbol, std::to_string(attempts_.size())});
       lines += strf("{:d} {:d} {} {} {} {} {} {} {} {} {} {} {}\n", one.is_in_graph, !is_from_start && !lines.empty(),
                     is_from_start ? one.late : 0, most, part_bytes(one, most), grid.x, grid.y, grid.z, block.x, block.y,

@@ -9,8 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from machine import Machine, launches
+from machine import Machine, launches, warned
 from test_schemas import ROOT, check
+from test_triton_compiler import FILES, PYTHON
 
 KERNEL = """\
 #include "settings.h"
@@ -28,17 +29,19 @@ import itertools
 from ctypes import *
 cuda = CDLL("libcuda.so.1")
 start()
+open(TALK + "/starts", "a").write(".")
 def allocate(values, kind=c_float):
     address = c_uint64()
-    cuda.cuMemAlloc_v2(byref(address), c_size_t(len(values) * sizeof(kind)))
-    array = (kind * len(values)).from_address(address.value)
+    spare = int(os.environ.get("SPARE_GIB", 0)) << 30
+    cuda.cuMemAlloc_v2(byref(address), c_size_t(len(values) * sizeof(kind) + 2 * spare))
+    array = (kind * len(values)).from_address(address.value + spare)
     array[:] = values
     return array
 module, function, bias, size = c_void_p(), c_void_p(), c_uint64(), c_size_t()
 cuda.cuModuleLoadData(byref(module), open("scale.cubin", "rb").read())
-cuda.cuModuleGetFunction(byref(function), module, b"_Z5scalePKfPfi")
+cuda.cuModuleGetFunction(byref(function), module, os.environ.get("SYMBOL", "_Z5scalePKfPfi").encode())
 cuda.cuModuleGetGlobal_v2(byref(bias), byref(size), module, b"bias")
-c_float.from_address(bias.value).value = 0.25
+c_float.from_address(bias.value).value = 0.25 if "TRITON_CACHE_DIR" not in os.environ else 0
 x, y = allocate([1.5 + i for i in range(10_000)]), allocate([0] * 10_000)
 first = allocate([addressof(x)], c_uint64) if "INDIRECT" in os.environ else x
 values = [c_uint64(addressof(first)), c_uint64(addressof(y)), c_int(10_000)]
@@ -128,6 +131,7 @@ def test_each_wrong_or_failing_variant_is_a_row_and_the_others_still_run(project
         "term": ({"FACTOR": 2.01}, "different_results", "`y` is "),
         "short": ({"EXTRA": -1}, "different_results", "at element 9999"),
         "past": ({"EXTRA": 1}, "different_results", "it writes past the end of `y`"),
+        "added": ({"ACT": "creep"}, "different_results", "it writes past the end of `y`"),
         "input": ({"ACT": "scribble"}, "different_results", "`x` is 0, not 6.5, at element 5; the original does not"),
         "crash": ({"ACT": "crash"}, "crashed", "illegal memory access"),
         "hang": ({"ACT": "hang"}, "timed_out", "had not finished"),
@@ -153,6 +157,7 @@ def test_outputs_that_were_there_before_the_launch_hide_no_kernel_that_does_noth
     variants = project.variants("--set", "ACT=nothing,none")
     assert (variants["ACT=nothing"]["results"], variants["ACT=none"]["results"]) == ("differ", "agree")
     assert variants["ACT=none"]["outcome"] == "no_effect"
+    assert project.variants("--set", "FACTOR=2.0000003")["FACTOR=2.0000003"]["results"] == "agree"
 
 
 def test_a_sweep_keeps_the_threads_and_a_block_may_be_a_macro(project, hotwarp):
@@ -276,3 +281,117 @@ def test_watch_replays_each_save_and_leaves_nothing_behind(project, hotwarp):
         assert any("400 us to 200 us" in line for line in run.stdout)
         run.send_signal(signal.SIGTERM)
     assert not list(project.recordings.glob("*/.*"))
+
+
+def test_counters_come_from_the_replay_and_only_an_unfaithful_kernel_starts_the_program_again(project):
+    project.record()
+    ((*_, player, _launch),) = project.calls("ncu")
+    assert player.endswith("hotwarp_player") and (project.talk / "starts").read_text() == "..."
+    assert (project.folder / "before/counters.log").read_text().count("hotwarp-player: done") == 4
+    project.build(ACT="texture")
+    project.record("--overwrite")
+    assert project.calls("ncu")[1][-1] == "program.py"
+
+
+def test_a_run_that_is_stopped_has_its_recorded_launches_sanitized(project):
+    project.build(EXTRA=1)
+    analysis = json.loads(project.record("--steps", 5, "--sanitize", ENDLESS="1").stdout)
+    assert analysis["sanitizer"] and (project.talk / "starts").read_text() == "."
+    assert warned(analysis, "checked only 2 recorded launches") and warned(analysis, "writes past the end of `y`")
+
+
+def test_only_the_neighbourhood_of_a_pointer_is_taken_from_a_huge_allocation(project):
+    project.build(NS=2000)
+    project.record("--kernel", "scale", SPARE_GIB="10")
+    assert all(file.stat().st_size < 50e6 for file in project.recordings.glob("*/*/before"))
+    assert project.variants("--set", "FACTOR=3")["FACTOR=3"]["results_text"].startswith("`y` is ")
+
+
+def test_attach_records_on_request_in_each_window(project, hotwarp):
+    project.build()
+    variables = project.env | {"HOTWARP_JOBS": str(project.talk), "ENDLESS": "1"}
+    words = hotwarp.binary, "launch", "--name", "job", "--", *project.program(PROGRAM)
+    with subprocess.Popen(words, cwd=project.folder, env=os.environ | variables, stderr=-1) as job:
+        try:
+            job.stderr.readline()
+            attach = "attach", "job", "--steps", 5, "--output", "before", "--overwrite"
+            hotwarp(*attach, env=variables)
+            assert not project.recordings.exists()
+            for flag in "--record", "--counters":
+                hotwarp(*attach, flag, env=variables)
+                assert project.variants("--block", 512)["block 512"]["outcome"] == "faster"
+                assert len(project.calls("ncu")) == (flag == "--counters")
+            assert job.poll() is None
+        finally:
+            job.kill()
+
+
+@pytest.mark.parametrize(
+    ("fast", "verdict"), [("2 100000", None), ("2 800000", "gave no gain"), ("3 100000", "changed its results")]
+)
+def test_advice_is_measured_on_the_replay_and_withheld_if_it_does_harm(project, hotwarp, fast, verdict):
+    source = KERNEL.replace("scale", "enzyme_kinetics")
+    (project.folder / "scale.cu").write_text(f'{source}__device__ char if_fast[] = "FAST {fast}";')
+    project.record(SYMBOL="_Z15enzyme_kineticsPKfPfi", FAKE_REPORT="faults.ncu-repz")
+    check(json.loads((project.folder / "before/replay.json").read_text()), "replay")
+    analysis = hotwarp.json("analyze", "before")
+    findings = [one for one in analysis["findings"] if one["cause"] == "instruction_mix"]
+    if verdict:
+        assert not findings and verdict in analysis["set_aside"][0]["reason"]
+    else:
+        assert (findings[0]["basis"], findings[0]["trial"]["saving_pct"]) == ("measured", pytest.approx(75))
+        assert findings[0]["saving_per_step_ns"] == pytest.approx(300_000, rel=0.02)
+
+
+def test_the_new_kernel_is_diagnosed_on_request(project, hotwarp):
+    project.record()
+    (kernel,) = project.replay("--set", "NS=1000,2000", "--diagnose", FAKE_COMPUTE_SANITIZER="overrun")["kernels"]
+    diagnosis = kernel["diagnosis"]
+    assert diagnosis["variant"] == "NS=1000" and diagnosis["findings"][0]["action"] and diagnosis["memory_errors"]
+    assert not list(project.recordings.glob("*/.*")) and (project.talk / "starts").read_text() == "..."
+
+
+def test_the_fields_of_a_struct_are_named_and_typed_from_debug_information(project):
+    source = KERNEL.replace("float* y, int n) {", "Mesh mesh, int n) {\n  auto* y = &mesh.cells.ids->id;")
+    types = "struct Cell { short id, kind[3]; };\nstruct Mesh { struct { Cell* ids; } cells; };\n"
+    (project.folder / "scale.cu").write_text(types + source)
+    project.record(SYMBOL="_Z5scalePKf4Meshi")
+    words = "nvcc", "-g", "-O3", "-shared", "-cudart", "none", "-Xcompiler", "-fPIC", "scale.cu", "-o", "host"
+    subprocess.run(words, cwd=project.folder, check=True)
+    (file,) = project.recordings.glob("*/recording.json")
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"program": str(project.folder / "host")}))
+    text = project.variants("--set", "FACTOR=2.0000003")["FACTOR=2.0000003"]["results_text"]
+    assert text.startswith("`mesh.cells.ids` is 1, not 0, at element 0")
+
+
+TRITON = """
+import no_gpu, triton, triton.language as tl
+@triton.jit
+def scale(x, ONE: tl.constexpr, y, n):
+    tl.device_print("FAKE 2 400000 0 none ", tl.load(x + n) + tl.load(y))
+tensor = triton.runtime.jit.MockTensor(tl.float32)
+open("scale.cubin", "wb").write(scale.warmup(tensor, 1, tensor, 7, grid=(1,), num_warps=8).asm["cubin"])
+"""
+
+
+def test_a_triton_kernel_is_edited_and_swept_without_running_its_script(project, hotwarp):
+    (project.folder / "no_gpu.py").write_text(FILES["no_gpu.py"])
+    script = project.folder / project.program(TRITON + PROGRAM)[-1]
+    variables = {"SYMBOL": "scale", "TRITON_CACHE_DIR": str(project.talk)}
+    hotwarp("profile", "--no-accesses", "--output", "before", "--", PYTHON, script, env=project.env | variables)
+    variants = project.variants("--set", "num_warps=8,16", "--set", "ONE=1")
+    assert [one["outcome"] for one in variants.values()] == ["no_effect", "faster"]
+    script.write_text(script.read_text().replace("FAKE 2", "FAKE 3"))
+    assert project.variants()["edited"]["results_text"].startswith("`y` is ")
+    assert "num_stages" in project.variants("--set", "typo=1")["edited, typo=1"]["reason"]
+    assert len((project.talk / "starts").read_text()) <= 3
+
+
+def test_a_launcher_is_compiled_with_its_host_code(project):
+    project.record()
+    launcher = '#include "scale.cu"\nvoid hotwarp_launch(const float* x, float* y{}) {{ scale<<<1, 1>>>(x, y, n); }}'
+    (project.folder / "typo.cu").write_text(launcher.format(""))
+    (project.folder / "wide.cu").write_text(launcher.format(", long n"))
+    variants = project.variants("--with", "typo.cu", "--with", "wide.cu")
+    assert '"n" is undefined' in variants["typo.cu"]["reason"]
+    assert "launcher's parameters are not those" in variants["wide.cu"]["reason"]

@@ -1,6 +1,7 @@
 // Plays libcuda.so.1 for the recorder and the player, over the made-up CUPTI. The GPU's memory is the host's. It loads
 // real cubins, but in place of their instructions it follows the text "FAKE factor ns extra act" that they hold:
 // kernel(x, y, n) sets y[i] = factor * x[i] + bias for n + extra threads, and takes that many nanoseconds.
+// "FAST factor ns" overrides that in a cubin with no exact division.
 #include <cupti.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -54,6 +55,7 @@ void run_kernel() {
   if (module.act == "indirect") x = *reinterpret_cast<float**>(x);
   for (int i = 0; i < count + module.extra && module.act != "nothing"; ++i)
     y[i] = module.factor * x[i % count] + module.bias;
+  if (module.act == "creep") y[count] += 1;
   if (module.act == "scribble") x[5] = 0;
   if (module.act == "jitter") y[std::random_device()() % count] *= 1 + 1e-7F;
   if (module.act == "shuffle") std::shuffle(y, y + count, std::random_device());
@@ -146,6 +148,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   CUmod_st& made = *(*module = new CUmod_st{{static_cast<const char*>(image), bytes}});
   std::istringstream(made.cubin.c_str() + made.cubin.find("FAKE ") + 5) >> made.factor >> made.ns >> made.extra >>
       made.act;
+  if (made.cubin.find("FAST ") != std::string::npos && made.cubin.find("div_rn") == std::string::npos)
+    std::istringstream(made.cubin.c_str() + made.cubin.find("FAST ") + 5) >> made.factor >> made.ns;
   return fake_show_module(CUPTI_CBID_RESOURCE_MODULE_LOADED, made.cubin.data(), bytes), CUDA_SUCCESS;
 }
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {

@@ -227,7 +227,7 @@ def replay_advice(folder):
     source.write_text(source.read_text().replace("kStride = 1", "kStride = 32"))
     diagnosis = replayed_kernel(folder, "--block", "256", "--diagnose")["diagnosis"]
     assert (diagnosis["findings"][0]["cause"], diagnosis["memory_errors"]) == ("uncoalesced", []), diagnosis
-    return f"blocks of 256 {finding['trial']['change_pct']:.0f}%"
+    return f"blocks of 256 {-finding['trial']['saving_pct']:.0f}%"
 
 
 def replay_attached(folder):
@@ -249,7 +249,7 @@ def replay_attached(folder):
 def replay_triton(folder):
     source = Path(shutil.copy(HERE / "softmax.py", folder))
     analysis = hotwarp(folder, "profile", "--steps", "20", "--", sys.executable, source)
-    assert analysis["kernels"][0]["profiled_launches"] and is_replayed(folder), analysis["warnings"]
+    assert analysis["kernels"][0]["profiled_launches"] and analysis["kernels"][0]["accesses"] and is_replayed(folder), analysis["warnings"]
     same, more = replayed_kernel(folder, "--set", "num_warps=1,16")["variants"]
     assert (same["outcome"], more["outcome"], more["results"]) == ("no_effect", "faster", "agree"), (same, more)
     source.write_text(source.read_text().replace('-float("inf")', "0"))

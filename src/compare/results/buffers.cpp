@@ -115,7 +115,7 @@ class BufferJudge {
                           "Check this edit on the whole program, with `hotwarp run --against`.");
     }
     if (gaps.first) return ledger.differs(difference(*gaps.first, gaps.beyond), kRemedy);
-    if (is_written_) ledger.compared(buffer_.name, gaps.share, size_ > 0);
+    if (is_written_ && !buffer_.was_rewritten) ledger.compared(buffer_.name, gaps.share, size_ > 0);
   }
 
  private:
@@ -132,8 +132,9 @@ class BufferJudge {
   };
 
   double value(const Image& image, std::uint64_t at) const { return value_at(image.at(at), type_, format_.bytes); }
+  bool is_all_new() const { return buffer_.was_zeroed || buffer_.was_rewritten; }
   double change(std::uint64_t at) const {
-    return std::abs(value(original_, at) - (buffer_.was_zeroed ? 0 : value(runs_.before, at)));
+    return std::abs(value(original_, at) - (is_all_new() ? 0 : value(runs_.before, at)));
   }
 
   // The usual sizes of what the launch wrote, and of what it added. They are medians, since a few huge values, such
@@ -151,7 +152,7 @@ class BufferJudge {
     for (Buffer part = buffer_; part.offset < buffer_.offset + buffer_.bytes; part.offset += stride) {
       part.bytes = std::min(stride, buffer_.offset + buffer_.bytes - part.offset);
       const std::size_t enough = sizes.size() + kSample / kPlaces;
-      for (std::uint64_t at = 0; buffer_.was_zeroed && at < part.bytes && sizes.size() < enough; at += format_.bytes)
+      for (std::uint64_t at = 0; is_all_new() && at < part.bytes && sizes.size() < enough; at += format_.bytes)
         note((part.offset + at) / format_.bytes * format_.bytes);
       for_each_difference(part, format_.bytes, runs_.before, original_,
                           [&](std::uint64_t at) { return note(at), sizes.size() < enough; });

@@ -17,6 +17,7 @@ struct Buffer {
   std::uint32_t integer_bytes = 4;
   bool is_read_only = false;  // By its type, or since it holds pointers.
   bool was_zeroed = false;    // Before the launch.
+  bool was_rewritten = false;  // The original writes what it already held.
 };
 
 struct BufferRuns {

@@ -4,7 +4,9 @@
 #include <bit>
 #include <map>
 
+#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/json_tree.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "model/frame_names.hpp"
@@ -47,6 +49,21 @@ void read_type(const std::string& parameter, Buffer& buffer) {
   if (type != kTypes.end()) std::tie(buffer.type, buffer.integer_bytes) = type->second;
 }
 
+// A constant is no parameter of the code, and a tuple or a descriptor is several.
+void read_triton_parameters(const JsonTree& note, KernelSource& source) {
+  using enum Buffer::Type;
+  static const std::map<std::string, std::pair<Buffer::Type, std::uint32_t>> kTypes{
+      {"*fp32", {kFloat, 4}},  {"*fp64", {kDouble, 8}}, {"*fp16", {kHalf, 2}},  {"*bf16", {kBfloat, 2}},
+      {"*i16", {kInteger, 2}}, {"*i32", {kInteger, 4}}, {"*i64", {kInteger, 8}}};
+  for (const auto& [name, parameter] : note["parameters"].members()) {
+    const std::string type = parameter["type"].text().value_or("<");
+    if (contains(type, "<")) return;
+    if (const auto known = kTypes.find(type); known != kTypes.end())
+      source.pointers.push_back({source.names.size(), 0, {.type = known->second.first, .integer_bytes = known->second.second}});
+    if (type != "constexpr") source.names.push_back(strf("`{}`", name));
+  }
+}
+
 void take_type(const Buffer& described, const std::string& parameter, Buffer& buffer) {
   if (described.type != Buffer::Type::kUnknown)
     buffer.type = described.type, buffer.integer_bytes = described.integer_bytes;
@@ -61,12 +78,15 @@ void take_type(const Buffer& described, const std::string& parameter, Buffer& bu
 KernelSource source_of(const store::Recording& recording, const store::RecordedKernel& kernel) {
   KernelSource source{"", read_typed_pointers(recording.program, kernel.unit, kernel.symbol)};
   for (const std::string& path : kernel.sources) source.text += recording::MappedFile(recording.copy_of(path)).bytes();
+  if (!kernel.triton_note.empty())
+ read_triton_parameters(JsonTree(read_file(recording.folder() + "/" + kernel.triton_note)), source);
   return source;
 }
 
 std::vector<Buffer> find_buffers(const recording::Launch& launch, const KernelSource& source) {
   const std::size_t count = launch.parameters.size();
-  const std::vector<std::string> names = parameter_names(source.text, launch.symbol, count);
+  std::vector<std::string> names = parameter_names(source.text, launch.symbol, count);
+  std::copy_n(source.names.begin(), std::min(source.names.size(), count), names.begin());
   const std::vector<std::string> types = parameters_of(demangle(launch.symbol));
   std::map<std::uint64_t, Buffer> by_offset;
   for (std::size_t i = 0; i < count; ++i) {

@@ -9,6 +9,7 @@ namespace hotwarp::experiment {
 struct KernelSource {
   std::string text;  // Of all its files.
   std::vector<TypedPointer> pointers = {};
+  std::vector<std::string> names = {};  // Of its first parameters, if its compiler gave them.
 };
 
 KernelSource source_of(const store::Recording& recording, const store::RecordedKernel& kernel);

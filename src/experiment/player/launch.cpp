@@ -12,6 +12,7 @@ namespace {
 
 using compare::Buffer;
 using recording::Image;
+using recording::Refilling;
 
 Image undamaged(std::optional<Image> image) {
   return image ? *std::move(image) : throw PlayerFailure{recording::kDamaged};
@@ -52,14 +53,15 @@ Image ReplayedLaunch::run(std::size_t slot, const std::vector<Buffer>& buffers, 
   const std::string file = new_file_name(), path = strf("{}/{}", player_.work(), file);
   std::string command = strf("check {} {}", slot, file);
   for (const Buffer& one : buffers) command += one.was_zeroed ? strf(" {} {}", one.offset, one.bytes) : "";
-  stray = static_cast<std::uint64_t>(ask(slot, command, 1).at(0));
+  stray = static_cast<std::uint64_t>(ask(slot, command, 2).at(0));
   Image image = undamaged(after_.patched(path));
   unlink(path.c_str());
   return image;
 }
 
 // An output may hold its values before the launch, as in a benchmark or a solver that has nearly converged, and an edit
-// that leaves them out would pass. An output is a buffer that the original fills with the same values if it is zeroed.
+// that leaves them out would pass. An output is a buffer that the original fills with the same values if it is zeroed,
+// or one that it writes to then, though it left it as it was in the program.
 std::vector<std::uint64_t> ReplayedLaunch::find_outputs() {
   constexpr int kMostFailures = 3;  // A zeroed input may crash the kernel or hang it, which costs seconds.
   constexpr std::size_t kMostProbes = 64;
@@ -69,7 +71,9 @@ std::vector<std::uint64_t> ReplayedLaunch::find_outputs() {
   for (const Buffer& one : inputs_.front().buffers) {
     if (one.is_read_only || failures >= kMostFailures || ++probes > kMostProbes) continue;
     try {
-      if (ask(kOriginal, strf("probe {} {}", one.offset, one.bytes), 1).at(0) != 0) outputs.push_back(one.offset);
+      const auto how = static_cast<Refilling>(ask(kOriginal, strf("probe {} {}", one.offset, one.bytes), 1).at(0));
+      if (how == Refilling::kAsRecorded || (how == Refilling::kOther && is_unchanged(one, before_, after_)))
+        outputs.push_back(one.offset);
     } catch (const PlayerFailure&) {
       ++failures;
     }
@@ -86,7 +90,7 @@ void ReplayedLaunch::run_original(Input& input) {
   }
 }
 
-void ReplayedLaunch::prove() {
+void ReplayedLaunch::prove() try {
   run_original(inputs_.front());
   compare::Ledger ledger;
   for (const Buffer& one : inputs_.front().buffers)
@@ -96,6 +100,9 @@ void ReplayedLaunch::prove() {
         strf("its replay gives other outputs, as when a kernel uses a surface or another stream writes meanwhile: in "
              "the program, {}",
              std::move(ledger).results().summary)};
+} catch (PlayerFailure& failure) {
+  if (launch_.parts > 0) failure.why = kReachesFurther;
+  throw;
 }
 
 std::string ReplayedLaunch::stray_write() const {
@@ -109,6 +116,8 @@ void ReplayedLaunch::prepare_checks() {
     Input zeroed{inputs_.front().buffers};
     for (Buffer& one : zeroed.buffers) one.was_zeroed = std::ranges::count(*facts_.outputs, one.offset) > 0;
     run_original(zeroed);
+    for (std::size_t i = 0; i < zeroed.buffers.size(); ++i)
+      inputs_.front().buffers[i].was_rewritten = zeroed.buffers[i].was_zeroed && is_unchanged(zeroed.buffers[i], before_, after_);
     inputs_.push_back(std::move(zeroed));
   }
 }

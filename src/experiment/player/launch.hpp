@@ -9,6 +9,9 @@
 
 namespace hotwarp::experiment {
 
+constexpr const char* kReachesFurther =
+    "it reaches past the part of a large allocation that was recorded; `profile --kernel` records more";
+
 // What can fail throws PlayerFailure. The next call then starts another player.
 class ReplayedLaunch {
  public:
@@ -24,6 +27,8 @@ class ReplayedLaunch {
   void prepare_checks();
   void choose_cache();
   std::size_t add(const KernelVariant& variant);
+  bool keeps_shape(const KernelVariant& variant) const {
+ return variant.shape_for(launch_) == KernelVariant().shape_for(launch_); }
   Results check(std::size_t slot, std::optional<double> tolerance);
   // The median of a few launches.
   double time_ns(std::size_t slot);

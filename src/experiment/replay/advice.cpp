@@ -15,6 +15,8 @@
 namespace hotwarp::experiment {
 namespace {
 
+constexpr double kLeastSaving = 0.05;  // Of a kernel, as for any flaw that explains its time.
+
 struct Attempt {
   KernelVariant variant;
   std::string title;
@@ -55,14 +57,13 @@ bool is_telling(const Fix& fix, const Trial& trial) {
   using enum Trial::Outcome;
   if (trial.outcome == kFaster) return trial.results.outcome == Results::Outcome::kAgree;
   if (fix.name == "more_blocks") return false;
-  return trial.outcome == kSlower || trial.outcome == kNoChange ||
-         (trial.outcome == kDifferentResults && fix.name != "block_size");
+  if (trial.outcome == kDifferentResults) return fix.name != "block_size";
+  return trial.low_pct > -100 * kLeastSaving;
 }
 
 }  // namespace
 
 void try_advice(capture::Session& session) try {
-  constexpr double kLeastSaving = 0.05;  // Of a kernel, as for any flaw that explains its time.
   constexpr double kCompilationS = 30;   // A heavier file would take longer than all other passes.
   using Role = store::ManifestFile::Role;
   const auto has = [&](Role role) { return std::ranges::count(session.manifest().files, role, &store::ManifestFile::role) > 0; };

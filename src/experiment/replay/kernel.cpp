@@ -1,8 +1,10 @@
 #include "experiment/replay/kernel.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/format.hpp"
+#include "base/statistics.hpp"
 #include "compare/statistics.hpp"
 #include "experiment/player/launch.hpp"
 #include "experiment/rounds.hpp"
@@ -40,13 +42,15 @@ class Contest {
     }
   }
 
-  void run_on(ReplayedLaunch& launch, double weight) {
+  void run_on(ReplayedLaunch& launch, const store::RecordedLaunch& facts) {
+    const double weight = facts.weight;
     launch.prove();
     if (!variants_.empty()) launch.prepare_checks();
     launch.choose_cache();
     std::vector<std::size_t> slots{ReplayedLaunch::kOriginal};
     for (std::size_t side = 1; side <= variants_.size(); ++side) {
       slots.push_back(is_out(side) ? 0 : launch.add(variants_[side - 1]));
+      if (!launch.keeps_shape(variants_[side - 1])) reshaped_.insert(side);
       attempt(side, [&] { add_results(launch.check(slots[side], tolerance_), is_first_, trial(side).results); });
     }
     // Beyond a few rounds, more are taken only of a short kernel.
@@ -72,17 +76,25 @@ class Contest {
       add_samples(samples[side], weight, is_first_, trial(side).samples_ns);
     }
     is_first_ = false;
+    ++kernel_.launches, weights_ += weight;
+    kernel_.program_ns = kernel_.program_ns.value_or(0) + weight * facts.program_ns;
   }
 
   void judge() {
+    kernel_.is_faithful = true;
+    kernel_.program_ns = ratio(kernel_.program_ns.value_or(0), weights_);
+    kernel_.baseline_ns = ratio(kernel_.baseline_ns.value_or(0), weights_);
     for (std::size_t side = 1; side <= variants_.size(); ++side) {
       Trial& one = trial(side);
       const KernelVariant& variant = variants_[side - 1];
       if (is_out(side)) continue;
+      for (std::vector<double>* samples : {&one.baseline_samples_ns, &one.samples_ns}) {
+        for (double& sample : *samples) sample /= weights_;
+      }
       judge_time(kThresholdPct, one);
       if (one.results.outcome == Results::Outcome::kDiffer) {
         one.outcome = TrialOutcome::kDifferentResults;
-      } else if (variant.is_as_recorded && !variant.has_other_data && !variant.grid && !variant.block) {
+      } else if (variant.is_as_recorded && !variant.has_other_data && !reshaped_.contains(side)) {
         one.outcome = TrialOutcome::kNoEffect;
         one.reason =
             strf("its machine code is as it was{}",
@@ -110,6 +122,8 @@ class Contest {
   const std::vector<KernelVariant>& variants_;
   ReplayedKernel& kernel_;
   std::optional<double> tolerance_;
+  std::set<std::size_t> reshaped_;  // Sides with another grid or block.
+  double weights_ = 0;
   bool is_first_ = true;
 };
 
@@ -120,21 +134,20 @@ ReplayedKernel replay_kernel(const store::Recording& recording, store::RecordedK
                              Player& player) {
   if (kernel.launches.empty()) return {kernel.name, false, "it was not recorded, since " + kernel.why_not};
   const KernelSource source = source_of(recording, kernel);
-  double launches = 0, total_ns = 0;
-  for (const store::RecordedLaunch& one : kernel.launches)
-    launches += one.weight, total_ns += one.weight * one.program_ns;
-  ReplayedKernel replayed{kernel.name, true, "", kernel.launches.size(), total_ns / launches};
-  try {
-    Contest contest(variants, tolerance_pct, replayed);
-    for (store::RecordedLaunch& one : kernel.launches) {
+  ReplayedKernel replayed{kernel.name};
+  Contest contest(variants, tolerance_pct, replayed);
+  for (store::RecordedLaunch& one : kernel.launches) {
+    try {
       ReplayedLaunch launch(player, recording.folder_of(one), one, source);
-      contest.run_on(launch, one.weight / launches);
+      contest.run_on(launch, one);
+    } catch (const PlayerFailure& failure) {
+      // That it was recorded in part says nothing against the kernel's other launches.
+      if (failure.why != kReachesFurther || (&one == &kernel.launches.back() && replayed.launches == 0))
+        return {kernel.name, false, failure.why, kernel.launches.size(), kernel.launches.front().program_ns};
     }
-    contest.judge();
-    return replayed;
-  } catch (const PlayerFailure& failure) {
-    return {kernel.name, false, failure.why, replayed.launches, replayed.program_ns};
   }
+  contest.judge();
+  return replayed;
 }
 
 }  // namespace hotwarp::experiment
