@@ -18,6 +18,7 @@ import programs
 
 ROW = "{:20} {:>7} {:>9} {:>8} {:>10} {:>10} {:4} {}"
 TOLERANCE, TIMER_NS = 0.05, 1000
+PLAIN_RUNS, SPARE_S = 1.3, 10  # What a whole profile should take at most.
 
 
 def check(program: dict[str, str], options: argparse.Namespace, flags: list[str]) -> tuple[bool, str]:
@@ -36,10 +37,11 @@ def check(program: dict[str, str], options: argparse.Namespace, flags: list[str]
     good = hottest["is_faithful"] and abs(replay_ns - own_ns) <= max(TIMER_NS, TOLERANCE * own_ns)
     times = f"{each_s:.1f}", f"{own_ns / 1e3:.1f}", f"{replay_ns / 1e3:.1f}"
     faithful = f"{sum(one['is_faithful'] for one in kernels)} of {len(kernels)}"
-    remark = f"{faithful}; {hottest['name'][:40]} {hottest['reason'] or ''}"
+    is_quick = float(profile_s) <= PLAIN_RUNS * float(plain_s) + SPARE_S
+    remark = f"{'in time' if is_quick else 'late'}; {faithful}; {hottest['name'][:40]} {hottest['reason'] or ''}"
     return good, ROW.format(name, plain_s, profile_s, *times, "ok" if good else "FAIL", remark)
 
 
 if __name__ == "__main__":
-    columns = "program", "plain s", "hotwarp s", "replay s", "own us", "replay us", "", "faithful; the hottest"
+    columns = "program", "plain s", "hotwarp s", "replay s", "own us", "replay us", "", "the profile; faithful; the hottest"
     sys.exit(programs.run_all(__doc__, ROW.format(*columns), check))

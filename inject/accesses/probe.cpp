@@ -231,17 +231,17 @@ Wanted* find_candidate(const char* name) {
       [&](const Wanted& one) { return !one.is_done && one.seen + 1 >= one.number && strcmp(one.name, name) == 0; });
 }
 
-// The Sanitizer API gives no name at cuLaunchKernelEx, whose second parameter is a function or a kernel.
+// At cuLaunchKernelEx the Sanitizer API's name is garbage. Its second parameter is a function or a kernel.
 const char* name_of_kernel(const Sanitizer_CallbackData& entry) {
+  if (strncmp(entry.functionName, "cuLaunchKernelEx", 16) != 0) return entry.symbolName;
   static void* const kDriver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  const char* name = entry.symbolName;
-  if (name != nullptr || strncmp(entry.functionName, "cuLaunchKernelEx", 16) != 0) return name;
-  const char* const askers[] = {"cuKernelGetName", "cuFuncGetName"};
-  for (const char* asker : askers) {
-    const auto ask = reinterpret_cast<CUresult (*)(const char**, void*)>(dlsym(kDriver, asker));
-    if (ask != nullptr && ask(&name, static_cast<void* const*>(entry.functionParams)[1]) == CUDA_SUCCESS) return name;
-  }
-  return nullptr;
+  static const auto kFunctionOf = reinterpret_cast<CUresult (*)(void**, void*)>(dlsym(kDriver, "cuKernelGetFunction"));
+  static const auto kNameOf = reinterpret_cast<CUresult (*)(const char**, void*)>(dlsym(kDriver, "cuFuncGetName"));
+  if (kFunctionOf == nullptr || kNameOf == nullptr) return nullptr;
+  void *handle = static_cast<void* const*>(entry.functionParams)[1], *function = nullptr;
+  const char* name = nullptr;
+  kNameOf(&name, kFunctionOf(&function, handle) == CUDA_SUCCESS ? function : handle);
+  return name;
 }
 
 void enter_launch_call(const Sanitizer_CallbackData& entry) {

@@ -64,15 +64,16 @@ StageTree::StageTree(const View& timeline) : is_inferred_(timeline.calls.size())
       ++stages_[stage_of_range_.back()].calls;
     }
   };
+  bool has_borrowed = false;  // Some call was put in another thread's range.
   for (const ApiCall& call : timeline.calls) {
     open_ranges_until(call.start);
     const Index own = open.innermost(call.thread, call.start);
     is_inferred_[range_of_call_.size()] = own == kNoIndex;
     range_of_call_.push_back(own == kNoIndex ? open.only_open(call.start) : own);
+    has_borrowed |= range_of_call_.back() != own;
   }
   open_ranges_until(kLatestTime);
-  // Only with several threads can a call have been put in another's range.
-  if (timeline.threads.size() > 1) keep_threads_with_ranges_to_their_own(timeline);
+  if (has_borrowed) keep_threads_with_ranges_to_their_own(timeline);
 }
 
 // A thread that marks its work says, by leaving a call unmarked, that it belongs to no stage. A library's stray range,

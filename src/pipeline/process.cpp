@@ -83,10 +83,10 @@ ProcessReport analyze_process(const Timeline& timeline, const AnalyzeOptions& op
   report.was_searched_for_steps = !options.whole_run;
   if (options.keep_view) add_pictures(run.view.timeline, stages, run.view.scope, steps, report);
   name_stages(run.view, report);
-  const auto diagnose = [&](measure::ScopedView judged, ProcessReport& totals) {
+  const auto diagnose = [&](const measure::ScopedView& judged, const measure::ScopedView& squeezed, ProcessReport& totals) {
     report.notices = run.damage.notices(run.view.scope, judged.scope, options.range);
     context.doubtful_idle_ns = std::max(context.doubtful_idle_ns, run.damage.doubtful_idle_ns(judged.scope));
-    const auto [events, scope] = measure::squeezed(std::move(judged));
+    const auto& [events, scope] = squeezed;
     const measure::SiteIndex sites(events);
     diagnose::diagnose_timeline(events, scope, stages, sites, context, totals);
     totals.code = measure::measure_code(events, scope, sites, gpu_facts(context.environment),
@@ -94,18 +94,23 @@ ProcessReport analyze_process(const Timeline& timeline, const AnalyzeOptions& op
   };
   if (steps) report.steady_state = std::move(steps->state);
   if (!steps || report.judged_steps() == nullptr) {
-    diagnose(run.view, report);
+    diagnose(run.view, measure::squeezed(run.view), report);
     if (found.ends_in_first_step) report.notices.push_back(first_step_notice(found.awaited));
     return report;
   }
 
   context.tracing.detached = steps->untraced;
   context.steps = report.steady_state->steps;
-  measure::ScopedView view = measure::view_of_steps(run.view, steps->host, steps->span);
-  stages = measure::StageTree(view.timeline);
-  ProcessReport steady = sum(view, stages);
-  name_stages(view, steady);
-  diagnose(std::move(view), steady);
+  const measure::ScopedView view = measure::view_of_steps(run.view, steps->host, steps->span);
+  ProcessReport steady;
+  std::optional<measure::ScopedView> squeezed;
+  run_together({[&] {
+                  stages = measure::StageTree(view.timeline);
+                  steady = sum(view, stages);
+                  name_stages(view, steady);
+                },
+                [&] { squeezed.emplace(measure::squeezed(view)); }});
+  diagnose(view, squeezed.value(), steady);
   take_steady_diagnosis(std::move(steady), report);
   return report;
 }

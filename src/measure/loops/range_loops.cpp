@@ -51,6 +51,7 @@ std::vector<Loop> loops_from_ranges(const View& timeline, const StageTree& stage
     place[number] = static_cast<Index>(loops.size());
     const Group& group = groups[number];
     loops.push_back({.origin = StepSource::kNvtx, .name = group.name, .words = group.name});
+    loops.back().turns.reserve(group.ranges), loops.back().marks.reserve(group.ranges);
     if (stages.calls(group.stage) == group.ranges) loops.back().stage = stages.path_names(group.stage);
   }
   std::vector<Index> parents(loops.size());
