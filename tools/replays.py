@@ -43,5 +43,14 @@ def check(program: dict[str, str], options: argparse.Namespace, flags: list[str]
 
 
 if __name__ == "__main__":
-    columns = "program", "plain s", "hotwarp s", "replay s", "own us", "replay us", "", "the profile; faithful; the hottest"
+    columns = (
+        "program",
+        "plain s",
+        "hotwarp s",
+        "replay s",
+        "own us",
+        "replay us",
+        "",
+        "the profile; faithful; the hottest",
+    )
     sys.exit(programs.run_all(__doc__, ROW.format(*columns), check))

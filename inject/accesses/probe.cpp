@@ -238,7 +238,7 @@ const char* name_of_kernel(const Sanitizer_CallbackData& entry) {
   static const auto kFunctionOf = reinterpret_cast<CUresult (*)(void**, void*)>(dlsym(kDriver, "cuKernelGetFunction"));
   static const auto kNameOf = reinterpret_cast<CUresult (*)(const char**, void*)>(dlsym(kDriver, "cuFuncGetName"));
   if (kFunctionOf == nullptr || kNameOf == nullptr) return nullptr;
-  void *handle = static_cast<void* const*>(entry.functionParams)[1], *function = nullptr;
+  void *handle = static_cast<void*const*>(entry.functionParams)[1], *function = nullptr;
   const char* name = nullptr;
   kNameOf(&name, kFunctionOf(&function, handle) == CUDA_SUCCESS ? function : handle);
   return name;
@@ -408,7 +408,7 @@ void read_wanted() {
     wanted.add(one);
   }
   fclose(file);
-  for (Wanted& launch : wanted)   // By an earlier process.
+  for (Wanted& launch : wanted)  // By an earlier process.
     launch.is_done = access(Path(launch, "").text, F_OK) == 0 || access(Path(launch, ".failed").text, F_OK) == 0;
 }
 

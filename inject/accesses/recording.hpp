@@ -8,7 +8,8 @@
 namespace hotwarp::probe {
 
 // The folder holds the patch, and the wanted launches: a line for each, "NUMBER GX GY GZ BX BY BZ MANGLED_NAME". In a
-// replay, "ADDRESS:BYTES" follows for each allocation that the program had. The recording of the Nth is `launch-N`, or `launch-N.failed` with the reason.
+// replay, "ADDRESS:BYTES" follows for each allocation that the program had. The recording of the Nth is `launch-N`, or
+// `launch-N.failed` with the reason.
 constexpr const char* kFolderVariable = "HOTWARP_PROBE_FOLDER";
 // If this is set, the program is left to finish. Otherwise it is killed after the last launch that is wanted.
 constexpr const char* kToEndVariable = "HOTWARP_PROBE_TO_END";

@@ -183,7 +183,8 @@ CUdeviceptr DeviceMemory::first_stray_write() const {
   CUdeviceptr found = 0;  // A guard is under two pages long, so it comes in one piece.
   for (const auto& guard : guards_) {
     download(guard.first, guard.second - guard.first, [&](std::uint64_t at, std::string_view piece) {
-      if (found == 0 && !is_all(static_cast<char>(guard_), piece)) found = guard.first + at + piece.find_first_not_of(static_cast<char>(guard_));
+      if (found == 0 && !is_all(static_cast<char>(guard_), piece))
+        found = guard.first + at + piece.find_first_not_of(static_cast<char>(guard_));
     });
   }
   return found;

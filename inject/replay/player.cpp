@@ -167,17 +167,22 @@ class OpenLaunch {
   }
 
   std::string time(Words& words, Kernel& kernel) {
-    const bool is_cold = words.number() != 0;
+    const auto lead_up = static_cast<LeadUp>(words.number());
     if (!std::exchange(kernel.has_its_inputs, true)) memory_.restore(kernel.places);
     start_stopwatch();
     for (std::uint64_t left = words.number(); left > 0; --left) {
       memory_.restore_written(kernel.places);
-      if (is_cold) disturbance_.flush_cache();
+      if (lead_up == LeadUp::kFlush) disturbance_.flush_cache();
+      if (lead_up == LeadUp::kItself) start(kernel);
       start(kernel);
     }
     finish();
+    const std::vector<std::uint64_t> all = stop_stopwatch();
+    const std::size_t stride = lead_up == LeadUp::kItself ? 2 : 1;
     std::string times;
-    for (const std::uint64_t ns : stop_stopwatch()) times += " " + std::to_string(ns);
+    for (std::size_t at = stride - 1; at < all.size(); at += stride) times += " " + std::to_string(all[at]);
+    // A launch on its own outputs may write where no other has been seen to.
+    if (lead_up == LeadUp::kItself) memory_.restore(kernel.places);
     return times.empty() ? throw Obstacle{"CUPTI did not time it"} : times;
   }
 

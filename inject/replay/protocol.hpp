@@ -9,7 +9,7 @@
 //   check SLOT PATCH [OFFSET BYTES]...               Launches with those extents zeroed, and writes a patch of what is
 //                                                    not as recorded. Answers with a stray write's address, or 0.
 //   probe OFFSET BYTES                               Zeroes that, launches the original, and answers with a Refilling.
-//   time SLOT IS_COLD COUNT                          Answers with the nanoseconds of that many launches.
+//   time SLOT LEAD_UP COUNT                          Answers with the nanoseconds of that many launches.
 //
 // Files are named within its working folder, so no word holds a space.
 #pragma once
@@ -18,6 +18,8 @@
 
 namespace hotwarp::recording {
 
+// What comes just before a timed launch: the restoring of its inputs, a flush of the L2 cache, or a launch of itself.
+enum class LeadUp { kRestoring, kFlush, kItself };
 // What a launch leaves in memory that was zeroed: what the recorded one did, or other values.
 enum class Refilling { kNone, kAsRecorded, kOther };
 

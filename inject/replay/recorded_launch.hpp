@@ -66,9 +66,9 @@ struct Launch {
   std::vector<Parameter> parameters = {};
   std::vector<Attribute> launch_attributes = {}, function_attributes = {};
   std::vector<Region> regions = {};
-  std::vector<Texture> textures = {};  // In the order of their handles.
+  std::vector<Texture> textures = {};     // In the order of their handles.
   std::uint64_t process = 0, number = 0;  // The number is among the launches that fitted its line.
-  std::uint64_t parts = 0;  // How often a part of an allocation was taken for the whole.
+  std::uint64_t parts = 0;                // How often a part of an allocation was taken for the whole.
 
   std::uint64_t image_bytes() const {
     return regions.empty() ? 0 : regions.back().offset + kChunk * chunks_in(regions.back().bytes);
@@ -87,7 +87,8 @@ void transfer(Value& value, Bytes& bytes, Fits& fits) {
     each(value.handle, value.resource, value.reading, value.array_shape, value.content);
   } else if constexpr (std::is_same_v<Value, Launch>) {
     each(value.symbol, value.shape, value.shared_bytes, value.stack_bytes, value.gpu, value.arguments, value.parameters,
-         value.launch_attributes, value.function_attributes, value.regions, value.textures, value.process, value.number, value.parts);
+         value.launch_attributes, value.function_attributes, value.regions, value.textures, value.process, value.number,
+         value.parts);
   } else {
     std::uint64_t count = value.size();
     each(count);

@@ -1,4 +1,5 @@
-// The code of the kernels that are to be recorded. CUPTI shows a module's as it is loaded, and again within each launch.
+// The code of the kernels that are to be recorded. CUPTI shows a module's as it is loaded, and again within each
+// launch.
 #pragma once
 
 #include <memory>

@@ -171,7 +171,8 @@ void begin_recording(const ApiFunction& function, const CUpti_CallbackData& call
   for (Wanted& wanted : list) {
     if (wanted.is_taken || wanted.is_in_graph || wanted.symbol != call.symbolName) continue;
     const std::optional<LaunchCall> launch = read_launch_call(function.name, call.functionParams);
-    if (!launch || (wanted.shape != kAnyShape && wanted.shape != launch->shape) || ++wanted.seen <= wanted.skip) continue;
+    if (!launch || (wanted.shape != kAnyShape && wanted.shape != launch->shape) || ++wanted.seen <= wanted.skip)
+      continue;
     if (!knows_code(*launch, wanted.symbol) || (wanted.waits && !list.front().is_taken) || !take_turn(wanted)) continue;
     if (!pause_for(wanted, [&](CUstream stream) { copy_before(wanted, *launch, stream); })) end_turn();
     restart_call();

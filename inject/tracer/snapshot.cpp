@@ -61,7 +61,8 @@ void Snapshot::add_region(Region region) {
   region.offset = bytes_;
   bytes_ += kChunk * recording::chunks_in(region.bytes);
   if (bytes_ > limits_.most_bytes)
-    throw Obstacle{"it can reach over " + std::to_string(limits_.most_bytes >> 20U) + " MiB of memory; --kernel allows more"};
+    throw Obstacle{"it can reach over " + std::to_string(limits_.most_bytes >> 20U) +
+                   " MiB of memory; --kernel allows more"};
   if (bytes_ > room_bytes_) throw Obstacle{"the disk has too little room for it"};
   regions_.push_back(std::move(region));
 }
@@ -153,7 +154,8 @@ void Snapshot::download(CUstream stream, std::size_t first_region, Look look, Ta
       if (helper.work.valid()) helper.work.get();
       helper.piece.resize(std::min(kPiece, regions_[region].bytes - at));
       const auto to = reinterpret_cast<CUdeviceptr>(helper.piece.data());
-      recording::require(HOTWARP_DRIVER(cuMemcpyAsync)(to, regions_[region].address + at, helper.piece.size(), stream), kUnread);
+      recording::require(HOTWARP_DRIVER(cuMemcpyAsync)(to, regions_[region].address + at, helper.piece.size(), stream),
+                         kUnread);
       recording::require(HOTWARP_DRIVER(cuStreamSynchronize)(stream), kUnread);
       if (!look(region, std::string_view(helper.piece))) continue;
       const SignalsBlocked blocked;
@@ -193,7 +195,8 @@ void Snapshot::copy_after(CUstream stream) {
     if (pread(before_, to.data(), to.size(), static_cast<off_t>(offset)) != std::ssize(to)) throw Obstacle{kUnwritten};
   };
   recording::PatchWriter patch(after_);
-  download(stream, 0, [](std::size_t /*region*/, std::string_view /*piece*/) { return true; },
+  download(
+      stream, 0, [](std::size_t /*region*/, std::string_view /*piece*/) { return true; },
       [&](std::uint64_t offset, std::string_view piece) {
         std::array<char, kChunk> earlier;
         const auto is_changed = [&](std::uint64_t at, std::string_view chunk) {

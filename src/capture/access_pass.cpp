@@ -42,7 +42,8 @@ void build_probe(const std::string& folder, const std::vector<Device>& devices) 
 
 std::string wanted_line(const KernelLaunch& kernel, std::uint64_t number) {
   const auto [grid, block] = kernel.shape.value_or(LaunchShape());
-  return strf("{} {} {} {} {} {} {} {}", number, grid.x, grid.y, grid.z, block.x, block.y, block.z, kernel.mangled_name);
+  return strf("{} {} {} {} {} {} {} {}", number, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+              kernel.mangled_name);
 }
 
 std::string probe_file(const Pass& pass, std::size_t index) { return strf("{}/launch-{}", pass.folder(), index); }
@@ -107,8 +108,10 @@ void AccessPass::replay(const std::vector<PlayedLaunch>& launches) {
     ProcessSpec spec = player_under({}, std::span(launches).subspan(next), pass.folder());
     inject(pass, wanted, spec);
     pass.replay("accesses",
-                strf("Recording the memory accesses of {}", format_plural(launches.size() - next, "recorded launch")), spec);
-    if (!is_done(next)) write_file_atomically(probe_file(pass, next) + ".failed", "its replay failed (see accesses.log)");
+                strf("Recording the memory accesses of {}", format_plural(launches.size() - next, "recorded launch")),
+                spec);
+    if (!is_done(next))
+      write_file_atomically(probe_file(pass, next) + ".failed", "its replay failed (see accesses.log)");
     while (next < launches.size() && is_done(next)) ++next;
   }
   std::set<std::string> seen;
@@ -138,7 +141,8 @@ void AccessPass::collect(const std::vector<PlayedLaunch>& replayed, const std::v
   if (found_.empty()) return;
   // Process ids become numbers from 0, in the order in which they are met.
   std::map<std::int64_t, std::int64_t> numbers;
-  for (AccessedLaunch& launch : found_) launch.process = numbers.try_emplace(launch.process, numbers.size()).first->second;
+  for (AccessedLaunch& launch : found_)
+    launch.process = numbers.try_emplace(launch.process, numbers.size()).first->second;
   write_file_atomically(session_.path("accesses.json"), store::to_access_file(found_));
   session_.add_file("accesses.json", store::ManifestFile::Role::kAccesses);
 } catch (const Error& error) {

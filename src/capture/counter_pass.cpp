@@ -104,7 +104,10 @@ void share_ncu_locks(Session& session) {
 class CounterPass {
  public:
   CounterPass(Session& session, const CounterSetup& setup, const nvidia::NcuCommand& ncu, const TracedRun& first_run)
-      : session_(session), ncu_(ncu), first_run_(first_run), pass_(session, "the counter pass", kAllowance, first_run.result) {
+      : session_(session),
+        ncu_(ncu),
+        first_run_(first_run),
+        pass_(session, "the counter pass", kAllowance, first_run.result) {
     session.manifest().environment.absorb(
         {.tools = {{"ncu", nvidia::tool_version(setup.ncu.value_or(""))}}, .provenance = setup.how});
     if (how().metric_set == kOwnSet && how().ncu_sections.empty())
@@ -165,7 +168,8 @@ class CounterPass {
 };
 
 void run_ncu(Session& session, const CounterSetup& setup, const nvidia::NcuCommand& ncu,
-             const std::vector<PlayedLaunch>& replayed, const std::vector<CounterRun>& runs, const TracedRun& first_run) {
+             const std::vector<PlayedLaunch>& replayed, const std::vector<CounterRun>& runs,
+             const TracedRun& first_run) {
   if (!setup.ncu)
     return session.warn(
         NoticeKind::kMissingData,
@@ -227,8 +231,8 @@ void collect_counters(Session& session, const CounterSetup& setup, TracedRun& fi
     return session.options().skip == CaptureOptions().skip && replays.find(kernel) != nullptr;
   };
   CounterPlan plan =
-      plan_counters(std::exchange(traced.timelines, {}), session.options(), setup.earlier_kernels, may_matter, can_replay,
-                    ncu.numbers_within_range() ? Numbering::kWithinRange : Numbering::kWholeRun);
+      plan_counters(std::exchange(traced.timelines, {}), session.options(), setup.earlier_kernels, may_matter,
+                    can_replay, ncu.numbers_within_range() ? Numbering::kWithinRange : Numbering::kWholeRun);
   std::vector<PlayedLaunch> counted, accessed;
   counted.reserve(plan.replayed.size());
   for (const KernelLaunch& kernel : plan.replayed) counted.push_back(*replays.find(kernel));

@@ -257,7 +257,8 @@ std::size_t pack(const std::vector<Kernel*>& kernels, std::size_t limit, Counter
 
 CounterPlan plan_counters(const std::vector<Timeline>& timelines, const CaptureOptions& options,
                           const std::set<std::string>& earlier,
-                          const std::function<bool(const std::string&)>& may_matter, const std::function<bool(const KernelLaunch&)>& can_replay, Numbering numbering) {
+                          const std::function<bool(const std::string&)>& may_matter,
+                          const std::function<bool(const KernelLaunch&)>& can_replay, Numbering numbering) {
   std::map<std::string, Kernel> kernels;
   for (const Timeline& timeline : timelines) add_kernels(timeline, options.analysis, numbering, kernels);
 

@@ -30,7 +30,7 @@ struct Series {
 };
 
 struct SeenShape {
-  std::vector<Nanos> judged_ns;
+  std::vector<Nanos> judged_ns, paused_ns;
   Series direct, in_graph;
   Nanos first_start = kLatestTime;
 };
@@ -49,11 +49,21 @@ HotShape summed(LaunchShape shape, const SeenShape& seen) {
   hot.is_in_graph = seen.direct.times_ns.empty();
   const Series& series = hot.is_in_graph ? seen.in_graph : seen.direct;
   const std::vector<Nanos>& all = series.times_ns;
-  hot.count = all.size();
+  hot.count = all.size(), hot.times_ns = all, hot.paused_ns = seen.paused_ns;
   if (all.size() < 2) return hot;
   hot.early = usual_launch(all.begin() + 1, all.end(), hot.median_ns) - all.begin();
   hot.late = all.rend() - usual_launch(all.rend() - series.within_reach, all.rend(), hot.median_ns) - 1;
   return hot;
+}
+
+// A launch that is recorded runs alone between two pauses of hotwarp's.
+bool was_recorded(const View& timeline, Index op) {
+  const std::optional<OwnTracing>& own = timeline.whole.own_tracing;
+  if (!own) return false;
+  const auto after = std::ranges::lower_bound(own->hooked, timeline.ops[op].start, {}, &Interval::start);
+  return after != own->hooked.begin() && after != own->hooked.end() &&
+         (op == 0 || timeline.ops[op - 1].start < after[-1].start) &&
+         (op + 1 == timeline.ops.size() || timeline.ops[op + 1].start > after->start);
 }
 
 }  // namespace
@@ -73,7 +83,8 @@ std::vector<HotKernel> hot_kernels(const measure::Screened& run, const std::opti
     of_launch.push_back(is_wanted && launch.shape ? &by_symbol[launch.symbol()][*launch.shape] : nullptr);
   }
   Nanos busy_ns = 0;  // Shares are of this, since the kernels of a program that is bound by the host are next in line.
-  for (const GpuOp& op : timeline.ops) {
+  for (Index i = 0; i < timeline.ops.size(); ++i) {
+    const GpuOp& op = timeline.ops[i];
     if (op.kind != GpuOp::Kind::kKernel || op.call == kNoIndex) continue;
     const ApiCall call = timeline.calls[op.call];
     const bool is_judged = !is_steady || steps->host.contains(call.start);
@@ -81,6 +92,7 @@ std::vector<HotKernel> hot_kernels(const measure::Screened& run, const std::opti
     SeenShape* seen = of_launch[op.what];
     if (seen == nullptr) continue;
     (timeline.role(call) == ApiRole::kLaunch ? seen->direct : seen->in_graph).add(op);
+    if (was_recorded(timeline, i)) seen->paused_ns.push_back(op.duration());
     if (is_judged) seen->judged_ns.push_back(op.duration()), seen->first_start = std::min(seen->first_start, op.start);
   }
   std::vector<HotKernel> hot;

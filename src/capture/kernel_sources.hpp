@@ -9,6 +9,7 @@ namespace hotwarp::capture {
 
 // Fills in its unit and its sources. They are known only from a cubin with line information.
 // For a kernel of Triton's, it also keeps the one of `triton_notes` that says how it was compiled.
-void keep_sources(std::string_view cubin, const std::string& triton_notes, const store::Recording& recording, store::RecordedKernel& kernel);
+void keep_sources(std::string_view cubin, const std::string& triton_notes, const store::Recording& recording,
+                  store::RecordedKernel& kernel);
 
 }  // namespace hotwarp::capture

@@ -33,14 +33,16 @@ void Pass::drop(const std::string& why) {
 }
 
 ProcessResult Pass::run(const std::string& name, const std::string& doing, const ProcessSpec& spec) {
-  return within_budget(name, doing, spec, [&](const ProcessSpec& timed) { return session_.run(name, timed, {folder()}); });
+  return within_budget(name, doing, spec,
+                       [&](const ProcessSpec& timed) { return session_.run(name, timed, {folder()}); });
 }
 
 ProcessResult Pass::replay(const std::string& name, const std::string& doing, const ProcessSpec& spec) {
   return within_budget(name, doing, spec, [&](const ProcessSpec& timed) {
     for (int starts = 1;; ++starts) {
       ProcessResult result = session_.run_tool(name, timed);
-      if (starts == experiment::kMostPlayerStarts || !contains(result.output, recording::kAddressesTaken)) return result;
+      if (starts == experiment::kMostPlayerStarts || !contains(result.output, recording::kAddressesTaken))
+        return result;
     }
   });
 }
@@ -73,7 +75,8 @@ ProcessResult Pass::within_budget(const std::string& name, const std::string& do
 }
 
 bool may_repeat(Session& session, NoticeKind kind, std::string_view missing) {
-  if (!session.options().job.empty()) return session.warn(kind, strf("A job is never run again, so {}.", missing)), false;
+  if (!session.options().job.empty())
+    return session.warn(kind, strf("A job is never run again, so {}.", missing)), false;
   if (session.options().in_place || session.isolation() != experiment::Isolation::kNone) return true;
   session.warn(kind, strf("The program ran only once, so {}. A second run could not be kept from your files: {}. If "
                           "the program is safe to repeat, add --in-place.",

@@ -1,5 +1,5 @@
-// A pass after the first. It adds evidence, and none is required: it runs on a replay or in a private view of the files, within a
-// time budget, and whatever keeps it from its work becomes a notice.
+// A pass after the first. It adds evidence, and none is required: it runs on a replay or in a private view of the
+// files, within a time budget, and whatever keeps it from its work becomes a notice.
 #pragma once
 
 #include <chrono>
@@ -34,7 +34,7 @@ class Pass {
  private:
   double spent_s() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
   ProcessResult within_budget(const std::string& name, const std::string& doing, ProcessSpec spec,
- const std::function<ProcessResult(const ProcessSpec&)>& start);
+                              const std::function<ProcessResult(const ProcessSpec&)>& start);
   void drop(const std::string& why);
 
   Session& session_;

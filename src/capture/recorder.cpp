@@ -58,6 +58,18 @@ std::uint64_t part_bytes(const HotShape& shape, std::uint64_t most_bytes) {
   return std::clamp(kBytesPerNs * shape.median_ns, kLeast, most_bytes / 4);
 }
 
+// That launch's own time in the first run. A pause cools the caches, so after one it counts only if it shows other work
+// than the median's.
+Nanos time_in_program(const HotShape& shape, const recording::Launch& launch, std::size_t earlier, bool is_from_start) {
+  if (is_from_start)
+    return launch.number - 1 < shape.times_ns.size() ? shape.times_ns[launch.number - 1] : shape.median_ns;
+  const Nanos ns = earlier < shape.paused_ns.size() ? shape.paused_ns[earlier] : shape.median_ns;
+  constexpr Nanos kColdStartNs = 20'000;  // About the time to fill a large L2 cache.
+  return std::abs(ns - shape.median_ns) > shape.median_ns / 4 + (ns > shape.median_ns ? kColdStartNs : 0)
+             ? ns
+             : shape.median_ns;
+}
+
 std::vector<HotKernel> hottest_process(const TracedRun& run, const pipeline::AnalyzeOptions& options) {
   std::vector<HotKernel> hottest;
   for (const Timeline& timeline : run.profile.timelines) {
@@ -104,7 +116,7 @@ void Recorder::ask(const Window& window, const std::vector<HotKernel>& kernels, 
           is_from_start || one.count >= kRecurring ? one.shape : LaunchShape{{0, 0, 0}, {0, 0, 0}};
       const std::uint64_t most =
           most_bytes(rank, i, i > 0 && one.shape == shapes[0].shape, !session_.options().analysis.kernel.empty());
-      attempts_.push_back({kernels[rank].symbol, std::to_string(attempts_.size())});
+      attempts_.push_back({kernels[rank].symbol, std::to_string(attempts_.size()), is_from_start});
       lines += strf("{:d} {:d} {} {} {} {} {} {} {} {} {} {} {}\n", one.is_in_graph, !is_from_start && !lines.empty(),
                     is_from_start ? one.late : 0, most, part_bytes(one, most), grid.x, grid.y, grid.z, block.x, block.y,
                     block.z, kernels[rank].symbol, path(attempts_.back(), ""));
@@ -151,8 +163,9 @@ store::RecordedKernel Recorder::gather(const HotKernel& kernel) const {
     const auto& [gx, gy, gz, bx, by, bz] = launch.shape;
     const auto shape = std::ranges::find(kernel.shapes, LaunchShape{{gx, gy, gz}, {bx, by, bz}}, &HotShape::shape);
     if (shape == kernel.shapes.end()) continue;
+    const Nanos ns = time_in_program(*shape, launch, std::ranges::count(shapes, &*shape), attempt.is_from_start);
     shapes.push_back(&*shape);
-    found.launches.push_back({attempt.folder, 0, static_cast<double>(shape->median_ns)});
+    found.launches.push_back({attempt.folder, 0, static_cast<double>(ns)});
   }
   for (std::size_t i = 0; i < shapes.size(); ++i)
     found.launches[i].weight = ratio(shapes[i]->judged.count, std::ranges::count(shapes, shapes[i]));
@@ -215,7 +228,8 @@ void Recorder::finish(const TracedRun& first_run) try {
     return !found.launches.empty() || !found.why_not.empty();
   });
   // A job of many ranks is too dear to start again for this alone.
-  if (!missing.empty() && !session_.was_cut_short() && session_.options().job.empty() && !has_several_ranks(first_run.profile.timelines))
+  if (!missing.empty() && !session_.was_cut_short() && session_.options().job.empty() &&
+      !has_several_ranks(first_run.profile.timelines))
     run_again(missing, first_run);
   save(hot);
 } catch (const Error& error) {

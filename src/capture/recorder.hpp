@@ -33,9 +33,12 @@ class Recorder {
  private:
   struct Attempt {
     std::string symbol, folder;
+    bool is_from_start = false;
   };
 
-  bool has_private_view() const { return session_.options().job.empty() && session_.isolation() != experiment::Isolation::kNone; }
+  bool has_private_view() const {
+    return session_.options().job.empty() && session_.isolation() != experiment::Isolation::kNone;
+  }
   void ask(const Window& window, const std::vector<HotKernel>& kernels, bool is_from_start);
   std::string path(const Attempt& attempt, const char* name) const;
   std::string failure_of(const Attempt& attempt) const;

@@ -33,7 +33,7 @@ PlayedLaunch* Replays::proved(store::RecordedKernel& kernel, store::RecordedLaun
     if (!player_) player_.emplace(recording_.launch_folders(), work_.emplace(recording_.folder()).path());
     experiment::ReplayedLaunch launch(*player_, folder, facts, experiment::source_of(recording_, kernel));
     launch.prove();
-    if (is_of_a_part_) launch.choose_cache();
+    if (is_of_a_part_) launch.choose_lead_up();
     // The recorder knows no ranges, and a launch from outside may have done other work in the same shape.
     if (!is_of_a_part_ || 4 * std::abs(launch.time_ns(launch.kOriginal) - facts.program_ns) <= facts.program_ns)
       played.emplace(as_played(folder, to_nanos(facts.program_ns), {})).stray_write = launch.stray_write();

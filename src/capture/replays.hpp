@@ -14,7 +14,7 @@ struct PlayedLaunch {
   recording::Launch launch;
   KernelLaunch kernel;
   Nanos duration_ns = 0;
-  std::string stray_write = {};                              // As in "past the end of `y`".
+  std::string stray_write = {};                           // As in "past the end of `y`".
   std::optional<experiment::KernelVariant> variant = {};  // To launch in the original's place.
 };
 
@@ -43,6 +43,7 @@ class Replays {
 };
 
 // The player under a tool, launching each of those once. `work` is as for a Player.
-ProcessSpec player_under(std::vector<std::string> tool, std::span<const PlayedLaunch> launches, const std::string& work);
+ProcessSpec player_under(std::vector<std::string> tool, std::span<const PlayedLaunch> launches,
+                         const std::string& work);
 
 }  // namespace hotwarp::capture

@@ -17,7 +17,8 @@ bool run_memcheck(Session& session, const std::vector<PlayedLaunch>& launches, c
   const std::string tool = nvidia::find_sanitizer().value_or("compute-sanitizer");
   session.manifest().environment.tools["compute-sanitizer"] = nvidia::tool_version(tool);
   Pass pass(session, "the check by compute-sanitizer", kMemcheck, traced.result);
-  std::vector<std::string> words{tool, "--tool", "memcheck", "--target-processes", "all", "--log-file", pass.tool_path(log)};
+  std::vector<std::string> words{tool,  "--tool",     "memcheck",         "--target-processes",
+                                 "all", "--log-file", pass.tool_path(log)};
   // The player counts a kernel's parameters by asking for one too many.
   if (!launches.empty()) words.insert(words.end(), {"--report-api-errors", "no"});
   const ProcessResult result = launches.empty()
@@ -46,7 +47,8 @@ bool sanitize_replay(Session& session, const std::vector<PlayedLaunch>& launches
 
 bool sanitize(Session& session, const TracedRun& traced) {
   const CaptureOptions& options = session.options();
-  if (!options.extent.ends_early() && may_repeat(session, NoticeKind::kMissingData, "compute-sanitizer did not check all of it"))
+  if (!options.extent.ends_early() &&
+      may_repeat(session, NoticeKind::kMissingData, "compute-sanitizer did not check all of it"))
     return run_memcheck(session, {}, traced);
   const std::vector<PlayedLaunch> launches = Replays(session, traced).all();
   session.warn(NoticeKind::kMissingData,

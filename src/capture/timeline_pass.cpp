@@ -130,8 +130,9 @@ TracedRun trace_with_cupti(Session& session, Recorder* recorder) {
   }
   // The program's output would tear a progress line.
   (spec.echo ? print_message : show_progress)("Tracing the timeline");
-  TracedRun run{options.extent.keep_running || options.without_results ? session.run("timeline", spec, {folder.path()})
-                                                                       : run_and_record(session, spec, folder.path(), recorder)};
+  TracedRun run{options.extent.keep_running || options.without_results
+                    ? session.run("timeline", spec, {folder.path()})
+                    : run_and_record(session, spec, folder.path(), recorder)};
   session.note_ending("timeline", run.result);
   if (run.result.ending == ProcessResult::Ending::kLeftRunning) window.close(trace::Mode::kSleep);
   keep_traces(session, window, run);

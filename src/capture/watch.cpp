@@ -184,7 +184,7 @@ void Watch::go_on_timing() {
   const bool has_steps = steps && steps->untraced >= steps_to_time(*steps);
   const double steps_s = steps ? kSlack * seconds_of(*steps, timing_since_s_ ? steps_to_time(*steps) : 1) : 0;
   const bool is_overdue = timing_since_s_ ? now_s() - *timing_since_s_ > 1 + steps_s
-                                       : now_s() - phase_since_s_ > kLongestDrainS + kDetachingS + steps_s;
+                                          : now_s() - phase_since_s_ > kLongestDrainS + kDetachingS + steps_s;
   if (has_steps || is_overdue) enter(options_.extent.ends_early() ? Phase::kDone : Phase::kTracing);
 }
 

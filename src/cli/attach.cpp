@@ -33,7 +33,8 @@ void add_attach_command(Command& root) {
   command.option("job", "JOB", *name, "The job's name (default: the one that is running)");
   add_capture_options(command, *arguments);
   const auto wants = std::make_shared<std::pair<bool, bool>>();
-  command.flag("--record", wants->first, "Record launches of its hot kernels for `replay`, which holds the job meanwhile");
+  command.flag("--record", wants->first,
+               "Record launches of its hot kernels for `replay`, which holds the job meanwhile");
   command.flag("--counters", wants->second, "Also replay them for counters and accesses, on the job's GPU");
   command.on_run([arguments, name, wants] {
     constexpr double kUsualWindowS = 5;

@@ -88,9 +88,14 @@ void add_replay_command(Command& root) {
   experiment::ReplayOptions& options = arguments->options;
   command.option("result", "DIR", arguments->result, "A folder that `hotwarp profile` made").required();
   command.option("--kernel", "REGEX", options.kernel, "Only the recorded kernels that match");
-  command.option("--with", "FILE", options.files, "A .cu, .ptx, .cubin or Triton file to try, in place of the edited source")
+  command
+      .option("--with", "FILE", options.files,
+              "A .cu, .ptx, .cubin or Triton file to try, in place of the edited source")
       .repeatable();
-  command.option("--set", "NAME=A,B", arguments->macros, "Try values of a macro, or of Triton's num_warps, num_stages or a constexpr").repeatable();
+  command
+      .option("--set", "NAME=A,B", arguments->macros,
+              "Try values of a macro, or of Triton's num_warps, num_stages or a constexpr")
+      .repeatable();
   command.option("--block", "A,B", arguments->blocks, "Try these blocks, such as 256 or 16x16; the grid follows");
   command.option("--grid", "A,B", arguments->grids, "Try these grids");
   command.option("--nvcc-flags", "FLAGS", arguments->flags,

@@ -1,9 +1,9 @@
 #include "measure/screening.hpp"
 
-#include "base/parallel.hpp"
 #include <utility>
 #include <vector>
 
+#include "base/parallel.hpp"
 #include "model/kernel_library.hpp"
 
 namespace hotwarp::measure {
@@ -21,8 +21,8 @@ Screened screen(const Timeline& timeline, const std::string& range) {
   std::optional<ScopedView> view;
   std::optional<Damage> damage;
   std::optional<OneTimeCosts> costs;
-  run_together({[&] { view.emplace(view_of_range(staged, range)); }, [&] { damage.emplace(sound, std::move(sifted.second)); },
-                [&] { costs.emplace(sound, kinds); }});
+  run_together({[&] { view.emplace(view_of_range(staged, range)); },
+                [&] { damage.emplace(sound, std::move(sifted.second)); }, [&] { costs.emplace(sound, kinds); }});
   return {std::move(view).value(), std::move(damage).value(), std::move(costs).value(), !staged.ranges.empty()};
 }
 

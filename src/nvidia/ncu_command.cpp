@@ -75,7 +75,12 @@ Words NcuCommand::words(const Provenance& how, const Words& kernels, const std::
   for (const std::uint64_t number : launch_numbers) numbers.push_back(std::to_string(number));
   add(words, {"--kernel-name-base", "mangled"});
   add(words, {"--kernel-id", strf("::regex:^({})$:^({})$", join(names, "|"), join(numbers, "|"))});
-  add(words, {"--launch-count", std::to_string(launches), "--kill", to_end ? "no" : "yes",});
+  add(words, {
+                 "--launch-count",
+                 std::to_string(launches),
+                 "--kill",
+                 to_end ? "no" : "yes",
+             });
   return words;
 }
 

@@ -83,7 +83,8 @@ ProcessReport analyze_process(const Timeline& timeline, const AnalyzeOptions& op
   report.was_searched_for_steps = !options.whole_run;
   if (options.keep_view) add_pictures(run.view.timeline, stages, run.view.scope, steps, report);
   name_stages(run.view, report);
-  const auto diagnose = [&](const measure::ScopedView& judged, const measure::ScopedView& squeezed, ProcessReport& totals) {
+  const auto diagnose = [&](const measure::ScopedView& judged, const measure::ScopedView& squeezed,
+                            ProcessReport& totals) {
     report.notices = run.damage.notices(run.view.scope, judged.scope, options.range);
     context.doubtful_idle_ns = std::max(context.doubtful_idle_ns, run.damage.doubtful_idle_ns(judged.scope));
     const auto& [events, scope] = squeezed;

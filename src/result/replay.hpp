@@ -17,7 +17,7 @@ struct KernelDiagnosis {
   std::string variant = {};  // Empty for the original.
   std::string bound = {}, bound_reason = {};
   std::vector<Fault> findings = {};
-  std::string set_aside = {};                                // Why there are none.
+  std::string set_aside = {};                                  // Why there are none.
   std::optional<std::vector<std::string>> memory_errors = {};  // If compute-sanitizer ran.
 };
 

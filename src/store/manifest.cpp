@@ -10,8 +10,8 @@
 namespace hotwarp::store {
 
 static std::string_view to_string(ManifestFile::Role role) {
-  return std::array{"timeline",  "counters", "accesses", "sanitizer", "timers",
-                    "benchmark", "trials",   "outputs", "replay", "log",       "report"}
+  return std::array{"timeline", "counters", "accesses", "sanitizer", "timers", "benchmark",
+                    "trials",   "outputs",  "replay",   "log",       "report"}
       .at(static_cast<std::size_t>(role));
 }
 

@@ -11,7 +11,7 @@ namespace hotwarp::store {
 struct RecordedLaunch {
   std::string folder;
   double weight = 0;      // How many of the program's launches it stands for.
-  double program_ns = 0;  // Their median.
+  double program_ns = 0;  // Its own time there, or else their median.
   // Once a replay has found them: the buffers that the launch writes without reading, by their offsets.
   std::optional<std::vector<std::uint64_t>> outputs = {};
 };

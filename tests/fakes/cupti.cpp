@@ -184,7 +184,9 @@ CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) {
 }
 CUptiResult cuptiEnableCallback(std::uint32_t is_on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
-  return change([&] { is_on != 0 ? void(state.callbacks.emplace(domain, id)) : void(state.callbacks.erase({domain, id})); });
+  return change([&] {
+    is_on != 0 ? void(state.callbacks.emplace(domain, id)) : void(state.callbacks.erase({domain, id}));
+  });
 }
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
   return change([] { state.callbacks.clear(), state.callback = nullptr; });

@@ -98,7 +98,9 @@ CUresult cuMemAlloc(CUdeviceptr* address, std::size_t bytes) {
   return given == MAP_FAILED ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
 }
 CUresult cuMemFree(CUdeviceptr) { return CUDA_SUCCESS; }
-CUresult cuMemHostAlloc(void** address, std::size_t bytes, unsigned) { return *address = new char[bytes], CUDA_SUCCESS; }
+CUresult cuMemHostAlloc(void** address, std::size_t bytes, unsigned) {
+  return *address = new char[bytes], CUDA_SUCCESS;
+}
 CUresult cuMemAddressReserve(CUdeviceptr* given, std::size_t bytes, std::size_t, CUdeviceptr wanted,
                              unsigned long long) {
   const char* refusal = std::getenv("FAKE_REFUSES_ONCE");
@@ -113,7 +115,9 @@ CUresult cuMemMap(CUdeviceptr, std::size_t, std::size_t, CUmemGenericAllocationH
   return CUDA_SUCCESS;
 }
 CUresult cuMemRelease(CUmemGenericAllocationHandle) { return CUDA_SUCCESS; }
-CUresult cuMemUnmap(CUdeviceptr address, std::size_t bytes) { return mprotect(at(address), bytes, PROT_NONE), CUDA_SUCCESS; }
+CUresult cuMemUnmap(CUdeviceptr address, std::size_t bytes) {
+  return mprotect(at(address), bytes, PROT_NONE), CUDA_SUCCESS;
+}
 CUresult cuMemSetAccess(CUdeviceptr address, std::size_t bytes, const CUmemAccessDesc*, std::size_t) {
   return mprotect(at(address), bytes, PROT_READ | PROT_WRITE), CUDA_SUCCESS;
 }

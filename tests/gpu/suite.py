@@ -249,7 +249,9 @@ def replay_attached(folder):
 def replay_triton(folder):
     source = Path(shutil.copy(HERE / "softmax.py", folder))
     analysis = hotwarp(folder, "profile", "--steps", "20", "--", sys.executable, source)
-    assert analysis["kernels"][0]["profiled_launches"] and analysis["kernels"][0]["accesses"] and is_replayed(folder), analysis["warnings"]
+    assert analysis["kernels"][0]["profiled_launches"] and analysis["kernels"][0]["accesses"] and is_replayed(folder), (
+        analysis["warnings"]
+    )
     same, more = replayed_kernel(folder, "--set", "num_warps=1,16")["variants"]
     assert (same["outcome"], more["outcome"], more["results"]) == ("no_effect", "faster", "agree"), (same, more)
     source.write_text(source.read_text().replace('-float("inf")', "0"))
@@ -264,17 +266,18 @@ def timers(folder):
 
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1", "--nproc-per-node=2"]
+STREAMS = "legacy", "created", "non-blocking", "per-thread", "graph", "forks"
 REPLAYED = ["plain", "once", "long", "pool", "virtual", "pinned", "atomics", "cooperative", "texture", "image", "graph"]
 REPLAYED += ["cluster", "large"]
 CASES = {
     "attach": partial(attach, "server"),
     "attach_graph": partial(attach, "graph-server"),
-    **{
-        mode: partial(stream, mode, 200)
-        for mode in ("legacy", "created", "non-blocking", "per-thread", "graph", "forks")
-    },
+    **{mode: partial(stream, mode, 200) for mode in STREAMS},
     "threads": partial(stream, "threads", 400),
-    **{case.__name__: case for case in (unrecorded, tensor_cores, sanitizer, in_a_container, in_a_user_namespace, in_place)},
+    **{
+        case.__name__: case
+        for case in (unrecorded, tensor_cores, sanitizer, in_a_container, in_a_user_namespace, in_place)
+    },
     "over_budget": over_budget,
     **{f"replay_{mode}": partial(replay, mode) for mode in REPLAYED},
     "replay_steps": lambda folder: replay("long", folder, "--steps", "20"),
@@ -286,6 +289,8 @@ CASES = {
 # These mostly import PyTorch or compile, and need the GPU neither for counters nor for fine timing.
 SIDE_BY_SIDE = {"torchrun", "idle_parent", "graph_pause", "loader_workers", "own_profiler"}
 SIDE_BY_SIDE |= {f"replay_{mode}" for mode in [*REPLAYED[3:], "launcher"]}
+# These take turns at ncu and time nothing, so they run while `try_switch` starts PyTorch again and again.
+UNTIMED = {*STREAMS, "threads", "unrecorded", "tensor_cores", "sanitizer", "in_a_container", "in_a_user_namespace"}
 
 
 def left_running(folder):
@@ -319,7 +324,9 @@ def main():
     names, begun = sys.argv[2:] or list(CASES), time.monotonic()
     list(ThreadPoolExecutor().map(compile_program, ["program", "timer_check"]))
     verdicts = list(ThreadPoolExecutor().map(passes, [name for name in names if name in SIDE_BY_SIDE]))
-    verdicts += [passes(name) for name in names if name not in SIDE_BY_SIDE]
+    beside = ThreadPoolExecutor().map(passes, {"try_switch"}.intersection(names))
+    verdicts += [*(passes(name) for name in names if name in UNTIMED), *beside]
+    verdicts += [passes(name) for name in names if name not in {*SIDE_BY_SIDE, *UNTIMED, "try_switch"}]
     failures = verdicts.count(False)
     print(f"{len(names) - failures} of {len(names)} passed in {time.monotonic() - begun:.0f} s")
     print(f"The results and logs are in {WORK}.") if failures else shutil.rmtree(WORK)

@@ -15,8 +15,8 @@ struct Buffer {
   std::uint64_t offset = 0, bytes = 0;  // In an image.
   Type type = Type::kUnknown;
   std::uint32_t integer_bytes = 4;
-  bool is_read_only = false;  // By its type, or since it holds pointers.
-  bool was_zeroed = false;    // Before the launch.
+  bool is_read_only = false;   // By its type, or since it holds pointers.
+  bool was_zeroed = false;     // Before the launch.
   bool was_rewritten = false;  // The original writes what it already held.
 };
 

@@ -121,8 +121,9 @@ class Chooser {
     if (!priced.opportunity->is_priced) return {finding.kernel, std::nullopt, "even removing it " + gain};
     if (finding.trial && finding.trial->outcome != Trial::Outcome::kFaster) {
       const bool differs = finding.trial->outcome == Trial::Outcome::kDifferentResults;
-      return {finding.kernel, finding.cause,
-              strf("{}, but {} {}", finding.title, finding.trial->title, differs ? "changed its results" : "gave no gain")};
+      return {
+          finding.kernel, finding.cause,
+          strf("{}, but {} {}", finding.title, finding.trial->title, differs ? "changed its results" : "gave no gain")};
     }
     return {finding.kernel, finding.cause, strf("{}, but fixing that {}", finding.title, gain)};
   }

@@ -67,7 +67,8 @@ Opportunity fixing(const KernelStats& kernel, const Flaw& flaw) {
   constexpr double kAlike = 1.5;
   const double mean_ns = ratio(kernel.time.total_ns, kernel.time.count),
                profiled_ns = kernel.profiled_mean_ns.value_or(mean_ns);
-  if (!flaw.trial && kernel.shapes.size() == 1 && std::max(mean_ns, profiled_ns) > kAlike * std::min(mean_ns, profiled_ns)) {
+  if (!flaw.trial && kernel.shapes.size() == 1 &&
+      std::max(mean_ns, profiled_ns) > kAlike * std::min(mean_ns, profiled_ns)) {
     opportunity.finding.basis = Basis::kHypothesis;
     opportunity.finding.summary +=
         strf("; but it takes {} under ncu and {} in the run", format_duration(profiled_ns), format_duration(mean_ns));

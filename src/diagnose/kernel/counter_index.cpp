@@ -23,7 +23,8 @@ void take_trial(const Trial& trial, Flaw& flaw) {
   const auto saving = [&](std::optional<double> change_pct) { return std::max(0.0, -change_pct.value_or(0) / 100); };
   const bool is_faster = trial.outcome == Trial::Outcome::kFaster;
   flaw.trial = trial;
-  flaw.saving = is_faster ? Estimate{saving(trial.change_pct), saving(trial.high_pct), saving(trial.low_pct)} : Estimate();
+  flaw.saving =
+      is_faster ? Estimate{saving(trial.change_pct), saving(trial.high_pct), saving(trial.low_pct)} : Estimate();
   if (is_faster) flaw.basis = Basis::kPredicted;
 }
 

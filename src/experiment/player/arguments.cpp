@@ -59,7 +59,8 @@ void read_triton_parameters(const JsonTree& note, KernelSource& source) {
     const std::string type = parameter["type"].text().value_or("<");
     if (contains(type, "<")) return;
     if (const auto known = kTypes.find(type); known != kTypes.end())
-      source.pointers.push_back({source.names.size(), 0, {.type = known->second.first, .integer_bytes = known->second.second}});
+      source.pointers.push_back(
+          {source.names.size(), 0, {.type = known->second.first, .integer_bytes = known->second.second}});
     if (type != "constexpr") source.names.push_back(strf("`{}`", name));
   }
 }
@@ -79,7 +80,7 @@ KernelSource source_of(const store::Recording& recording, const store::RecordedK
   KernelSource source{"", read_typed_pointers(recording.program, kernel.unit, kernel.symbol)};
   for (const std::string& path : kernel.sources) source.text += recording::MappedFile(recording.copy_of(path)).bytes();
   if (!kernel.triton_note.empty())
- read_triton_parameters(JsonTree(read_file(recording.folder() + "/" + kernel.triton_note)), source);
+    read_triton_parameters(JsonTree(read_file(recording.folder() + "/" + kernel.triton_note)), source);
   return source;
 }
 

@@ -36,8 +36,8 @@ struct Peeled {
 Peeled type_of(Dwarf_Die die) {
   Peeled type;
   Dwarf_Attribute attribute;
-  for (int depth = 0;
-       depth < 2 * kDeepestType && dwarf_formref_die(dwarf_attr_integrate(&die, DW_AT_type, &attribute), &die) != nullptr;
+  for (int depth = 0; depth < 2 * kDeepestType &&
+                      dwarf_formref_die(dwarf_attr_integrate(&die, DW_AT_type, &attribute), &die) != nullptr;
        ++depth) {
     const int tag = dwarf_tag(&die);
     type.is_const |= tag == DW_TAG_const_type;

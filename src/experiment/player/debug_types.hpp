@@ -7,7 +7,7 @@ namespace hotwarp::experiment {
 
 struct TypedPointer {
   std::size_t parameter;
-  std::uint64_t offset;  // Within that.
+  std::uint64_t offset;    // Within that.
   compare::Buffer buffer;  // Its name is the way from the parameter to it: ".mesh.x".
 };
 

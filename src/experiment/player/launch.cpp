@@ -5,7 +5,6 @@
 
 #include "base/format.hpp"
 #include "base/statistics.hpp"
-#include "inject/replay/protocol.hpp"
 
 namespace hotwarp::experiment {
 namespace {
@@ -117,18 +116,29 @@ void ReplayedLaunch::prepare_checks() {
     for (Buffer& one : zeroed.buffers) one.was_zeroed = std::ranges::count(*facts_.outputs, one.offset) > 0;
     run_original(zeroed);
     for (std::size_t i = 0; i < zeroed.buffers.size(); ++i)
-      inputs_.front().buffers[i].was_rewritten = zeroed.buffers[i].was_zeroed && is_unchanged(zeroed.buffers[i], before_, after_);
+      inputs_.front().buffers[i].was_rewritten =
+          zeroed.buffers[i].was_zeroed && is_unchanged(zeroed.buffers[i], before_, after_);
     inputs_.push_back(std::move(zeroed));
   }
 }
 
-// In the program it found its inputs in the L2 cache or it did not, and its time there says which.
-void ReplayedLaunch::choose_cache() {
-  time_ns(kOriginal);  // An idle GPU takes a moment to raise its clocks.
-  const double warm_ns = time_ns(kOriginal);
-  is_cold_ = true;
-  is_cold_ =
-      warm_ns < facts_.program_ns && std::abs(time_ns(kOriginal) - facts_.program_ns) < facts_.program_ns - warm_ns;
+// In the program it found its inputs in the L2 cache or it did not, and its time there says which. One that followed
+// other kernels closely may be slower after the copies that restore them, and so follows itself. That changes its
+// inputs, so it must then come near its time in the program.
+void ReplayedLaunch::choose_lead_up() {
+  using enum recording::LeadUp;
+  constexpr double kNear = 0.05;
+  const auto error_with = [&](recording::LeadUp lead_up) {
+    return lead_up_ = lead_up, time_ns(kOriginal) / facts_.program_ns - 1;
+  };
+  error_with(kRestoring);  // An idle GPU takes a moment to raise its clocks.
+  const double error = error_with(kRestoring);
+  if (error < 0 && std::abs(error_with(kFlush)) < -error) return;
+  try {
+    if (error > kNear && std::abs(error_with(kItself)) < std::min(error / 2, 2 * kNear)) return;
+  } catch (const PlayerFailure&) {  // NOLINT(bugprone-empty-catch): it cannot run on its own outputs.
+  }
+  lead_up_ = kRestoring;
 }
 
 Results ReplayedLaunch::check(std::size_t slot, std::optional<double> tolerance) {
@@ -149,7 +159,7 @@ Results ReplayedLaunch::check(std::size_t slot, std::optional<double> tolerance)
 double ReplayedLaunch::time_ns(std::size_t slot) {
   // About two milliseconds of launches. The median leaves out a first one that only warms the caches.
   const double count = std::clamp(std::round(2e6 / std::max(facts_.program_ns, 1.0)), 1.0, 9.0);
-  return median(ask(slot, strf("time {} {} {:.0f}", slot, is_cold_ ? 1 : 0, count), count));
+  return median(ask(slot, strf("time {} {} {:.0f}", slot, static_cast<int>(lead_up_), count), 2 * count));
 }
 
 }  // namespace hotwarp::experiment

@@ -5,6 +5,7 @@
 #include "experiment/player/arguments.hpp"
 #include "experiment/player/kernel_variant.hpp"
 #include "experiment/player/player.hpp"
+#include "inject/replay/protocol.hpp"
 #include "store/recordings.hpp"
 
 namespace hotwarp::experiment {
@@ -25,10 +26,11 @@ class ReplayedLaunch {
   std::string stray_write() const;
   // After the proof, these come before a variant is checked and before anything is timed.
   void prepare_checks();
-  void choose_cache();
+  void choose_lead_up();
   std::size_t add(const KernelVariant& variant);
   bool keeps_shape(const KernelVariant& variant) const {
- return variant.shape_for(launch_) == KernelVariant().shape_for(launch_); }
+    return variant.shape_for(launch_) == KernelVariant().shape_for(launch_);
+  }
   Results check(std::size_t slot, std::optional<double> tolerance);
   // The median of a few launches.
   double time_ns(std::size_t slot);
@@ -54,7 +56,7 @@ class ReplayedLaunch {
   std::vector<Input> inputs_;
   std::vector<std::string> loads_;  // By slot.
   std::vector<bool> is_loaded_;
-  bool is_cold_ = false;
+  recording::LeadUp lead_up_ = {};
 };
 
 }  // namespace hotwarp::experiment

@@ -35,39 +35,38 @@ std::optional<Attempt> attempt_at(const Fix& fix, const recording::Launch& launc
                     strf("a cap of {} registers", setting("registers")));
   }
   if (fix.name == "drop_debug_flag") return compiled("-lineinfo", "-G", "a build without -G");
-  if (const diagnose::Switch* math = diagnose::find_switch("fast_math"); std::ranges::count(math->fixes, fix.name) > 0) {
+  if (const diagnose::Switch* math = diagnose::find_switch("fast_math");
+      std::ranges::count(math->fixes, fix.name) > 0) {
     std::optional<Attempt> attempt = compiled("--use_fast_math", "", "`--use_fast_math`");
     if (attempt) attempt->tolerance_pct = math->tolerance_pct;
     return attempt;
   }
   // Triton's code is made for one size of block.
-  if ((fix.name != "block_size" && fix.name != "more_blocks") || !kernel.triton_note.empty()) return std::nullopt;
+  if (fix.name != "block_size" || !kernel.triton_note.empty()) return std::nullopt;
   Attempt attempt{original, strf("blocks of {}", setting("threads"))};
   const Dim3 block = original.shape_for(launch).block;
-  attempt.variant.block = {std::max(1U, setting("threads") / (block.y * block.z)), block.y, block.z};
-  if (fix.name == "block_size") return attempt;
-  attempt.variant.grid = {setting("blocks"), 1, 1};
-  attempt.title = strf("{} {}", setting("blocks"), attempt.title);
+  attempt.variant.block = {std::max(1U, setting("threads") / std::max(1U, block.y * block.z)), block.y, block.z};
   return attempt;
 }
 
-// The advice about blocks includes changing code that assumes their size or number. So a launch that fails by itself
-// refutes nothing, and more blocks can only be confirmed.
+// The advice about blocks includes changing code that assumes their size, so a launch that fails by itself refutes
+// nothing.
 bool is_telling(const Fix& fix, const Trial& trial) {
-  using enum Trial::Outcome;
-  if (trial.outcome == kFaster) return trial.results.outcome == Results::Outcome::kAgree;
-  if (fix.name == "more_blocks") return false;
-  if (trial.outcome == kDifferentResults) return fix.name != "block_size";
+  if (trial.outcome == Trial::Outcome::kFaster) return trial.results.outcome == Results::Outcome::kAgree;
+  if (trial.outcome == Trial::Outcome::kDifferentResults) return fix.name != "block_size";
   return trial.low_pct > -100 * kLeastSaving;
 }
 
 }  // namespace
 
 void try_advice(capture::Session& session) try {
-  constexpr double kCompilationS = 30;   // A heavier file would take longer than all other passes.
+  constexpr double kCompilationS = 30;  // A heavier file would take longer than all other passes.
   using Role = store::ManifestFile::Role;
-  const auto has = [&](Role role) { return std::ranges::count(session.manifest().files, role, &store::ManifestFile::role) > 0; };
-  if (session.manifest().recording.empty() || session.was_cut_short() || !(has(Role::kCounters) || has(Role::kAccesses)))
+  const auto has = [&](Role role) {
+    return std::ranges::count(session.manifest().files, role, &store::ManifestFile::role) > 0;
+  };
+  if (session.manifest().recording.empty() || session.was_cut_short() ||
+      !(has(Role::kCounters) || has(Role::kAccesses)))
     return;
   const InterruptHold hold;  // Ctrl-C ends the trials, and the report still comes.
   store::Recording recording = store::read_recording(session.manifest().recording).value_or(store::Recording());

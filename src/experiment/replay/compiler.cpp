@@ -75,7 +75,8 @@ Compiled run_nvcc(const Flags& kind, const Flags& flags, const std::string& file
     if (contains_any(word, {"$", "`"}) || (word.starts_with('/') && contains(word, "\"")))
       return {"", strf("nvcc would hand {} to a shell", shell_word(word))};
   }
-  const ProcessResult result = run_process({.command = words, .working_folder = place.folder, .timeout_s = place.longest_s});
+  const ProcessResult result =
+      run_process({.command = words, .working_folder = place.folder, .timeout_s = place.longest_s});
   return result.succeeded() ? Compiled{read_file(place.folder + "/code")} : failure_of("nvcc", result);
 }
 
@@ -133,23 +134,30 @@ Compiled compile_launcher(const std::string& file, const Flags& flags, const Wor
   const TemporaryFolder folder(place.folder);
   write_file_atomically(folder.path() + "/shim.cu", hotwarp_shim_text);
   write_file_atomically(folder.path() + "/exports", "{ global: hotwarp_shim_*; local: *; };");
-  Compiled compiled = run_nvcc({"-shared", "--default-stream", "per-thread", "-Xcompiler", "-fPIC,-ffunction-sections,-fdata-sections",
-                                "-Xlinker", "--version-script=exports,--gc-sections,-zlazy", "-include", file},
-                               flags, "shim.cu", {folder.path(), place.longest_s});
+  Compiled compiled =
+      run_nvcc({"-shared", "--default-stream", "per-thread", "-Xcompiler", "-fPIC,-ffunction-sections,-fdata-sections",
+                "-Xlinker", "--version-script=exports,--gc-sections,-zlazy", "-include", file},
+               flags, "shim.cu", {folder.path(), place.longest_s});
   compiled.is_launcher = true;
   return compiled;
 }
 
-Compiled compile_triton(const std::string& file, const std::string& note, const Flags& settings, const Workplace& place) {
+Compiled compile_triton(const std::string& file, const std::string& note, const Flags& settings,
+                        const Workplace& place) {
   static const Pattern kFacts(R"((?m)^hotwarp-triton: (\S+) (\d{1,9}) (\d{1,9})$)");
   const Hook hook(place.folder);
-  const std::string python = JsonTree(read_file(note))["python"].text().value_or("python3"), code = hook.folder() + "/code";
+  const std::string python = JsonTree(read_file(note))["python"].text().value_or("python3"),
+                    code = hook.folder() + "/code";
   Flags words{python, hook.triton_script(), note, file, code};
   words.insert(words.end(), settings.begin(), settings.end());
   const ProcessResult result = run_process({.command = words, .timeout_s = place.longest_s});
   const auto facts = kFacts.search(result.output);
   if (!result.succeeded() || !facts) return failure_of(python, result);
-  return {read_file(code), "", false, std::string((*facts)[1]), std::stoul(std::string((*facts)[2])),
+  return {read_file(code),
+          "",
+          false,
+          std::string((*facts)[1]),
+          std::stoul(std::string((*facts)[2])),
           std::stoul(std::string((*facts)[3]))};
 }
 

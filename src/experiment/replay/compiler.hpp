@@ -40,6 +40,7 @@ bool holds_launcher(const std::string& file);
 Compiled compile(const std::string& file, const Flags& flags, const Workplace& place);
 Compiled compile_launcher(const std::string& file, const Flags& flags, const Workplace& place);
 // With the program's own Python. Each setting is "NAME=VALUE".
-Compiled compile_triton(const std::string& file, const std::string& note, const Flags& settings, const Workplace& place);
+Compiled compile_triton(const std::string& file, const std::string& note, const Flags& settings,
+                        const Workplace& place);
 
 }  // namespace hotwarp::experiment

@@ -44,11 +44,12 @@ void diagnose_replay(const std::string& result, const std::string& launch, const
                      ReplayedKernel& kernel, Notices& notices) {
   const Trial* trial = fastest_that_is_right(kernel);
   if (trial == nullptr && !variants.empty())
-    return notices.push_back({NoticeKind::kMissingData,
-                              strf("No variant of `{}` gave its outputs, so none was diagnosed.", short_name(kernel.name))});
-  const capture::PlayedLaunch played = capture::as_played(
-      launch, to_nanos((trial != nullptr ? trial->time_ns : kernel.baseline_ns).value_or(0)),
-      trial != nullptr ? std::optional(variants.at(trial - kernel.variants.data())) : std::nullopt);
+    return notices.push_back(
+        {NoticeKind::kMissingData,
+         strf("No variant of `{}` gave its outputs, so none was diagnosed.", short_name(kernel.name))});
+  const capture::PlayedLaunch played =
+      capture::as_played(launch, to_nanos((trial != nullptr ? trial->time_ns : kernel.baseline_ns).value_or(0)),
+                         trial != nullptr ? std::optional(variants.at(trial - kernel.variants.data())) : std::nullopt);
   const TemporaryFolder folder(std::filesystem::path(launch).parent_path());
   capture::Session session({.is_repeat = true}, folder.path());
   capture::TracedRun run;

@@ -46,7 +46,7 @@ class Contest {
     const double weight = facts.weight;
     launch.prove();
     if (!variants_.empty()) launch.prepare_checks();
-    launch.choose_cache();
+    launch.choose_lead_up();
     std::vector<std::size_t> slots{ReplayedLaunch::kOriginal};
     for (std::size_t side = 1; side <= variants_.size(); ++side) {
       slots.push_back(is_out(side) ? 0 : launch.add(variants_[side - 1]));
@@ -96,9 +96,10 @@ class Contest {
         one.outcome = TrialOutcome::kDifferentResults;
       } else if (variant.is_as_recorded && !variant.has_other_data && !reshaped_.contains(side)) {
         one.outcome = TrialOutcome::kNoEffect;
-        one.reason =
-            strf("its machine code is as it was{}",
-                 variant.macros.empty() || variant.threads ? "" : "; a #define in the source overrides --set unless it is inside #ifndef");
+        one.reason = strf("its machine code is as it was{}",
+                          variant.macros.empty() || variant.threads
+                              ? ""
+                              : "; a #define in the source overrides --set unless it is inside #ifndef");
       }
     }
   }

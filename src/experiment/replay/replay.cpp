@@ -45,7 +45,8 @@ std::vector<Plan> choose_kernels(store::Recording& recording, const ReplayOption
     throw Error(strf("no recorded kernel matches {}", shell_word(options.kernel)),
                 strf("They are {}. To record another, give `hotwarp profile` the same --kernel.", names));
   if (plans.size() > 1 && std::ranges::any_of(options.files, holds_launcher))
-    throw Error("a launcher takes the place of one kernel", strf("Choose it with --kernel, from {}.", names_of(plans, false)));
+    throw Error("a launcher takes the place of one kernel",
+                strf("Choose it with --kernel, from {}.", names_of(plans, false)));
   // A block or a grid suits one kernel, and the likeliest is the one that has been edited, or else the hottest.
   if (options.kernel.empty() && options.files.empty() && (!options.blocks.empty() || !options.grids.empty())) {
     const auto edited = std::ranges::find_if(plans, [&](const Plan& one) { return is_edited(*one.kernel, recording); });
@@ -76,11 +77,11 @@ void explain_lack_of_variants(const store::Recording& recording, const ReplayOpt
                               Notices& notices) {
   const auto is_recorded = [](const Plan& plan) { return !plan.kernel->launches.empty(); };
   if (!options.files.empty() && std::ranges::any_of(plans, is_recorded))
-    throw Error(
-        strf("{} has no kernel of a recorded one's name", join(options.files, " or ")),
-        options.files.front().ends_with(".py")
-            ? "A Triton file stands in only for a kernel that Triton compiled while `hotwarp profile` ran, without --no-results."
-            : "Keep the name, and instantiate a template; or give a file of one kernel, and choose its place with --kernel.");
+    throw Error(strf("{} has no kernel of a recorded one's name", join(options.files, " or ")),
+                options.files.front().ends_with(".py") ? "A Triton file stands in only for a kernel that Triton "
+                                                         "compiled while `hotwarp profile` ran, without --no-results."
+                                                       : "Keep the name, and instantiate a template; or give a file of "
+                                                         "one kernel, and choose its place with --kernel.");
   for (const Plan& plan : plans) {
     if (!is_recorded(plan) || !plan.kernel->unit.empty()) continue;
     notices.push_back(

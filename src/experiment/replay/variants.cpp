@@ -111,7 +111,8 @@ std::vector<VariantMaker::Job> VariantMaker::jobs_of(const std::vector<std::stri
       Flags own = is_python(file)          ? Flags{strf("{}/{}", recording_.folder(), kernel.triton_note)}
                   : file.ends_with(".ptx") ? Flags{flags.front()}
                                            : flags;
-      for (const auto& [name, value] : point.macros) own.push_back(strf("{}{}={}", is_python(file) ? "" : "-D", name, value));
+      for (const auto& [name, value] : point.macros)
+        own.push_back(strf("{}{}={}", is_python(file) ? "" : "-D", name, value));
       jobs.emplace_back(std::filesystem::absolute(file), own);
     }
   }
@@ -123,7 +124,8 @@ Compiled VariantMaker::compile_one(const Job& job) const {
   const Workplace place{work_, options_.longest_compilation_s};
   if (file.ends_with(".cubin")) return {read_file(file)};
   if (is_python(file)) return compile_triton(file, flags.front(), {flags.begin() + 1, flags.end()}, place);
-  const bool is_given = std::ranges::any_of(options_.files, [&](auto& one) { return std::filesystem::absolute(one) == job.first; });
+  const bool is_given =
+      std::ranges::any_of(options_.files, [&](auto& one) { return std::filesystem::absolute(one) == job.first; });
   return is_given && holds_launcher(file) ? compile_launcher(file, flags, place) : compile(file, flags, place);
 }
 

@@ -52,7 +52,7 @@ class VariantMaker {
   void compile_all(const std::vector<Job>& jobs);
   Flags usual_flags(const store::RecordedKernel& kernel, std::string_view recorded) const;
   std::vector<Job> jobs_of(const std::vector<std::string>& files, const std::vector<KernelVariant>& points,
- const Flags& flags, const store::RecordedKernel& kernel) const;
+                           const Flags& flags, const store::RecordedKernel& kernel) const;
   Job as_it_was(const store::RecordedKernel& kernel, const Flags& flags) const;
   std::optional<Flags> find_exact_flags(const store::RecordedKernel& kernel, std::string_view recorded,
                                         const Flags& usual);

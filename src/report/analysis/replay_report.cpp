@@ -57,7 +57,8 @@ void add_diagnosis(const std::string& name, const KernelDiagnosis& diagnosis, Do
   if (!diagnosis.bound.empty())
     document.add(Paragraph{strf("{} is {}{}-bound: {}.", name, diagnosis.variant.empty() ? "" : "now ", diagnosis.bound,
                                 diagnosis.bound_reason)});
-  if (!diagnosis.set_aside.empty()) document.add(Paragraph{strf("Nothing more is worth changing: {}.", diagnosis.set_aside)});
+  if (!diagnosis.set_aside.empty())
+    document.add(Paragraph{strf("Nothing more is worth changing: {}.", diagnosis.set_aside)});
   for (const KernelDiagnosis::Fault& one : diagnosis.findings) {
     Facts block{one.saving_pct ? strf("{}: saves about {:.0f}% of its time", one.title, *one.saving_pct) : one.title};
     if (!one.file.empty()) block.add("Where", source_phrase({one.file, one.line}));
