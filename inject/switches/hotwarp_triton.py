@@ -397,8 +397,8 @@ class Program:
         function = self.function(note["kernel"], is_kernel=True)
         if (now := runtime_parameters(function)) != note["runtime_parameters"]:
             raise ValueError(f"the runtime parameters must stay ({note['runtime_parameters']}), but are ({now})")
-        options = sorted(note["options"], key=lambda name: not name.startswith("num_"))  # The usual ones first.
-        known = [one.name for one in function.params if one.is_constexpr] + options
+        others = sorted(note["options"], key=lambda name: not name.startswith("num_"))  # The usual ones first.
+        known = [one.name for one in function.params if one.is_constexpr] + others
         for name in settings.keys() - known:
             raise ValueError(f"`{name}` is not a constexpr parameter or an option, which are {', '.join(known)}")
 

@@ -33,7 +33,7 @@ std::string obstacle_to(const HotKernel& kernel, bool may_alter_data) {
 std::vector<HotShape> shapes_to_record(const HotKernel& kernel, bool may_alter_data) {
   constexpr std::size_t kMostShapes = 4;
   std::vector<HotShape> chosen;
-  for (HotShape one : kernel.shapes) {
+  for (const HotShape& one : kernel.shapes) {
     const bool matters = chosen.empty() || (10 * one.judged.total_ns >= kernel.total_ns && chosen.size() < kMostShapes);
     if (matters && (may_alter_data || !one.is_in_graph)) chosen.push_back(one);
   }

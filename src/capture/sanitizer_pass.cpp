@@ -48,7 +48,7 @@ bool sanitize_replay(Session& session, const std::vector<PlayedLaunch>& launches
 bool sanitize(Session& session, const TracedRun& traced) {
   const CaptureOptions& options = session.options();
   if (!options.extent.ends_early() &&
-      may_repeat(session, NoticeKind::kMissingData, "compute-sanitizer did not check all of it"))
+      may_repeat(session, NoticeKind::kMissingData, "compute-sanitizer did not check it whole"))
     return run_memcheck(session, {}, traced);
   const std::vector<PlayedLaunch> launches = Replays(session, traced).all();
   session.warn(NoticeKind::kMissingData,

@@ -4,7 +4,8 @@ import torch
 import triton
 import triton.language as tl
 
-print("ran", file=open("runs", "a"))
+with open("runs", "a") as file:
+    print("ran", file=file)
 
 
 @triton.jit
