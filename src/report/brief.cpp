@@ -49,7 +49,7 @@ Facts next_after(const Analysis& analysis) {
   const std::vector<Finding>& findings = analysis.diagnosis.findings;
   if (analysis.sanitizer && !analysis.sanitizer->clean) return {"Next: Fix what compute-sanitizer reports."};
   if (has_lost_data(analysis.notices)) return {"Next: Capture the run again, as the notice above says."};
-  const bool is_settled = !findings.empty() && findings.front().basis == Basis::kPredicted;
+  const bool is_settled = !findings.empty() && findings.front().basis != Basis::kHypothesis;
   if (!is_settled && !analysis.next_command.empty()) return run(analysis.next_command_reason, analysis.next_command);
   if (findings.empty()) return {"Next: Stop. There is no change to make."};
   const Finding& first = findings.front();

@@ -10,7 +10,9 @@ std::string_view to_string(RunBound bound) {
   return std::array{"kernel", "transfer", "launch", "host", "unknown"}.at(static_cast<std::size_t>(bound));
 }
 
-std::string_view to_string(Basis basis) { return basis == Basis::kPredicted ? "predicted" : "hypothesis"; }
+std::string_view to_string(Basis basis) {
+  return std::array{"predicted", "hypothesis", "measured"}.at(static_cast<std::size_t>(basis));
+}
 
 std::string_view to_string(KernelBound bound) {
   return std::array{"memory", "compute", "latency", "launch", "occupancy", "unknown"}.at(

@@ -17,8 +17,8 @@ namespace hotwarp::inline result {
 // What limits a whole run.
 enum class RunBound { kKernel, kTransfer, kLaunch, kHost, kUnknown };
 
-// Whether the inputs show the cause, or only suggest it. Either way, only a trial measures the saving.
-enum class Basis { kPredicted, kHypothesis };
+// Whether the inputs show the cause, or only suggest it. Or else the saving follows from a timed replay.
+enum class Basis { kPredicted, kHypothesis, kMeasured };
 
 std::string_view to_string(RunBound bound);
 std::string_view to_string(Basis basis);

@@ -12,7 +12,7 @@ namespace hotwarp::store {
 
 template <>
 struct Stored<Basis> {  // In this format, it is the cause that is measured.
-  static std::string to(Basis basis) { return basis == Basis::kPredicted ? "measured" : "hypothesis"; }
+  static std::string to(Basis basis) { return basis == Basis::kHypothesis ? "hypothesis" : "measured"; }
   static Basis from(const std::string& name) { return name == "measured" ? Basis::kPredicted : Basis::kHypothesis; }
 };
 

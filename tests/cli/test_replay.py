@@ -341,6 +341,7 @@ def test_advice_is_measured_on_the_replay_and_withheld_if_it_does_harm(project, 
     else:
         assert (findings[0]["basis"], findings[0]["trial"]["saving_pct"]) == ("measured", pytest.approx(75))
         assert findings[0]["saving_per_step_ns"] == pytest.approx(300_000, rel=0.02)
+        assert "%), measured\n" in hotwarp("analyze", "before", "--format", "brief").stdout
 
 
 def test_the_new_kernel_is_diagnosed_on_request(project, hotwarp):

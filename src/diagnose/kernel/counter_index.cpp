@@ -25,7 +25,7 @@ void take_trial(const Trial& trial, Flaw& flaw) {
   flaw.trial = trial;
   flaw.saving =
       is_faster ? Estimate{saving(trial.change_pct), saving(trial.high_pct), saving(trial.low_pct)} : Estimate();
-  if (is_faster) flaw.basis = Basis::kPredicted;
+  if (is_faster) flaw.basis = Basis::kMeasured;
 }
 
 }  // namespace
