@@ -7,6 +7,7 @@
 #include "base/format.hpp"
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "diagnose/choosing/kernel_opportunities.hpp"
 #include "diagnose/program/run.hpp"
 #include "model/kernel_name.hpp"
 #include "nvidia/ncu_command.hpp"
@@ -59,7 +60,7 @@ void ask_for_counters(Analysis& analysis) {
     const auto& findings = analysis.diagnosis.findings;
     const bool needs_counters = std::any_of(findings.begin(), findings.end(), [&](const Finding& one) {
       return one.kernel == kernel.name &&
-             (!one.cause.is_known() ||
+             ((!one.cause.is_known() && !diagnose::has_full_counters(kernel)) ||
               (one.basis == Basis::kHypothesis && kernel.stalls.empty() && one.cause.is_in_kernel()));
     });
     const std::string name = base_name(kernel.name);

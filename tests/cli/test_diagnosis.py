@@ -102,6 +102,17 @@ def test_idle_time_that_a_wait_causes_is_not_the_hosts_too(hotwarp, export, tmp_
     assert findings[0]["saving_ns"] == pytest.approx(49 * 910 * US, rel=0.02)
 
 
+def test_a_value_that_is_read_back_may_be_needed_so_its_wait_is_not_simply_dropped(hotwarp):
+    trace = Trace()
+    for _ in range(50):
+        trace.launch("dot", 10 * US, 8 * US)
+        trace.copy(8, 2 * US, is_upload=False)
+        trace.work(5 * US)
+    findings = hotwarp.json("analyze", trace.save(hotwarp.folder / "run.hwtrace"))["findings"]
+    (waits,) = (finding for finding in findings if finding["cause"] == "synchronization")
+    assert "keep it on the GPU and pass its address" in waits["action"]
+
+
 def test_copies_that_already_overlap_are_no_finding(hotwarp, export, tmp_path):
     for chunk in range(10):
         at, start, stream = chunk * 10 * US, 100 * US + chunk * MS, chunk % 2

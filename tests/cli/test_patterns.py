@@ -121,6 +121,19 @@ def test_a_kernel_that_feeds_the_next_is_fused(results):
     assert finding["cause"] == "unfused_kernels" and finding["saving_pct"] == pytest.approx(CUTS["chain"], abs=3)
 
 
+@pytest.mark.parametrize("is_in_place", [False, True])
+def test_a_kernel_that_gathers_is_not_fused_with_one_that_updates_in_place(results, hotwarp, is_in_place):
+    accesses = json.loads((results.folder / "chain/accesses.json").read_text())
+    earlier, later = accesses["launches"]
+    for site in later["sites"]:
+        site["requests"] *= 2
+    for array in earlier["arrays"]:
+        array["read_bytes"] = array["touched_bytes"] if is_in_place else array["read_bytes"]
+    (hotwarp.folder / "accesses.json").write_text(json.dumps(accesses))
+    findings = hotwarp.json("analyze", results.folder / "chain/timeline.hwtrace", "accesses.json")["findings"]
+    assert any(finding["cause"] == "unfused_kernels" for finding in findings) != is_in_place
+
+
 def test_only_independent_launches_are_sent_to_streams(results):
     def causes(name):
         return {finding["cause"]: finding["basis"] for finding in results.json("analyze", name)["findings"]}

@@ -67,6 +67,60 @@ TEST(KernelRules, NameTheUnitThatBoundsASoundKernel) {
   EXPECT_EQ(sound.front().reason, "FP32 pipe at 95% of peak, so only less arithmetic will help");
 }
 
+TEST(KernelRules, SayWhatAKernelWaitsForIfItIsFarFromItsCeiling) {
+  ProcessReport report;
+  KernelStats& kernel = report.kernels.emplace_back();
+  kernel.time.count = kernel.profiled_launches = 1;
+  kernel.time.total_ns = 1'000'000;
+  kernel.units = {{"DRAM", 20}};
+  kernel.stalls = {{"long_scoreboard", 70}, {"wait", 5}};
+  kernel.ceiling = {.time_share = 0.25};
+  Opportunities found;
+  std::vector<SetAside> sound;
+  find_in_kernels(report, {}, 0, found, sound);
+  ASSERT_EQ(std::pair(found.size(), sound.size()), std::pair(1UL, 0UL));
+  EXPECT_EQ(found.front().finding.summary,
+            "its traffic and arithmetic need 25% of its time; its warps wait for global memory 70%");
+}
+
+ProfiledLaunch planted_with(const std::string& fix) {
+  const auto found = std::ranges::find_if(planted().launches, [&](const ProfiledLaunch& one) {
+    const std::vector<Flaw> flaws = study(one).flaws;
+    return !flaws.empty() && flaws.front().fix.name == fix;
+  });
+  return planted().launches.at(found - planted().launches.begin());
+}
+
+bool is_advised(const ProfiledLaunch& launch, const std::string& fix) {
+  return std::ranges::any_of(study(launch).flaws, [&](const Flaw& flaw) { return flaw.fix.name == fix; });
+}
+
+TEST(KernelRules, TellFencesFromBarriers) {
+  ProfiledLaunch launch = planted_with("balance_warps");
+  launch.metrics.set(stall_metric("membar"), launch.metrics.get(stall_metric("barrier")).value());
+  launch.metrics.set(stall_metric("barrier"), 0);
+  EXPECT_TRUE(is_advised(launch, "fewer_fences"));
+  EXPECT_FALSE(is_advised(launch, "balance_warps") || is_advised(launch, "fewer_barriers"));
+}
+
+TEST(KernelRules, AskForMoreBlocksOnlyThanAKernelHas) {
+  ProfiledLaunch launch = planted_with("more_blocks");
+  launch.metrics.set(metric::kWaves, 0.3), launch.metrics.set(metric::kBlockSize, 32);
+  for (const std::uint32_t blocks : {300, 1200}) {
+    launch.kernel.shape = {{blocks, 1, 1}, {32, 1, 1}};
+    launch.metrics.set(metric::kGridSize, blocks);
+    EXPECT_EQ(is_advised(launch, "more_blocks"), blocks == 300);
+  }
+}
+
+TEST(KernelRules, LeaveSpreadAtomicsAloneWhileTheirUnitIsIdle) {
+  ProfiledLaunch launch = planted_with("reduce_in_block");
+  for (const double pct : {12, 60}) {
+    launch.metrics.set(metric::kBusiestSlice, pct), launch.metrics.set(metric::kAverageAtomics, pct);
+    EXPECT_EQ(is_advised(launch, "combine_updates"), pct == 60);
+  }
+}
+
 TEST(KernelRules, BlameTheLineThatIndexesAConstantTable) {
   constexpr std::uint64_t kIndexedLoad = 0x02'000B82, kArgumentLoad = 0xFF'000B82;
   ProfiledLaunch launch{.opcodes = {{"LDC", 2e6}, {"IADD3", 8e6}}};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 
 #include "base/format.hpp"
 #include "base/statistics.hpp"
@@ -143,18 +144,55 @@ Opportunity unexplained(const KernelStats& kernel, const ProcessReport& report, 
       .finding = finding_about(kernel, advice), .removed_ns = {ns, ns, ns}, .shortens = {&kernel}, .is_priced = false};
 }
 
-// Whether a rule lacked a counter that `--set full` collects. Opcodes do not count: no text that ncu prints has them.
-bool has_full_counters(const KernelStats& kernel) {
-  const auto lacks_only_opcodes = [](const Unchecked& rule) {
-    return std::count(rule.missing.begin(), rule.missing.end(), metric::kOpcodes.name) > 0;
-  };
-  return kernel.profiled_launches > 0 &&
-         std::all_of(kernel.unchecked.begin(), kernel.unchecked.end(), lacks_only_opcodes);
-}
-
 bool is_at_ceiling(const KernelStats& kernel) {
   constexpr double kNear = 0.85;
   return kernel.ceiling && kernel.ceiling->is_exact && kernel.ceiling->time_share > kNear;
+}
+
+std::string stall_phrase(const std::string& stall) {
+  static const std::map<std::string_view, std::string_view> kAwaited{
+      {"long_scoreboard", "global memory"},
+      {"short_scoreboard", "shared memory or special functions"},
+      {"membar", "fences"},
+      {"barrier", "barriers"},
+      {"wait", "their own last result"},
+      {"lg_throttle", "room in the memory queue"},
+      {"mio_throttle", "room in the shared memory queue"},
+      {"math_pipe_throttle", "a math pipe"},
+      {"no_instruction", "instructions"},
+      {"sleeping", "a sleep to end"}};
+  return kAwaited.contains(stall) ? std::string(kAwaited.at(stall)) : strf("`{}`", stall);
+}
+
+// It could be twice as fast by its traffic and arithmetic, no unit is near its peak, and its launch is a small part.
+bool is_far_from_ceiling(const KernelStats& kernel) {
+  return kernel.ceiling && kernel.ceiling->time_share < 0.5 && !kernel.units.empty() && kernel.units.front().pct < 60 &&
+         !kernel.stalls.empty() && ratio(kernel.time.total_ns, kernel.time.count) >= 5 * calibration::kLaunchSizedNs;
+}
+
+// That no rule fits is no reason to call it sound.
+Opportunity stalling(const KernelStats& kernel) {
+  constexpr double kNamedPct = 15;
+  const auto ns = static_cast<double>(kernel.time.total_ns);
+  const double share = kernel.ceiling.value_or(Ceiling()).time_share;
+  std::vector<std::string> waits;
+  for (const Share& stall : kernel.stalls) {
+    if (waits.empty() || stall.pct >= kNamedPct)
+      waits.push_back(strf("{} {}", stall_phrase(stall.name), format_percent(stall.pct)));
+  }
+  Advice advice{.basis = Basis::kHypothesis,
+                .title = "is far from its ceiling, for no known cause",
+                .summary = strf("its traffic and arithmetic need {} of its time; its warps wait for {}",
+                                format_percent(100 * share), join(waits, ", ")),
+                .evidence = {{"kernel time", ns, "ns"}},
+                .action = "Look at what it waits for there, and try an edit with `hotwarp replay`.",
+                .why = "No unit of the GPU is near its peak, so the time goes to waiting.",
+                .risks = "Its algorithm may need those waits."};
+  if (!kernel.hot_lines.empty()) advice.source = kernel.hot_lines.front().location;
+  return {.finding = finding_about(kernel, advice),
+          .removed_ns = Estimate{1, 1, 1} * ((1 - share) * ns),
+          .shortens = {&kernel},
+          .is_priced = false};
 }
 
 SetAside needs_nothing(const KernelStats& kernel) {
@@ -179,6 +217,15 @@ SetAside needs_nothing(const KernelStats& kernel) {
 }
 
 }  // namespace
+
+bool has_full_counters(const KernelStats& kernel) {
+  // Opcodes do not count, since no text that ncu prints has them.
+  const auto lacks_only_opcodes = [](const Unchecked& rule) {
+    return std::count(rule.missing.begin(), rule.missing.end(), metric::kOpcodes.name) > 0;
+  };
+  return kernel.profiled_launches > 0 &&
+         std::all_of(kernel.unchecked.begin(), kernel.unchecked.end(), lacks_only_opcodes);
+}
 
 void find_in_kernels(const ProcessReport& report, const Environment& environment, double hot_ns, Opportunities& found,
                      std::vector<SetAside>& sound) {
@@ -205,7 +252,11 @@ void find_in_kernels(const ProcessReport& report, const Environment& environment
       continue;
     }
     const bool is_refuted = has_flaw && kernel.flaws.front().trial && kernel.flaws.front().saving.value == 0;
-    if (is_open && !is_refuted && (!is_own || has_full_counters(kernel))) sound.push_back(needs_nothing(kernel));
+    if (is_open && is_own && has_full_counters(kernel) && is_far_from_ceiling(kernel)) {
+      found.push_back(stalling(kernel));
+    } else if (is_open && !is_refuted && (!is_own || has_full_counters(kernel))) {
+      sound.push_back(needs_nothing(kernel));
+    }
     if (has_flaw) found.push_back(fixing(kernel, next_step(kernel, hot_ns)));
   }
 }

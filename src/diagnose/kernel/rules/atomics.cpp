@@ -61,6 +61,8 @@ std::optional<Suspect> check_atomics(const Counters& counters, const KernelModel
   const Amount busiest = counters.get(metric::kBusiestSlice), average = counters.get(metric::kAverageAtomics);
   const bool is_contended =
       is_shared || is_inferred || counters.is_estimated() || (average && busiest > kConcentrated * *average);
+  // The load is against the rate of one address. Atomics that are spread out do not queue below that.
+  if (!is_contended && global_load < 1) return std::nullopt;
   const std::string seen =
       is_shared ? strf("shared atomics and their retries are {} of L1's work", format_percent(100 * l1_waste))
       : counters.is_estimated() && busiest ? strf("its atomics on one address, one after another, take {} of its time",

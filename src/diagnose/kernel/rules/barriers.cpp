@@ -17,7 +17,32 @@ std::optional<SourceLocation> barrier_line(const Counters& counters) {
   return barrier ? barrier : waiting;
 }
 
+Suspect at_fences(const Counters& counters, const KernelModel& model, double waiting) {
+  Relief relief;
+  relief.keep_latency(1 - waiting);
+  return {
+      {.fix = {"fewer_fences"},
+       .title = "spends its time at memory fences",
+       .summary =
+           strf("warps wait at fences for {} of their cycles; {}", format_percent(100 * waiting), busiest_units(model)),
+       .evidence = counters.cite({stall_metric("membar"), metric::kWarpLatency}),
+       .action =
+           "Keep `__threadfence` only before a signal to another block, and once for all the writes that it covers. "
+           "Within a block, `__syncthreads` already orders memory.",
+       .why = "A fence holds its warp until all of its writes have reached L2.",
+       .risks = "Without a fence, a block that is told that data is ready may read what was there before.",
+       .expect = "No stalls at fences.",
+       .source = worst_line(
+           counters,
+           [](auto& line) { return contains(line.location.text, "fence") ? on_line(line, metric::kExecuted) : 0; })},
+      relief,
+      true};
+}
+
 std::optional<Suspect> check_barriers(const Counters& counters, const KernelModel& model) {
+  // Most kernels have no fence at all, so no share of waiting at one is ordinary.
+  const double fences = counters.stall_share({"membar"});
+  if (fences > counters.stall_share({"barrier"})) return at_fences(counters, model, fences);
   // Any kernel that stages data through shared memory waits at its barriers for up to about a third of the time.
   constexpr double kOrdinaryShare = 0.37;
   const double waiting = counters.stall_share({"barrier", "membar"});
@@ -54,7 +79,8 @@ const Listed<KernelRule> kBarriersRule({.cause = Cause("barrier"),
                                         .precedence = 110,
                                         .check = check_barriers,
                                         .needs = {{metric::kStalls}},
-                                        .reads = {metric::kOpcodes, metric::kInstructions, metric::kSamples}});
+                                        .reads = {metric::kOpcodes, metric::kInstructions, metric::kSamples,
+                                                  metric::kExecuted}});
 
 }  // namespace
 }  // namespace hotwarp::diagnose

@@ -36,6 +36,8 @@ std::optional<Suspect> check_grid_size(const Counters& counters, const KernelMod
   const bool is_tile =
       (kernel.shape && kernel.shape->block.y > 1) || (model.work().is_product && kernel.shared_bytes_per_block > 0);
   const double needed = std::ceil(places / std::ceil(*threads / 32) / *blocks);
+  // It has as many blocks as would be advised. They are small, which is another matter.
+  if (!leaves_sms_idle && !is_tile && *blocks >= std::ceil(places / 8)) return std::nullopt;
   // Threads that each take a value or two and work on it for long may be running chains that cannot be cut.
   constexpr double kFewValues = 4;
   const Work& work = model.work();

@@ -30,6 +30,19 @@ bool maps_elements(const KernelStats& kernel) {
          read <= kMostInputs * written;
 }
 
+// A kernel that loads a fed value more than once takes it from other threads, whose blocks may not have run yet. It
+// could only work them out again itself, which needs an elementwise kernel that leaves its own inputs as they were.
+bool would_race(const KernelStats& earlier, const KernelStats& later) {
+  constexpr double kOnce = 1.25;  // A warp's first and last sectors may be its neighbours' too.
+  for (const ArrayRow& fed : earlier.accesses->arrays) {
+    const auto read = std::ranges::find(later.accesses->arrays, fed.number, &ArrayRow::number);
+    if (fed.written_bytes == 0 || read == later.accesses->arrays.end()) continue;
+    if (read->requested_bytes > kOnce * read->read_bytes && (fed.read_bytes > 0 || !maps_elements(earlier)))
+      return true;
+  }
+  return false;
+}
+
 void find_fed_kernels(const Program& program, Opportunities& found) {
   const std::vector<DeviceStep>& steps = program.schedule.device;
   const auto is_recorded = [](const KernelStats* kernel) {
@@ -44,6 +57,7 @@ void find_fed_kernels(const Program& program, Opportunities& found) {
     if (steps[i].previous != i - 1 || earlier == later || !is_recorded(earlier) || !is_recorded(later)) continue;
     const auto fed = earlier->accesses->feeds.find(later->name);
     if (fed == earlier->accesses->feeds.end() || !(maps_elements(*earlier) || maps_elements(*later))) continue;
+    if (would_race(*earlier, *later)) continue;
     // The elementwise one loses the share of its traffic that is the writing and the reading back.
     const Index moved = maps_elements(*later) ? i : i - 1;
     const Ceiling& least = *program.kernel(steps[moved])->ceiling;

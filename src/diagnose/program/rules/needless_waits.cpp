@@ -97,6 +97,12 @@ void find_needless_waits(const Program& program, Opportunities& found) {
   }
   const double idle_ns = static_cast<double>(program.report.time.idle_ns.value_or(0));
   Finding finding = program.advise(kDropWaits);
+  // The trace does not show what becomes of a value, and a solver's next launch may take it as an argument.
+  if (2 * reads > waits.size() && program.caller == Caller::kNative)
+    finding.action =
+        "Where such a value only feeds a later launch, keep it on the GPU and pass its address. Where it is for a test "
+        "or "
+        "a log, read it only every few iterations.";
   finding.summary =
       strf("the host waits for the GPU {}{}, and the GPU is idle for {}", program.count_phrase(waits.size(), "time"),
            2 * reads > waits.size() ? " in blocking copies of a few values" : "", program.time_phrase(idle_ns));
