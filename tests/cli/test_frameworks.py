@@ -263,3 +263,37 @@ def test_source_stays_text(hotwarp):
     assert "<script>alert" not in page and "<img" not in page
     for form in ("text", "md", "html"):
         assert "\x1b" not in hotwarp("analyze", "run.hwtrace", "--format", form).stdout
+
+
+def test_a_step_whose_shapes_depend_on_its_data_is_not_sent_to_a_graph(analyse):
+    def step(trace):
+        trace.at(line(3), "nonzero").copy(4, 2 * US, False)
+        trace.wait()
+        for _ in range(200):
+            trace.at(line(4), "add").launch(ADD, 30 * US, 3 * US)
+
+    analysis = analyse(step)
+    assert first(analysis) == ("fixed_shapes", 4) and "at line 3" in advice(analysis)
+    assert not analysis["findings"][0]["try_command"]
+
+
+def test_the_waits_inside_adam_are_ended_by_fusing_it(analyse):
+    def step(trace):
+        trace.at(line(3), "mm").launch(PRODUCT, 20 * US, 500 * US)
+        adam = line(5), (LIBRARY + "torch/optim/adam.py", "_multi_tensor_adam", 1)
+        for _ in range(40):
+            trace.at(*adam, "item").copy(4, 2 * US, False)
+            trace.wait()
+        trace.at(*adam, "add").launch(ADD, 20 * US, 10 * US)
+
+    (finding,) = analyse(step)["findings"]
+    assert finding["fix"]["name"] == "fused_optimiser" and "waits for the GPU 40 times" in finding["summary"]
+
+
+def test_host_time_on_the_line_of_cudnns_attention_is_its_planning(analyse):
+    def step(trace):
+        trace.at(line(3)).work(20 * MS)
+        trace.at(line(3), "scaled_dot_product_attention").launch("cudnn_generated_native_sdpa_fprop", 20 * US, 50 * US)
+        trace.at(line(4), "mm").launch(PRODUCT, 20 * US, 50 * US)
+
+    assert first(analyse(step)) == ("no_cudnn_attention", 3)

@@ -8,9 +8,10 @@ namespace {
 // An operator that waits in another comes before that one.
 constexpr auto kWaitKinds = std::to_array<WaitKind>({
     {":aten::(index|index_put_?|_index_put_impl_|masked_select)$", "a boolean mask",
-     "Replace boolean indexing with `torch.where`, a product with the mask, or `ignore_index`."},
+     "Replace boolean indexing with `torch.where`, a product with the mask, or `ignore_index`.", true},
     {":aten::(nonzero|_?unique\\w*|repeat_interleave|bincount)$", "a size that depends on values",
-     "`nonzero`, `unique` and `repeat_interleave` wait for their size: use `nonzero_static`, or pass `output_size`."},
+     "`nonzero`, `unique` and `repeat_interleave` wait for their size: use `nonzero_static`, or pass `output_size`.",
+     true},
     {":aten::(is_nonzero|equal|allclose)$", "a tensor in an `if`",
      "Decide on the device with `torch.where`, or test only every few steps."},
     {":aten::(item|_local_scalar_dense)$", "`.item()`",

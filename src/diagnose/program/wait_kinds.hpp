@@ -10,6 +10,7 @@ namespace hotwarp::diagnose {
 
 struct WaitKind {
   const char *pattern, *name, *cure;
+  bool sets_shapes = false;  // What is waited for is the size of a tensor.
 };
 
 class WaitKinds {
@@ -21,5 +22,10 @@ class WaitKinds {
  private:
   std::vector<measure::SiteIndex::Within> within_;
 };
+
+// The optimiser's own reads and waits are not the user's to change. A fused one has none.
+inline measure::SiteIndex::Within within_unfused_adam(const measure::SiteIndex& sites) {
+  return sites.within(R"(torch/optim/adamw?\.py:_(single|multi)_tensor)");
+}
 
 }  // namespace hotwarp::diagnose

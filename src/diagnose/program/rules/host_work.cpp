@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/format.hpp"
@@ -40,19 +41,44 @@ constexpr Remedy kStopRecompiling{
     "Code for any shape can be slower than code for one.",
     "No module is loaded after the warm-up."};
 
+constexpr Remedy kStopPlanning{
+    Cause("host_bound"),
+    "no_cudnn_attention",
+    "The GPU waits while cuDNN plans its attention",
+    "Call `torch.backends.cuda.enable_cudnn_sdp(False)`, or pad the sequences to a few lengths.",
+    nullptr,
+    "cuDNN builds a plan on the host for each new length, and flash attention needs none.",
+    "Another attention kernel rounds differently, and may be slower for long sequences.",
+    "No cuDNN attention kernel, and no long gap before attention."};
+
+// The Python lines that call it. Its planning makes no CUDA call, so samples show it only as time on those lines.
+std::set<measure::SiteIndex::LineKey> lines_of_cudnn_attention(const Program& program) {
+  std::set<measure::SiteIndex::LineKey> lines;
+  if (program.caller != Caller::kPyTorch) return lines;
+  const auto is_attention = program.is_named("^cudnn.*sdpa");
+  for (const DeviceStep& step : program.schedule.device) {
+    const Index origin = is_attention(step) ? program.sites.facts(program.site(step)).origin : kNoIndex;
+    if (origin != kNoIndex) lines.insert(program.sites.line_key(origin));
+  }
+  return lines;
+}
+
 // What the samples, or else the stage's name, say of some of the host's time.
 Finding explain(const Program& program, const HostGaps& gaps) {
   const auto in_workers = program.sites.awaiting_workers();
   const auto in_compiler =
       program.sites.within(R"(_dynamo/convert_frame\.py|jax/_src/compiler\.py|:\w*Dispatcher\.compile$)");
   Sightings sampled(program);
-  Nanos loading_ns = 0, awaiting_workers_ns = 0;
+  const auto attention_lines = lines_of_cudnn_attention(program);
+  Nanos loading_ns = 0, awaiting_workers_ns = 0, planning_ns = 0;
   measure::TimeSet compiling;
   for (const Interval gap : gaps.times.intervals()) {
     for (const measure::SampledTime& one : measure::sampled_times(program.timeline, {gap.start, gap.end + 1})) {
       sampled.add_at(one.site, kNoIndex, static_cast<double>(one.duration()));
       loading_ns += program.sites.facts(one.site).phase == Phase::kData ? one.duration() : 0;
       awaiting_workers_ns += in_workers(one.site) ? one.duration() : 0;
+      const Index origin = program.sites.facts(one.site).origin;
+      if (origin != kNoIndex && attention_lines.contains(program.sites.line_key(origin))) planning_ns += one.duration();
       if (in_compiler(one.site)) compiling.append(one);
     }
   }
@@ -62,7 +88,12 @@ Finding explain(const Program& program, const HostGaps& gaps) {
   const bool recompiles =
       compiling.intervals().size() >= kFewestRepeats && (gaps.times - compiling).duration() < half_ns;
   const bool loads = loading_ns > half_ns || contains(stage, "DataLoader");
-  Finding finding = program.advise(recompiles ? kStopRecompiling : loads ? kLoadAhead : kSpeedUpHost);
+  const bool plans = planning_ns > half_ns;
+  Finding finding = program.advise(plans        ? kStopPlanning
+                                   : recompiles ? kStopRecompiling
+                                   : loads      ? kLoadAhead
+                                                : kSpeedUpHost);
+  if (plans) finding.basis = Basis::kHypothesis;  // That line may do other work too.
   if (loads && (awaiting_workers_ns > half_ns || contains(stage, "_MultiProcessing"))) {
     finding.fix = {"speed_up_workers"};
     finding.action =

@@ -4,6 +4,7 @@
 #include "base/statistics.hpp"
 #include "diagnose/calibration.hpp"
 #include "diagnose/program/rules.hpp"
+#include "diagnose/program/wait_kinds.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -54,10 +55,36 @@ bool runs_outside_jit(const Run& run) {
   return run.caller == Caller::kJax && 4 * single > all;
 }
 
+// The waits whose results become tensors' sizes. No graph can hold what follows one.
+Sightings waits_for_shapes(const Program& program) {
+  const WaitKinds kinds(program.sites);
+  Sightings waits(program);
+  for (const HostStep& step : program.schedule.host) {
+    const WaitKind* kind = is_sync(step.role) ? kinds.of(program.sites.of_call(step.call), false) : nullptr;
+    if (kind != nullptr && kind->sets_shapes) waits.add(step.call, 1);
+  }
+  return waits;
+}
+
 // The way to a graph depends on what the program does already.
 Finding advise_graph(const Program& program, bool grows_cache) {
   Finding finding = program.advise(kGraph);
-  if (runs_outside_jit(program)) {
+  // Where waits cut the step up, the finding that ends them comes first.
+  if (const Sightings waits = waits_for_shapes(program);
+      program.steps > 0 && waits.count >= program.steps && !is_cut_up_by_waits(program)) {
+    Finding place;
+    waits.locate(place);
+    finding.fix = {"fixed_shapes"};
+    finding.basis = Basis::kHypothesis;
+    finding.action = strf(
+        "No CUDA graph can hold this step, since shapes depend on its data{}. Give those tensors fixed sizes, by "
+        "padding or "
+        "a mask, and then capture it; or make fewer launches, as with one batched operation for a loop of small ones.",
+        place.sites.empty()
+            ? ""
+            : strf(" at line {} of `{}`", place.sites[0].location.line, place.sites[0].location.function));
+    finding.risks = "Padding adds work on the GPU, and a fixed capacity drops what does not fit.";
+  } else if (runs_outside_jit(program)) {
     finding.fix = {"jit_whole_step"};
     finding.title = "Part of the step runs outside `jit`, one operation at a time";
     finding.action = "Put the whole step, with the optimiser's update, under one `jax.jit`, so that XLA fuses it.";

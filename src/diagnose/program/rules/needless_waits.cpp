@@ -31,6 +31,7 @@ NeedlessWaits list_waits(const Program& program) {
   const Schedule& schedule = program.schedule;
   std::vector<bool> needless(schedule.host.size());
   std::vector<Index> after_work;
+  const auto in_adam = within_unfused_adam(program.sites);
   bool awaits_result = false, has_launched = false;
   for (Index i = 0; i < schedule.host.size() && schedule.host[i].first_work < schedule.device.size(); ++i) {
     const HostStep& step = schedule.host[i];
@@ -39,6 +40,7 @@ NeedlessWaits list_waits(const Program& program) {
     awaits_result |= is_download && copy->bytes > kFewValuesBytes;
     has_launched |= copy == nullptr && schedule.work_of(i) != nullptr;
     if (step.wait == HostStep::Wait::kNone || (!is_sync(step.role) && copy == nullptr)) continue;
+    if (in_adam(program.sites.of_call(step.call))) continue;
     // A blocking copy of a few values, either way, is a wait in disguise.
     if (!awaits_result && (copy == nullptr || copy->bytes <= kFewValuesBytes)) needless[i] = true;
     if (needless[i] && has_launched) after_work.push_back(i);

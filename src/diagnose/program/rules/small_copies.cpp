@@ -5,6 +5,7 @@
 #include "base/statistics.hpp"
 #include "diagnose/calibration.hpp"
 #include "diagnose/program/rules.hpp"
+#include "diagnose/program/wait_kinds.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -24,11 +25,13 @@ constexpr std::uint64_t kFewestCopies = 32;  // Fewer cost under half a millisec
 std::vector<bool> find_packable(const Program& program) {
   const Schedule& schedule = program.schedule;
   std::vector<bool> packable(schedule.host.size());
+  const auto in_adam = within_unfused_adam(program.sites);
   Index last = kNoIndex;
   for (Index i = 0; i < schedule.host.size(); ++i) {
     if (schedule.work_of(i) == nullptr) continue;
     const Transfer* copy = program.bus_copy(i);
-    const bool is_small = copy != nullptr && copy->bytes < calibration::kSmallCopyBytes;
+    const bool is_small = copy != nullptr && copy->bytes < calibration::kSmallCopyBytes &&
+                          !in_adam(program.sites.of_call(schedule.host[i].call));
     if (is_small && last != kNoIndex && program.bus_copy(last)->kind.direction == copy->kind.direction)
       packable[last] = true;
     last = is_small ? i : kNoIndex;

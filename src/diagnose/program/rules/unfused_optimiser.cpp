@@ -1,5 +1,6 @@
 // By default, PyTorch's optimisers make a pass over memory for each term of their formula.
 #include "diagnose/program/rewrite.hpp"
+#include "diagnose/program/wait_kinds.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -33,7 +34,7 @@ std::vector<bool> adam_by_kernels(const Program& program) {
 
 void find_unfused_optimiser(const Program& program, Opportunities& found) {
   if (program.caller != Caller::kPyTorch) return;
-  const auto in_adam = program.sites.within(R"(torch/optim/adamw?\.py:_(single|multi)_tensor)");
+  const auto in_adam = within_unfused_adam(program.sites);
   const auto in_sgd = program.sites.within(R"(torch/optim/sgd\.py:_(single|multi)_tensor)");
   const auto is_fused = program.is_named("Fused|triton_");
   const std::vector<bool> looks_like_adam = adam_by_kernels(program);
@@ -53,7 +54,19 @@ void find_unfused_optimiser(const Program& program, Opportunities& found) {
   finding.summary = strf("its {} take {}", program.count_phrase(fused.seen.count, "launch", false),
                          program.time_phrase(fused.seen.ns));
   finding.evidence = {{"time in the optimiser's kernels", fused.seen.ns, "ns"}};
-  found.push_back(std::move(fused).priced(finding, {1, 0.6, 1.1}));
+  // With its counters on the GPU, it also waits for each of those.
+  const auto is_its_wait = [&program, in_adam](const HostStep& step) {
+    return is_sync(step.role) && in_adam(program.sites.of_call(step.call));
+  };
+  if (const std::uint64_t waits = std::ranges::count_if(program.schedule.host, is_its_wait); waits > 0)
+    finding.summary += strf(", and it waits for the GPU {}", program.count_phrase(waits, "time"));
+  Edit& change = found.emplace_back(std::move(fused).priced(finding, {1, 0.6, 1.1})).change;
+  change.on_host = [is_its_wait, on_host = change.on_host](Index i, HostStep& step) {
+    on_host(i, step);
+    if (!is_its_wait(step)) return;
+    step.wait = HostStep::Wait::kNone, step.cost_ns = 0;
+    if (!step.is_host_work) step.gap_ns = 0;
+  };
 }
 
 const Listed<ProgramRule> kOptimiserRule({115, find_unfused_optimiser});
