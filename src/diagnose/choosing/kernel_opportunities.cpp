@@ -185,7 +185,7 @@ Opportunity stalling(const KernelStats& kernel) {
                 .summary = strf("its traffic and arithmetic need {} of its time; its warps wait for {}",
                                 format_percent(100 * share), join(waits, ", ")),
                 .evidence = {{"kernel time", ns, "ns"}},
-                .action = "Look at what it waits for there, and try an edit with `hotwarp replay`.",
+                .action = "Find what causes those waits, and try an edit with `hotwarp replay`.",
                 .why = "No unit of the GPU is near its peak, so the time goes to waiting.",
                 .risks = "Its algorithm may need those waits."};
   if (!kernel.hot_lines.empty()) advice.source = kernel.hot_lines.front().location;
