@@ -1,6 +1,6 @@
 #include "capture/probe_sources.hpp"
 
-#include "base/embedded_text.hpp"
+#include "base/embedded_file.hpp"
 #include "base/files.hpp"
 
 HOTWARP_EMBED_TEXT(hotwarp_probe_text, "inject/accesses/probe.cpp");

@@ -1,10 +1,7 @@
 #include "cli/licences.hpp"
 
-asm(".pushsection .rodata\n"
-    "hotwarp_licences_begin: .incbin \"" HOTWARP_LICENCES_FILE
-    "\"\n"
-    "hotwarp_licences_end:\n"
-    ".popsection");
-extern "C" const char hotwarp_licences_begin[], hotwarp_licences_end[];
+#include "base/embedded_file.hpp"
 
-std::string_view hotwarp::cli::library_licences() { return {hotwarp_licences_begin, hotwarp_licences_end}; }
+HOTWARP_EMBED_FILE(hotwarp_licences_bytes, HOTWARP_LICENCES_FILE);
+
+std::string_view hotwarp::cli::library_licences() { return {hotwarp_licences_bytes, hotwarp_licences_bytes_end}; }

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "base/embedded_text.hpp"
+#include "base/embedded_file.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "base/embedded_text.hpp"
+#include "base/embedded_file.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/format.hpp"
