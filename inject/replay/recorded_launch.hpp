@@ -24,10 +24,11 @@ constexpr std::uint64_t kChunk = 16384;
 
 // A tracer that can record makes this in the window's folder.
 constexpr const char* kReadyFile = "may-record";
-// hotwarp puts this beside it. Each line is "IN_GRAPH WAITS SKIP MOST_BYTES PART_BYTES GRID(3) BLOCK(3) SYMBOL FOLDER",
-// with zeros for any shape. One that WAITS comes after the first line's. Of an allocation that is too large, PART_BYTES
-// are taken from each pointer on. The first process to make the folder records into it.
-constexpr const char* kWantedFile = "wanted";
+// hotwarp puts these beside it, numbered from 0, and each replaces the one before. Each line is "IN_GRAPH WAITS SKIP
+// MOST_BYTES PART_BYTES GRID(3) BLOCK(3) SYMBOL FOLDER", with zeros for any shape. One that WAITS comes after the first
+// line's. Of an allocation that is too large, PART_BYTES are taken from each pointer on. The first process to make the
+// folder records into it.
+inline std::string wanted_file(std::size_t number) { return "wanted-" + std::to_string(number); }
 
 constexpr std::uint64_t chunks_in(std::uint64_t bytes) { return (bytes + kChunk - 1) / kChunk; }
 

@@ -224,19 +224,21 @@ bool may_record() {
 
 void read_wanted_launches(std::uint32_t window) {
   static std::uint32_t last_window = 0, told_window = 0;
-  // The list is never freed, since another thread may be using it.
-  if (std::exchange(last_window, window) != window) all_wanted = nullptr, has_given_up = false, forget_modules();
-  if (window == 0 || all_wanted != nullptr || cupti.version == 0 || !may_record()) return;
+  static std::size_t lists_read = 0;
+  // A list is never freed, since another thread may be using it.
+  if (std::exchange(last_window, window) != window)
+    all_wanted = nullptr, lists_read = 0, has_given_up = false, forget_modules();
+  if (window == 0 || cupti.version == 0 || !may_record()) return;
   const std::string folder = window_folder(window) + "/";
   if (std::exchange(told_window, window) != window) mkdir((folder + recording::kReadyFile).c_str(), 0700);
-  const recording::MappedFile file(folder + recording::kWantedFile);
+  const recording::MappedFile file(folder + recording::wanted_file(lists_read));
   if (file.bytes().empty()) return;
   auto* list = new std::deque<Wanted>;
   for (std::string_view rest = file.bytes(); rest.find('\n') != std::string_view::npos;) {
     parse_wanted(std::string(rest.substr(0, rest.find('\n'))), list->emplace_back());
     rest.remove_prefix(rest.find('\n') + 1);
   }
-  all_wanted = list;
+  all_wanted = list, ++lists_read;
 }
 
 bool awaits_launches() {

@@ -108,7 +108,7 @@ void Recorder::ask(const Window& window, const std::vector<HotKernel>& kernels, 
   for (std::size_t rank = 0; rank < kernels.size(); ++rank) ranks.emplace(kernels[rank].first_start, rank);
   std::string lines;
   for (const auto& [start, rank] : ranks) {
-    if (!obstacle_to(kernels[rank], may_alter_data).empty()) continue;
+    if (!is_missing(kernels[rank]) || !obstacle_to(kernels[rank], may_alter_data).empty()) continue;
     const std::vector<HotShape> shapes = shapes_to_record(kernels[rank], may_alter_data);
     for (std::size_t i = 0; i < shapes.size(); ++i) {
       const HotShape& one = shapes[i];
@@ -122,17 +122,26 @@ void Recorder::ask(const Window& window, const std::vector<HotKernel>& kernels, 
                     block.z, kernels[rank].symbol, path(attempts_.back(), ""));
     }
   }
-  write_file_atomically(window.path(recording::kWantedFile), lines);
+  write_file_atomically(window.path(recording::wanted_file(is_from_start ? 0 : orders_).c_str()), lines);
 }
 
-void Recorder::order(const Window& window, const std::vector<HotKernel>& kernels) {
+// The first loop to show may be one that only sets up.
+bool Recorder::may_order() const {
+  constexpr std::size_t kMostOrders = 3;
+  return orders_ < kMostOrders;
+}
+
+bool Recorder::order(const Window& window, const std::vector<HotKernel>& kernels) {
   note_end(window);
-  if (has_ordered_ || !is_able_ || kernels.empty()) return;
-  has_ordered_ = true;
+  const auto is_new = [&](const HotKernel& kernel) {
+    return obstacle_to(kernel, false).empty() && std::ranges::count(attempts_, kernel.symbol, &Attempt::symbol) == 0;
+  };
+  if (!may_order() || !is_able_ || std::ranges::none_of(kernels, is_new) || is_under_way()) return false;
   try {
     ask(window, kernels, false);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): `finish` meets it again, and says so.
   }
+  return ++orders_, true;
 }
 
 void Recorder::note_end(const Window& window) { is_able_ |= is_there(window.path(recording::kReadyFile)); }
@@ -150,7 +159,6 @@ bool Recorder::is_under_way() const {
   });
 }
 
-// With no launch and no reason, it is yet to be recorded.
 store::RecordedKernel Recorder::gather(const HotKernel& kernel) const {
   store::RecordedKernel found{kernel.name, kernel.symbol};
   found.why_not = obstacle_to(kernel, has_private_view());
@@ -173,7 +181,12 @@ store::RecordedKernel Recorder::gather(const HotKernel& kernel) const {
   return found;
 }
 
-void Recorder::run_again(const std::vector<HotKernel>& kernels, const TracedRun& first_run) {
+bool Recorder::is_missing(const HotKernel& kernel) const {
+  const store::RecordedKernel found = gather(kernel);
+  return found.launches.empty() && found.why_not.empty();
+}
+
+void Recorder::run_again(const std::vector<HotKernel>& kernels, std::size_t missing, const TracedRun& first_run) {
   constexpr Allowance kRecording{30, 3};  // It is traced as the first run was, and then copies some gigabytes.
   if (!may_repeat(session_, NoticeKind::kMissingData, "not all its hot kernels were recorded")) return;
   Pass pass(session_, "the recording pass", kRecording, first_run.result);
@@ -189,7 +202,7 @@ void Recorder::run_again(const std::vector<HotKernel>& kernels, const TracedRun&
                    std::chrono::seconds(10);
   if (!must_finish(session_, first_run))
     spec.is_enough = [&] { return is_done() || (std::chrono::steady_clock::now() > due && !is_under_way()); };
-  pass.run("recording", strf("Recording {} for `hotwarp replay`", format_plural(kernels.size(), "kernel")), spec);
+  pass.run("recording", strf("Recording {} for `hotwarp replay`", format_plural(missing, "kernel")), spec);
 }
 
 void Recorder::save(const std::vector<HotKernel>& kernels) {
@@ -222,15 +235,11 @@ void Recorder::finish(const TracedRun& first_run) try {
       is_able_ ? hottest_process(first_run, session_.options().analysis) : std::vector<HotKernel>();
   if (hot.empty()) return;
   if (!recording_) leftover_.emplace(recording_.emplace(store::new_recording()).folder());
-  std::vector<HotKernel> missing = hot;
-  std::erase_if(missing, [&](const HotKernel& kernel) {
-    const store::RecordedKernel found = gather(kernel);
-    return !found.launches.empty() || !found.why_not.empty();
-  });
+  const std::size_t missing = std::ranges::count_if(hot, [&](const HotKernel& one) { return is_missing(one); });
   // A job of many ranks is too dear to start again for this alone.
-  if (!missing.empty() && !session_.was_cut_short() && session_.options().job.empty() &&
+  if (missing > 0 && !session_.was_cut_short() && session_.options().job.empty() &&
       !has_several_ranks(first_run.profile.timelines))
-    run_again(missing, first_run);
+    run_again(hot, missing, first_run);
   save(hot);
 } catch (const Error& error) {
   print_message(strf("Nothing was recorded for `hotwarp replay`: {}. {}", error.what(), error.remedy()));

@@ -1,4 +1,4 @@
-// Has the tracer record launches of the hot kernels: in the first run if it lasts, and otherwise in a second.
+// Has the tracer record launches of the hot kernels: in the first run, and in a second those that did not come again.
 #pragma once
 
 #include "capture/hot_kernels.hpp"
@@ -20,9 +20,9 @@ class Recorder {
   // Where Triton is to note how it compiles its kernels.
   const std::string& triton_notes();
 
-  // Asks for their next launches, once. It does nothing until a tracer has said that it can.
-  void order(const Window& window, const std::vector<HotKernel>& kernels);
-  bool has_ordered() const { return has_ordered_; }
+  // Asks for their next launches, and returns whether it did: only if one is new, and a tracer has said that it can.
+  bool order(const Window& window, const std::vector<HotKernel>& kernels);
+  bool may_order() const;
   bool is_under_way() const;  // Some launch is being copied.
   bool is_done() const;       // All that was asked for has been recorded, or has failed.
   void note_end(const Window& window);
@@ -43,7 +43,8 @@ class Recorder {
   std::string path(const Attempt& attempt, const char* name) const;
   std::string failure_of(const Attempt& attempt) const;
   store::RecordedKernel gather(const HotKernel& kernel) const;
-  void run_again(const std::vector<HotKernel>& kernels, const TracedRun& first_run);
+  bool is_missing(const HotKernel& kernel) const;  // It has no launch, and no reason for that.
+  void run_again(const std::vector<HotKernel>& kernels, std::size_t missing, const TracedRun& first_run);
   void save(const std::vector<HotKernel>& kernels);
 
   Session& session_;
@@ -51,8 +52,8 @@ class Recorder {
   std::optional<Leftover> leftover_;
   std::optional<TemporaryFolder> triton_notes_;
   std::vector<Attempt> attempts_;
-  std::size_t first_awaited_ = 0;
-  bool has_ordered_ = false, is_able_ = false;
+  std::size_t first_awaited_ = 0, orders_ = 0;
+  bool is_able_ = false;
 };
 
 // What a result's recording holds and lacks, in a sentence or two. Empty if it has none.

@@ -138,7 +138,12 @@ TracedRun trace_with_cupti(Session& session, Recorder* recorder) {
   keep_traces(session, window, run);
   session.note_shapes(run.profile.timelines);
   if (recorder != nullptr) recorder->note_end(window);
-  run.result.wall_ns -= longest_own_work_ns(run.profile.timelines);
+  const Nanos held_ns = longest_own_work_ns(run.profile.timelines);
+  run.result.wall_ns -= held_ns;
+  if (spec.echo && 50 * held_ns > run.result.wall_ns) {  // Runs differ by 2% anyway.
+    print_message(strf("hotwarp held the program for {} to copy its data. Only the program's own timers include that.",
+                       format_duration(held_ns)));
+  }
   if (run.result.succeeded() && !run.result.had_enough() && options.extent.delay_s == 0)
     session.manifest().wall.traced_ns = run.result.wall_ns;
   return run;

@@ -86,7 +86,7 @@ void Watch::glance() {
   if (trace_bytes_ > kMostWatchedBytes) return show_steps();
   glanced_at_s_ = now_s();
   next_ = std::async(std::launch::async, glance_at, largest.second, options_.analysis, std::ref(names_),
-                     recorder_ != nullptr && !recorder_->has_ordered());
+                     recorder_ != nullptr && recorder_->may_order());
 }
 
 // In a run that is traced to its end, the pause must be a small part, and the loop must be likely to outlast it. One
@@ -116,19 +116,17 @@ bool Watch::awaits_detail() {
   return seen_.details == details_before_ && now_s() < detail_due_s_;
 }
 
-// Asks for launches of the hot kernels once they are known, and returns whether they are still to come. The pauses
-// would be much of a short program's own figures, and such a program is cheap to run again.
+// Asks for launches of the hot kernels once they are known, and returns whether they are still to come. A loop that is
+// only guessed at must last a while first.
 bool Watch::awaits_recording() {
-  constexpr double kShortestLoopS = 1, kShortestRunS = 2, kSlackS = 0.5, kSteps = 3, kLongestS = 120;
+  constexpr double kShortestGuessS = 1, kSlackS = 0.5, kSteps = 3, kLongestS = 120;
   const auto& steps = seen_.steps;
   if (recorder_ == nullptr || !steps) return false;
-  const bool lasts = steps->traced >= kSteps && (seconds_of(*steps, steps->traced) >= kShortestLoopS ||
-                                                 (seen_.awaited.empty() && now_s() >= kShortestRunS));
-  const bool was_ordered = recorder_->has_ordered();
-  if (!was_ordered && (lasts || has_its_steps() || is_late())) recorder_->order(window_, seen_.hot);
-  if (!recorder_->has_ordered()) return false;
-  if (!was_ordered) ordered_at_s_ = now_s();
-  if (!was_ordered || recorder_->is_under_way()) recording_due_s_ = now_s() + kSlackS + kSteps * seconds_of(*steps, 1);
+  const bool is_known =
+      steps->traced >= kSteps && (seen_.awaited.empty() || seconds_of(*steps, steps->traced) >= kShortestGuessS);
+  const bool has_ordered = (is_known || has_its_steps() || is_late()) && recorder_->order(window_, seen_.hot);
+  if (has_ordered) ordered_at_s_ = now_s();
+  if (has_ordered || recorder_->is_under_way()) recording_due_s_ = now_s() + kSlackS + kSteps * seconds_of(*steps, 1);
   return now_s() < std::min(recording_due_s_, ordered_at_s_ + kLongestS) && !recorder_->is_done();
 }
 

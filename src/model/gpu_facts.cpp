@@ -77,48 +77,93 @@ Link link_of(const Device& device, const Family& family) {
   return {pcie_bytes_per_ns(family.pcie_generation, 16), pcie_bytes_per_ns(family.pcie_generation - 1, 8)};
 }
 
-// Dense FLOPs of one SM in a cycle, from the makers' data sheets.
+// Dense FLOPs of one SM in a cycle, from the CUDA Programming Guide and the data sheets.
 struct Arithmetic {
   std::string_view capability;
-  double fp64, fp32, half;
-  double usual_ghz = 0;     // Where one card makes up most of the family.
-  double tensor_clock = 1;  // The share of the top clock at which the data sheets rate the tensor cores.
+  double fp64, fp32, half;                  // Of the ordinary pipes.
+  double tensor_half = 0, tensor_fp64 = 0;  // Of the tensor cores.
+  double tensor_clock = 1;                  // The share of the top clock at which the data sheets rate those.
 };
 
 constexpr auto kArithmetic = std::to_array<Arithmetic>({
-    {"7.0", 64, 128, 1024, 1.53},
-    {"7.5", 4, 128, 1024},
-    {"8.0", 128, 128, 2048, 1.41},
-    {"8.6", 4, 256, 1024},
-    {"8.9", 4, 256, 1024},
-    {"9.0", 256, 256, 4096, 1.98, 0.924},
-    {"10.0", 128, 256, 8192, 1.965, 0.945},
-    {"12.0", 4, 256, 1024},
+    {"6.0", 64, 128, 256},
+    {"6.1", 8, 256, 4},
+    {"6.2", 8, 256, 512},
+    {"7.0", 64, 128, 256, 1024},
+    {"7.2", 4, 128, 256, 1024},
+    {"7.5", 4, 128, 256, 1024},
+    {"8.0", 64, 128, 512, 2048, 128},
+    {"8.6", 4, 256, 256, 1024},
+    {"8.7", 4, 256, 512, 2048},
+    {"8.9", 4, 256, 256, 1024},
+    {"9.0", 128, 256, 512, 4096, 256, 0.924},
+    {"10.0", 128, 256, 256, 8192, 0, 0.945},
+    {"10.1", 4, 256, 256, 8192},
+    {"10.3", 4, 256, 256, 8192, 0, 0.945},
+    {"11.0", 4, 256, 256, 8192},
+    {"12.0", 4, 256, 256, 1024},
+    {"12.1", 4, 256, 256, 1024},
 });
 
-std::map<MathType, double> peaks_of(const Device& device, double generation) {
-  static const Pattern kCutDown(R"(\bH20\b|GTX|MIG)"), kOtherClock("PCIe|NVL|A30");
-  const auto* rates = std::ranges::find(kArithmetic, device.compute_capability, &Arithmetic::capability);
-  if (rates == kArithmetic.end() || kCutDown.found_in(device.name)) return {};
-  const double cycles = static_cast<double>(device.sm_count.value_or(0)) *
-                        device.clock_hz.value_or(kOtherClock.found_in(device.name) ? 0 : 1e9 * rates->usual_ghz);
-  if (cycles <= 0) return {};
-  // GeForce cards sum in FP32 at half the rate.
-  const double half = cycles * rates->half * rates->tensor_clock / (contains(device.name, "GeForce") ? 2 : 1);
-  std::map<MathType, double> peaks{
-      {MathType::kFp64, cycles * rates->fp64}, {MathType::kFp32, cycles * rates->fp32}, {MathType::kHalf, half}};
-  if (generation >= 8) peaks[MathType::kTf32] = half / 2;
-  if (generation > 8.8) peaks[MathType::kFp8] = 2 * half;
-  return peaks;
+// What a card's attributes do not show, and for PyTorch's traces, which lack them, its clock and its memory's speed.
+struct Card {
+  double ghz = 0, dram_gb_per_s = 0;
+  double tensor_share = 1;  // Of its family's rate.
+  bool lacks_fp64 = false;  // It has a token pipe, as graphics cards do.
+};
+
+// The first that fits is taken. GeForce cards, and some others, sum in FP32 at half the rate.
+Card card_named(const std::string& name) {
+  static const std::vector<std::pair<Pattern, Card>> kCards{
+      {Pattern("P100"), {1.48, 732}},
+      {Pattern("V100"), {1.53, 900}},
+      {Pattern(R"(\bT4\b)"), {1.59, 320}},
+      {Pattern(R"(\b(GTX 16\d0|MX[45]50|T[4-6]\d0|T1[02]00|T2000)\b)"), {0, 0, 0}},
+      {Pattern("A[18]00.*40GB"), {1.41, 1555}},
+      {Pattern(R"(\bA[18]00\b)"), {1.41, 2000}},
+      {Pattern(R"(\bA30\b)"), {1.44, 933}},
+      {Pattern(R"(\bA10G\b)"), {1.71, 600, 0.5}},
+      {Pattern(R"(\bA10\b)"), {1.695, 600}},
+      {Pattern(R"(\bA40\b)"), {1.74, 696}},
+      {Pattern("RTX A6000"), {1.8, 768}},
+      {Pattern(R"(\bL4\b)"), {2.04, 300}},
+      {Pattern(R"(\bL40S\b)"), {2.52, 864}},
+      {Pattern(R"(\bL[24]0\b)"), {2.5, 864, 0.5}},
+      {Pattern("RTX 6000 Ada"), {2.505, 960}},
+      {Pattern(R"(\bH20\b)"), {1.98, 4000, 0.25, true}},
+      {Pattern("H100 PCIe"), {1.755, 2000}},
+      {Pattern("H100 NVL"), {1.785, 3900, 0.937}},
+      {Pattern("H200 NVL"), {1.785, 4800, 0.937}},
+      {Pattern(R"(\bH800\b)"), {1.98, 3350, 1, true}},
+      {Pattern("H100.*HBM3"), {1.98, 3350}},
+      {Pattern(R"(\bH200)"), {1.98, 4800}},
+      {Pattern(R"(\bG?H[12]00)"), {1.98}},
+      {Pattern("B200"), {1.965, 8000}},
+      {Pattern("RTX 3090$"), {1.695, 936, 0.5}},
+      {Pattern("RTX 4090$"), {2.52, 1008, 0.5}},
+      {Pattern("RTX 5090$"), {2.41, 1792, 0.5}},
+      {Pattern("GeForce"), {0, 0, 0.5}}};
+  const std::string spaced = replace_all(name, "_", " ");
+  const auto found = std::ranges::find_if(kCards, [&](const auto& one) { return one.first.found_in(spaced); });
+  Card card = found == kCards.end() ? Card() : found->second;
+  if (contains(name, "MIG")) card.dram_gb_per_s = 0;  // A slice has only its part.
+  return card;
 }
 
-// PyTorch's traces name the card, but not its memory's speed.
-std::optional<double> rated_dram_bytes_per_s(const std::string& name) {
-  static const std::vector<std::pair<Pattern, double>> kRated{
-      {Pattern("V100"), 0.9e12},        {Pattern("A100.*40GB"), 1.555e12}, {Pattern("A100.*80GB|H100 PCIe"), 2e12},
-      {Pattern("H100.*HBM3"), 3.35e12}, {Pattern(R"(\bH200)"), 4.8e12},    {Pattern("B200"), 8e12}};
-  const auto found = std::ranges::find_if(kRated, [&](const auto& one) { return one.first.found_in(name); });
-  return found == kRated.end() ? std::nullopt : std::optional(found->second);
+void add_peaks(const Device& device, const Card& card, double generation, GpuFacts& facts) {
+  using enum MathType;
+  const auto* rates = std::ranges::find(kArithmetic, device.compute_capability, &Arithmetic::capability);
+  const double cycles = static_cast<double>(device.sm_count.value_or(0)) * device.clock_hz.value_or(1e9 * card.ghz);
+  if (rates == kArithmetic.end() || cycles <= 0) return;
+  facts.pipe_flop_per_s = {{kFp64, cycles * (card.lacks_fp64 ? 4 : rates->fp64)},
+                           {kFp32, cycles * rates->fp32},
+                           {kHalf, cycles * rates->half}};
+  auto& peaks = facts.peak_flop_per_s = facts.pipe_flop_per_s;
+  const double half = cycles * rates->tensor_half * rates->tensor_clock * card.tensor_share;
+  if (half > 0) peaks[kHalf] = half;
+  if (rates->tensor_fp64 > 0 && !card.lacks_fp64) peaks[kFp64] = cycles * rates->tensor_fp64;
+  if (generation >= 8) peaks[kTf32] = half / 2;
+  if (generation > 8.8) peaks[kFp8] = 2 * half;
 }
 
 }  // namespace
@@ -134,20 +179,19 @@ GpuFacts gpu_facts(const Device& device) {
 
   const double generation = std::strtod(device.compute_capability.c_str(), nullptr);
   const Family family = family_of(device.compute_capability, generation);
-  GpuFacts facts{
-      .chip = family.chip,
-      .is_data_centre = family.market == Market::kDataCentre,
-      .dram_bytes_per_s = device.dram_bytes_per_s ? device.dram_bytes_per_s : rated_dram_bytes_per_s(device.name),
-      .peak_flop_per_s = peaks_of(device, generation)};
+  const Card card = card_named(device.name);
+  GpuFacts facts{.chip = family.chip,
+                 .is_data_centre = family.market == Market::kDataCentre,
+                 .dram_bytes_per_s = device.dram_bytes_per_s};
+  if (!facts.dram_bytes_per_s && card.dram_gb_per_s > 0) facts.dram_bytes_per_s = 1e9 * card.dram_gb_per_s;
+  add_peaks(device, card, generation, facts);
   if (generation > 0) {
-    facts.has_tensor_cores = generation >= 7;
+    facts.has_tensor_cores = generation >= 7 && card.tensor_share > 0;
     facts.has_tf32 = generation >= 8;
     // Hopper's and Blackwell's full rate takes instructions of their own.
     facts.warp_mma_share = generation == 9 ? 0.62 : generation >= 10 && generation < 12 ? 0.27 : 1;
     facts.shared_bytes_per_sm = 1024 * shared_kib_per_sm(generation);
   }
-  static const Pattern kSmallTuring(R"(\b(GTX[ _]?16\d0|MX[45]50|T[4-6]\d0|T1[02]00|T2000)\b)");  // TU116 and TU117.
-  if (kSmallTuring.found_in(replace_all(device.name, "_", " "))) facts.has_tensor_cores = false;
 
   if (family.market != Market::kIntegrated) {
     facts.link = link_of(device, family);

@@ -28,7 +28,8 @@ struct GpuFacts {
   std::optional<Link> link = {};                             // None if it shares the host's memory.
   std::optional<double> dram_bytes_per_s = {};
 
-  std::map<MathType, double> peak_flop_per_s = {};  // Dense, for the types that are known.
+  // Dense, with the tensor cores and without them. Both are empty if the GPU or its clock is not known.
+  std::map<MathType, double> peak_flop_per_s = {}, pipe_flop_per_s = {};
 
   double warp_mma_share = 1;       // Of the tensor cores' peak, what `wmma` and `mma.sync` can reach.
   double shared_bytes_per_sm = 0;  // 0 if not known.

@@ -88,6 +88,7 @@ constexpr Counter kUniformBranches{"smsp__sass_average_branch_targets_threads_un
 // Global and local memory.
 constexpr Counter kLoadSectors{"l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum", Counter::kByName};
 constexpr Counter kStoreSectors{"l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum", Counter::kByName};
+constexpr Counter kLoadHits{"l1tex__t_sectors_pipe_lsu_mem_global_op_ld_lookup_hit.sum", Counter::kByName};
 constexpr Counter kLoadRequests{"l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum", Counter::kByName};
 constexpr Counter kStoreRequests{"l1tex__t_requests_pipe_lsu_mem_global_op_st.sum", Counter::kByName};
 constexpr Counter kLoadBytesUsed{"smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.ratio", Counter::kByName};
@@ -99,6 +100,7 @@ constexpr Counter kLocalStores{"sass__inst_executed_local_stores", Counter::kSta
 constexpr Counter kSpills{"sass__inst_executed_register_spilling", kMemoryWorkload};
 constexpr Counter kL2Requests{"lts__t_requests_srcunit_tex.sum", Counter::kByName};
 constexpr Counter kL2Reads{"lts__t_sectors_srcunit_tex_op_read.sum", Counter::kByName};
+constexpr Counter kL2ReadHits{"lts__t_sectors_srcunit_tex_op_read_lookup_hit.sum", Counter::kByName};
 constexpr Counter kL2ReadMisses{"lts__t_sectors_srcunit_tex_op_read_lookup_miss.sum", Counter::kByName};
 constexpr Counter kL2Writes{"lts__t_sectors_srcunit_tex_op_write.sum", Counter::kByName};
 constexpr Counter kDramReadBytes{"dram__bytes_read.sum", Counter::kByName};

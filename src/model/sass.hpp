@@ -2,6 +2,7 @@
 // fields were found by setting compiled code of sm_75 to sm_120 beside its disassembly.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -19,7 +20,17 @@ struct Sass {
   // Of a branch: from the next instruction to its target. `architecture` is 90 for sm_90.
   std::optional<std::int64_t> jump_bytes(int architecture) const;
   // A load of a constant whose address comes from a register, as a table's does and a kernel argument's does not.
-  bool indexes_constants() const { return opcode() == "LDC" && (low >> 24U & 0xFFU) != 0xFFU; }
+  bool indexes_constants() const { return opcode() == "LDC" && address_register() != kZero; }
+
+  // Registers are numbered up to kZero, and predicates from there to kTrue. Those two hold constants.
+  static constexpr unsigned kZero = 255, kTrue = kZero + 8;
+  struct Operands {
+    std::array<unsigned, 5> reads = {kZero, kZero, kZero, kZero, kZero};  // Of a pair, only the lower half.
+    unsigned written = kZero, written_count = 1;
+  };
+  // Of arithmetic, comparisons, conversions, shuffles and loads. Uniform registers are left out.
+  Operands operands() const;
+  unsigned address_register() const { return low >> 24U & 0xFFU; }
 
   // A result that takes a varying time is announced on one of six scoreboards. These are masks of them.
   unsigned scoreboard_set() const;

@@ -90,12 +90,27 @@ void warn_of_lengthened_kernels(const Analysis& analysis, Notices& notices) {
        strf("Tracing lengthens kernels that have many short blocks. Its overhead is about {}.", join(named, " and "))});
 }
 
+void warn_of_unknown_peaks(const Profile& profile, Analysis& analysis) {
+  const GpuFacts gpu = gpu_facts(analysis.environment);
+  const auto has_flops = [](const OperatorStats& one) { return one.flops.has_value(); };
+
+  const bool has_operators = std::ranges::any_of(analysis.code.operators, has_flops);
+  if (!gpu.peak_flop_per_s.empty() || (!has_operators && (profile.accesses.empty() || !profile.launches.empty())))
+    return;
+  const std::string name = analysis.environment.gpu();
+  analysis.notices.push_back(
+      {NoticeKind::kMissingData,
+       strf("The peak arithmetic of {} is not known, so there is no {}.", name.empty() ? "this GPU" : name,
+            has_operators ? "MFU" : "diagnosis from accesses")});
+}
+
 }  // namespace
 
 void add_caveats(const Profile& profile, const diagnose::CounterIndex& counters, Analysis& analysis) {
   check_same_run(analysis);
   warn_of_time(analysis, analysis.notices);
   warn_of_lengthened_kernels(analysis, analysis.notices);
+  warn_of_unknown_peaks(profile, analysis);
   const auto is_known = [&](const KernelStats& kernel) { return counters.knows(kernel); };
   if (!counters.empty() && std::none_of(analysis.kernels.begin(), analysis.kernels.end(), is_known)) {
     analysis.notices.push_back(

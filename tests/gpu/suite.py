@@ -196,7 +196,7 @@ def replay(mode, folder, *flags):
     printed = run(folder, "./program", mode)
     analysis = hotwarp(folder, "profile", "--no-accesses", "--ncu-path", "true", *flags, "--", "./program", mode)
     assert flags or (folder / "out/timeline.log").read_text() == printed
-    assert (folder / "out/recording.log").exists() == (mode != "long")
+    assert mode != "long" or not (folder / "out/recording.log").exists()
     assert not [row for row in analysis["transfers"] if row["direction"] == "device_to_host" and row["count"] > 1]
     rows = {}
     for name, old, new in ("right", "kStride = 32", "kStride = 1"), ("wrong", "at >= count", "at >= count - 1"):
@@ -228,6 +228,44 @@ def replay_advice(folder):
     diagnosis = replayed_kernel(folder, "--block", "256", "--diagnose")["diagnosis"]
     assert (diagnosis["findings"][0]["cause"], diagnosis["memory_errors"]) == ("uncoalesced", []), diagnosis
     return f"blocks of 256 {-finding['trial']['saving_pct']:.0f}%"
+
+
+def replay_flag(mode, flag, name, folder):
+    run(folder, "nvcc", flag, "-arch=native", HERE / "switches.cu", "-o", "program")
+    analysis = hotwarp(folder, "profile", "--no-accesses", "--", "./program", mode)
+    if name is None:
+        assert any("changed its results" in one["reason"] for one in analysis["set_aside"]), analysis["set_aside"]
+        assert not any(one["trial"] for one in analysis["findings"]), analysis["findings"]
+        return None
+    finding = analysis["findings"][0]
+    assert (finding["basis"], finding["trial"]["name"]) == ("measured", name), finding
+    return f"{-finding['trial']['saving_pct']:.0f}%"
+
+
+def replay_files(folder):
+    source = build_replayed(folder)
+    hotwarp(folder, "profile", "--no-accesses", "--ncu-path", "true", "--", "./program", "plain")
+    words = HOTWARP, "replay", "out", "--watch", "--format", "brief"
+    with subprocess.Popen(words, cwd=folder, stdout=-1, stderr=-2, text=True) as watcher:
+        try:
+            assert any("Waiting" in line for line in watcher.stdout)
+            source.write_text(source.read_text().replace("kStride = 32", "kStride = 1"))
+            assert "with the same outputs" in next(line for line in watcher.stdout if line.startswith("smooth"))
+        finally:
+            watcher.terminate()
+    for kind in "ptx", "cubin":
+        run(folder, "nvcc", "-arch=native", f"-{kind}", source)
+    rows = replayed_kernel(folder, "--with", "replayed.ptx", "--with", "replayed.cubin")["variants"]
+    assert [(row["outcome"], row["results"]) for row in rows] == [("faster", "agree")] * 2, rows
+
+
+def replay_ranks(folder):
+    build_replayed(folder)
+    both = "echo >> runs; RANK=0 ./program server & RANK=1 ./program server; wait"
+    analysis = hotwarp(folder, "profile", "--steps", "20", "--", "sh", "-c", both)
+    assert len(list(folder.glob("out/timeline-*.hwtrace"))) == 2 and (folder / "runs").read_text() == "\n"
+    assert analysis["kernels"][0]["profiled_launches"] and analysis["kernels"][0]["accesses"], analysis["warnings"]
+    assert is_replayed(folder) and replayed_kernel(folder)
 
 
 def replay_attached(folder):
@@ -282,13 +320,18 @@ CASES = {
     **{f"replay_{mode}": partial(replay, mode) for mode in REPLAYED},
     "replay_steps": lambda folder: replay("long", folder, "--steps", "20"),
     **{case.__name__: case for case in (replay_launcher, replay_advice, replay_attached, replay_triton)},
+    **{case.__name__: case for case in (replay_files, replay_ranks)},
+    "replay_fast_math": partial(replay_flag, "tones", "-lineinfo", "math_intrinsics"),
+    "replay_harm": partial(replay_flag, "angles", "-lineinfo", None),
+    "replay_registers": partial(replay_flag, "bypass", "-lineinfo", "launch_bounds"),
+    "replay_debug": partial(replay_flag, "cascade", "-G", "drop_debug_flag"),
     "torchrun": partial(launcher, [*TORCHRUN, TRAINING[1], "ranks"]),
     "idle_parent": partial(launcher, [*TRAINING, "parent"]),
     **{case.__name__: case for case in (graph_pause, loader_workers, own_profiler, try_switch, try_build, timers)},
 }
 # These mostly import PyTorch or compile, and need the GPU neither for counters nor for fine timing.
 SIDE_BY_SIDE = {"torchrun", "idle_parent", "graph_pause", "loader_workers", "own_profiler"}
-SIDE_BY_SIDE |= {f"replay_{mode}" for mode in [*REPLAYED[3:], "launcher"]}
+SIDE_BY_SIDE |= {f"replay_{mode}" for mode in [*REPLAYED[3:], "launcher", "files"]}
 # These take turns at ncu and time nothing, so they run while `try_switch` starts PyTorch again and again.
 UNTIMED = {*STREAMS, "threads", "unrecorded", "tensor_cores", "sanitizer", "in_a_container", "in_a_user_namespace"}
 

@@ -1,5 +1,6 @@
 // For `hotwarp try --build` on a GPU. `switches tones` gains from fast math, `switches cascade` loses by a register
-// cap, and `switches angles` is made wrong by fast math. BLOCK is a knob for `--set`.
+// cap, and `switches angles` is made wrong by fast math. `switches bypass` gains from a cap. BLOCK is a knob for
+// `--set`.
 #include <cstdio>
 #include <numeric>
 #include <string>
@@ -29,14 +30,29 @@ __global__ void cascade(float* out, int samples) {
   out[thread_index()] = state[0];
 }
 
+// Its registers are for a path that no thread takes.
+__global__ void bypass(float* out, int samples) {
+  float state[160], &own = out[thread_index()];
+  if (samples == 0) return void(own += 1);
+#pragma unroll
+  for (int i = 0; i < 160; ++i) state[i] = out[i];
+  for (int sample = 0; sample < samples; ++sample) {
+#pragma unroll
+    for (int i = 0; i < 160; ++i) state[i] *= state[(i + 1) % 160];
+  }
+  own = state[0];
+}
+
 int main(int count, char** words) {
   const std::string name = count > 1 ? words[1] : "tones";
   std::vector<float> results(kBlocks * kBlock);
   float* out = nullptr;
-  cudaMalloc(&out, results.size() * sizeof(float));
+  cudaMalloc(&out, 16 * results.size() * sizeof(float));
+  cudaMemset(out, 0, 16 * results.size() * sizeof(float));
   for (int step = 0; step < 30; ++step) {
     if (name == "cascade") cascade<<<kBlocks, kBlock>>>(out, 128);
-    if (name != "cascade") tones<<<kBlocks, kBlock>>>(out, name == "tones" ? 0.25F : 3e7F);
+    if (name == "bypass") bypass<<<16 * kBlocks, kBlock>>>(out, 0);
+    if (name == "tones" || name == "angles") tones<<<kBlocks, kBlock>>>(out, name == "tones" ? 0.25F : 3e7F);
     cudaDeviceSynchronize();
   }
   cudaMemcpy(results.data(), out, results.size() * sizeof(float), cudaMemcpyDeviceToHost);

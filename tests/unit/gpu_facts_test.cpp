@@ -52,6 +52,36 @@ TEST(GpuFacts, TakeTheLinkFromTheMachineOrElseAllowForANarrowSlot) {
   EXPECT_NEAR(known.bytes_per_ns, kRtx4060TiBytesPerNs, 1);
 }
 
+TEST(GpuFacts, GiveTheDataSheetsPeaksFromANameAndTheSms) {
+  struct Sheet {
+    const char *name, *capability;
+    std::int64_t sms;
+    double fp64_pipe, fp32, half;  // TFLOP/s
+  };
+  for (const Sheet& sheet : {Sheet{"Tesla T4", "7.5", 40, 0.254, 8.1, 65},
+                             {"NVIDIA A100-PCIE-40GB", "8.0", 108, 9.7, 19.5, 312},
+                             {"NVIDIA A10", "8.6", 72, 0.488, 31.2, 125},
+                             {"NVIDIA L4", "8.9", 58, 0.473, 30.3, 121},
+                             {"NVIDIA L20", "8.9", 92, 0.93, 59.8, 119.5},
+                             {"NVIDIA L40", "8.9", 142, 1.41, 90.5, 181},
+                             {"NVIDIA L40S", "8.9", 142, 1.43, 91.6, 362},
+                             {"NVIDIA GeForce RTX 4090", "8.9", 128, 1.29, 82.6, 165},
+                             {"NVIDIA H100 80GB HBM3", "9.0", 132, 34, 67, 989},
+                             {"NVIDIA H100 NVL", "9.0", 132, 30, 60, 835}}) {
+    const GpuFacts gpu = gpu_facts(Device{0, sheet.name, sheet.capability, sheet.sms});
+    EXPECT_NEAR(gpu.pipe_flop_per_s.at(MathType::kFp64) / 1e12 / sheet.fp64_pipe, 1, 0.02) << sheet.name;
+    EXPECT_NEAR(gpu.peak_flop_per_s.at(MathType::kFp32) / 1e12 / sheet.fp32, 1, 0.02) << sheet.name;
+    EXPECT_NEAR(gpu.peak_flop_per_s.at(MathType::kHalf) / 1e12 / sheet.half, 1, 0.02) << sheet.name;
+  }
+}
+
+TEST(GpuFacts, DeriveThePeaksOfAnyCardFromItsClock) {
+  Device card{0, "NVIDIA GeForce GTX 1660", "7.5", 22};
+  EXPECT_TRUE(gpu_facts(card).peak_flop_per_s.empty());
+  card.clock_hz = 1.785e9;
+  EXPECT_NEAR(gpu_facts(card).peak_flop_per_s.at(MathType::kHalf), 10.05e12, 1e10);  // It has no tensor cores.
+}
+
 TEST(GpuFacts, AllowTheRegistersThatPtxasDoes) {
   EXPECT_EQ(registers_allowed(64, 9, 65536), 96);
   EXPECT_EQ(registers_allowed(96, 3, 65536), 168);

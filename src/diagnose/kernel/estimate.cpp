@@ -189,14 +189,16 @@ class Estimator {
 
   // The shares of their peaks: issue first.
   std::array<std::pair<std::string_view, double>, 4> pipe_loads() const {
-    const auto at_peak = [&](double flops, MathType type) { return flops / seconds_ / gpu_.peak_flop_per_s.at(type); };
+    const auto at_peak = [&](double flops, double peak) { return flops / seconds_ / peak; };
     constexpr double kFlopsPerMma = 2 * 16 * 8 * 16, kIssuesPerCycle = 4, kCyclesPerSpecial = 2;
     return {
         {{"sm__issue_active.avg.pct_of_peak_sustained_elapsed", executed({""}) / kIssuesPerCycle / sm_cycles_},
-         {metric::kFp64Pipe, at_peak(2 * kWarpLanes * executed({"DADD", "DMUL", "DFMA", "DSETP"}), MathType::kFp64)},
+         {metric::kFp64Pipe, at_peak(2 * kWarpLanes * executed({"DADD", "DMUL", "DFMA", "DSETP"}),
+                                     gpu_.pipe_flop_per_s.at(MathType::kFp64))},
          {metric::kSpecialPipe,
           kCyclesPerSpecial * executed({"MUFU", "F2F.", "F2I", "I2F.", "FCHK", "FRND", "POPC", "FLO"}) / sm_cycles_},
-         {metric::kTensorPipe, at_peak(kFlopsPerMma * executed({"HMMA"}) / gpu_.warp_mma_share, MathType::kHalf)}}};
+         {metric::kTensorPipe,
+          at_peak(kFlopsPerMma * executed({"HMMA"}) / gpu_.warp_mma_share, gpu_.peak_flop_per_s.at(MathType::kHalf))}}};
   }
   double busiest_pipe() const {
     return std::ranges::max(pipe_loads(), {}, [](auto& one) { return one.second; }).second;

@@ -218,7 +218,7 @@ KernelModel::KernelModel(const Counters& counters)
   if (work_.least_bytes)
     traffic_share_ = busy_pct_[index_of(Unit::kDram)] / 100 *
                      share_needed(*work_.least_bytes / kSectorBytes, Traffic(counters).dram);
-  if (const auto peak = counters.gpu().peak_flop_per_s.find(work_.type); peak != counters.gpu().peak_flop_per_s.end())
+  if (const auto peak = counters.gpu().pipe_flop_per_s.find(work_.type); peak != counters.gpu().pipe_flop_per_s.end())
     arithmetic_share_ = ratio(1e9 * work_.flops / peak->second, duration_ns.value_or(0));
   if (work_.matrix_multiplies > 0) {
     tensor_share_ = busy_pct_[index_of(Unit::kTensor)] / 100 *

@@ -125,7 +125,8 @@ std::vector<HotLine> find_hot_lines(const Counters& counters) {
 std::vector<Counter> counters_to_collect() {
   using namespace metric;
   std::vector<Counter> all{kIpc,       kL1Hit,           kL2Hit,   kRegisters,
-                           kOccupancy, kOccupancyLimits, kSamples, kDramBytesPerSecond};
+                           kOccupancy, kOccupancyLimits, kSamples, kDramBytesPerSecond,
+                           kLoadHits,  kL2ReadHits};
   const auto add = [&](const std::vector<Counter>& more) { all.insert(all.end(), more.begin(), more.end()); };
   for (const std::vector<Counter>& choices : KernelModel::needs()) add(choices);
   add(KernelModel::reads());

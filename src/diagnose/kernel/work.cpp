@@ -34,17 +34,27 @@ void add_flows(const Counters& counters, const Traffic& traffic, Work& work) {
   work.stores = from_totals(metric::kStoreRequests, metric::kStoreSectors);
 }
 
+// Compilers also load constants with HFMA2, which only the code shows.
+double half_multiplies(const Counters& counters) {
+  if (!counters.code().has_sass()) return counters.executed({"HFMA2"});
+  double count = 0;
+  for (const Instruction& one : counters.code().instructions) count += one.sass.opcode() == "HFMA2" ? one.executed : 0;
+  return count;
+}
+
 void add_arithmetic(const Counters& counters, Work& work) {
-  work.multiplies = counters.executed({"FFMA", "HFMA2", "DFMA"});
+  const double fused_halves = half_multiplies(counters);
+  work.multiplies = counters.executed({"FFMA", "DFMA"}) + fused_halves;
   work.arithmetic = work.multiplies + counters.executed({"FADD", "FMUL", "FMNMX", "FSE", "MUFU", "DADD", "DMUL",
                                                          "DSETP", "HADD2", "HMUL2", "HMNMX2", "F2F"});
   for (const auto& [opcode, count] : counters.launch().opcodes)
     work.matrix_multiplies += is_tensor_opcode(opcode) ? count : 0;
   const double doubles = counters.executed({"DADD", "DMUL"}) + 2 * counters.executed({"DFMA"});
-  const double singles =
-      counters.executed({"FADD", "FMUL", "HADD2", "HMUL2"}) + 2 * counters.executed({"FFMA", "HFMA2"});
-  work.flops = std::max(doubles, singles) * counters.get(metric::kUnpredicatedLanes).value_or(kWarpLanes);
-  if (doubles > singles) work.type = MathType::kFp64;
+  const double singles = counters.executed({"FADD", "FMUL"}) + 2 * counters.executed({"FFMA"});
+  const double halves = 2 * (counters.executed({"HMUL2"}) + 2 * fused_halves);  // HADD2 mostly converts.
+  const double most = std::max({doubles, singles, halves});
+  work.flops = most * counters.get(metric::kUnpredicatedLanes).value_or(kWarpLanes);
+  work.type = most == singles ? MathType::kFp32 : most == doubles ? MathType::kFp64 : MathType::kHalf;
 }
 
 void add_data(const Counters& counters, const Traffic& traffic, Work& work) {

@@ -12,8 +12,7 @@ std::optional<SourceLocation> multiplying_line(const Counters& counters) {
 std::optional<Suspect> check_tensor_cores(const Counters& counters, const KernelModel& model) {
   const Work& work = model.work();
   const GpuFacts& gpu = counters.gpu();
-  const bool has_half =
-      counters.executed({"HADD2"}) > work.multiplies / 4 || counters.executed({"HFMA2"}) > work.multiplies / 2;
+  const bool has_half = counters.executed({"HADD2"}) > work.multiplies / 4 || work.type == MathType::kHalf;
   if (!work.is_product || work.matrix_multiplies > 0 || work.type == MathType::kFp64 || gpu.has_tensor_cores != true ||
       (!has_half && gpu.has_tf32 != true))
     return std::nullopt;
@@ -21,7 +20,7 @@ std::optional<Suspect> check_tensor_cores(const Counters& counters, const Kernel
   const bool is_tf32 = !has_half && gpu.is_data_centre;
   double left = calibration::kLeftByTensorCores;
   if (model.arithmetic_share() > 0) {
-    left = model.arithmetic_share() * gpu.peak_flop_per_s.at(MathType::kFp32) /
+    left = model.arithmetic_share() * gpu.pipe_flop_per_s.at(work.type) /
            (is_tf32 ? gpu.peak_flop_per_s.at(MathType::kTf32) * calibration::kTf32PeakShare
                     : gpu.peak_flop_per_s.at(MathType::kHalf) * calibration::kHalfPeakShare);
   }

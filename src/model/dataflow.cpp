@@ -1,0 +1,56 @@
+#include "model/dataflow.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+namespace hotwarp::inline model {
+namespace {
+
+// The depth of the value in each register and each predicate.
+class Depths {
+ public:
+  int of_address(const Instruction& one) const { return values_[one.sass.address_register()]; }
+
+  void run(const Instruction& one) {
+    const Sass::Operands operands = one.sass.operands();
+    int depth = 0;
+    for (const unsigned read : operands.reads) depth = std::max(depth, values_[read]);
+    if (one.memory.reads && differs_by_lane(one)) depth = std::min(depth + 1, kWalkDepth);
+    const unsigned count = std::max(operands.written_count, one.memory.reads ? one.memory.bytes / 4U : 0U);
+    if (operands.written == Sass::kZero || operands.written == Sass::kTrue) return;
+    std::fill_n(&values_[operands.written], count, depth);
+    values_[Sass::kZero] = 0;
+  }
+
+ private:
+  // What is spilled lies at a fixed distance from the stack pointer, and shared memory mostly holds tiles.
+  static bool differs_by_lane(const Instruction& load) {
+    constexpr unsigned kStackPointer = 1;
+    if (load.memory.space == Space::kLocal) return load.sass.address_register() != kStackPointer;
+    return load.memory.space == Space::kGlobal && load.sectors > 1.1 * load.executed;
+  }
+
+  std::array<int, Sass::kTrue + 1> values_{};
+};
+
+}  // namespace
+
+// It runs through the code in order, and round each loop often enough for a chain to show.
+std::vector<int> address_depths(const KernelCode& code) {
+  std::vector<int> found(code.instructions.size());
+  if (!code.has_sass()) return found;
+  std::map<std::size_t, std::pair<std::size_t, int>> turns_left;  // By the loop's last instruction, with its first.
+  for (const Loop loop : code.loops()) turns_left[loop.last] = {loop.first, kWalkDepth};
+  Depths depths;
+  for (std::size_t at = 0; at < found.size();) {
+    const Instruction& one = code.instructions[at];
+    if (one.memory.space != Space::kNone) found[at] = std::max(found[at], depths.of_address(one));
+    depths.run(one);
+    const auto loop = turns_left.find(at);
+    at = loop != turns_left.end() && loop->second.second-- > 0 ? loop->second.first : at + 1;
+  }
+  return found;
+}
+
+}  // namespace hotwarp::inline model

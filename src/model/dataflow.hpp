@@ -1,0 +1,18 @@
+// Where a kernel's addresses come from: its thread's index and its arguments, or values that it has loaded.
+#pragma once
+
+#include <vector>
+
+#include "model/kernel_code.hpp"
+
+namespace hotwarp::inline model {
+
+// An address that takes this many loads, each needing the last, comes from a search or from a walk over a tree or a
+// list. A mesh needs up to three: from a cell to its faces, to their nodes, to their values.
+constexpr int kWalkDepth = 4;
+
+// For each instruction that accesses memory, how many loads in a row lead to its address, up to kWalkDepth. A load of
+// one value for the whole warp, such as a pointer in a struct, does not count. All are 0 without SASS.
+std::vector<int> address_depths(const KernelCode& code);
+
+}  // namespace hotwarp::inline model
