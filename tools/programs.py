@@ -29,6 +29,7 @@ from pathlib import Path
 
 ROW = "{:20} {:>7} {:>9} {:>6} {:>7} {:>7} {:6} {:26} {:4} {}"
 SIZE_TOLERANCE = 0.03  # Logs hold timings, and floats differ from run to run, so equal content is too much to ask.
+FEW_DIGITS = 16
 COMPILER_CACHES = ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "CUPY_CACHE_DIR")
 Check = Callable[[dict[str, str], argparse.Namespace, list[str]], tuple[bool, str]]
 
@@ -78,7 +79,7 @@ def compare_files(plain: Path, profiled: Path) -> tuple[bool, str]:
     faults += [f"extra {path.relative_to(profiled)}" for key, path in found.items() if key not in wanted]
     unequal = [(a, found[key]) for key, a in wanted.items() if key in found and not filecmp.cmp(a, found[key], False)]
     for a, b in unequal:
-        if abs(b.stat().st_size - a.stat().st_size) > SIZE_TOLERANCE * a.stat().st_size:
+        if abs(b.stat().st_size - a.stat().st_size) > max(SIZE_TOLERANCE * a.stat().st_size, FEW_DIGITS):
             faults.append(f"{a.relative_to(plain)} has {b.stat().st_size} bytes for {a.stat().st_size}")
     if faults:
         return False, "; ".join(faults[:3]) + (f"; {len(faults) - 3} more" if len(faults) > 3 else "")

@@ -1,10 +1,13 @@
 #include "inject/replay/disturbance.hpp"
 
+#include <array>
+
 namespace hotwarp::recording {
 namespace {
 
-// Fills its shared memory with a number that is large, but finite, since a kernel may multiply what it never set by 0.
-constexpr const char* kSpoiler = R"(.version 7.0
+// `spoil` fills its shared memory with a number that is large, but finite, since a kernel may multiply what it never set
+// by 0. The other touches a sector with each thread.
+constexpr const char* kKernels = R"(.version 7.0
 .target sm_70
 .address_size 64
 .extern .shared .align 4 .b8 all[];
@@ -22,29 +25,61 @@ next:
   setp.lt.u32 more, at, end;
   @more bra next;
   ret;
+}
+.entry hotwarp_read(.param .u64 start, .param .u64 bytes) {
+  .reg .u32 block, thread, value;
+  .reg .u64 at, offset, end;
+  .reg .pred within;
+  mov.u32 block, %ctaid.x;
+  mov.u32 thread, %tid.x;
+  mul.wide.u32 offset, thread, 32;
+  mad.wide.u32 offset, block, 8192, offset;
+  ld.param.u64 at, [start];
+  ld.param.u64 end, [bytes];
+  add.u64 at, at, offset;
+  setp.lt.u64 within, offset, end;
+  @within ld.volatile.global.u8 value, [at];
+  ret;
 })";
 
 }  // namespace
 
+int Disturbance::attribute(CUdevice_attribute which) const {
+  int value = 0;
+  HOTWARP_DRIVER(cuDeviceGetAttribute)(&value, which, device_);
+  return value;
+}
+
+CUfunction Disturbance::own_kernel(const char* name) {
+  if (module_ == nullptr)
+    require(HOTWARP_DRIVER(cuModuleLoadData)(&module_, kKernels), "the player's own kernels could not be loaded");
+  CUfunction function = nullptr;
+  HOTWARP_DRIVER(cuModuleGetFunction)(&function, module_, name);
+  return function;
+}
+
 void Disturbance::flush_cache() {
-  int bytes = 0;
-  HOTWARP_DRIVER(cuDeviceGetAttribute)(&bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, device_);
-  const std::size_t twice = 2 * static_cast<std::size_t>(bytes);
+  const std::size_t twice = 2 * static_cast<std::size_t>(attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE));
   if (scratch_ == 0) require(HOTWARP_DRIVER(cuMemAlloc)(&scratch_, twice), "the GPU has no room for it");
   HOTWARP_DRIVER(cuMemsetD8)(scratch_, 0, twice);
 }
 
+void Disturbance::read(CUdeviceptr address, std::uint64_t bytes) {
+  constexpr std::uint64_t kBlockBytes = 8192;
+  if (bytes == 0 || attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) == 0) return;
+  const CUlaunchConfig config{static_cast<unsigned>((bytes + kBlockBytes - 1) / kBlockBytes), 1, 1, 256, 1, 1};
+  std::array<void*, 2> arguments{&address, &bytes};
+  HOTWARP_DRIVER(cuLaunchKernelEx)(&config, own_kernel(kReader), arguments.data(), nullptr);
+}
+
 void Disturbance::spoil_shared_memory() {
-  int bytes = 0, processors = 0;
-  HOTWARP_DRIVER(cuDeviceGetAttribute)(&bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device_);
-  HOTWARP_DRIVER(cuDeviceGetAttribute)(&processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device_);
-  if (CUmodule module = nullptr; spoiler_ == nullptr && processors > 0) {
-    require(HOTWARP_DRIVER(cuModuleLoadData)(&module, kSpoiler), "the player's own kernel could not be loaded");
-    HOTWARP_DRIVER(cuModuleGetFunction)(&spoiler_, module, "spoil");
-    HOTWARP_DRIVER(cuFuncSetAttribute)(spoiler_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
-  }
+  const int bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+            processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  if (processors == 0) return;
+  CUfunction spoiler = own_kernel("spoil");
+  HOTWARP_DRIVER(cuFuncSetAttribute)(spoiler, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
   const CUlaunchConfig config{4U * processors, 1, 1, 256, 1, 1, static_cast<unsigned>(bytes)};
-  if (spoiler_ != nullptr) HOTWARP_DRIVER(cuLaunchKernelEx)(&config, spoiler_, nullptr, nullptr);
+  HOTWARP_DRIVER(cuLaunchKernelEx)(&config, spoiler, nullptr, nullptr);
 }
 
 }  // namespace hotwarp::recording

@@ -173,16 +173,13 @@ class OpenLaunch {
     for (std::uint64_t left = words.number(); left > 0; --left) {
       memory_.restore_written(kernel.places);
       if (lead_up == LeadUp::kFlush) disturbance_.flush_cache();
-      if (lead_up == LeadUp::kItself) start(kernel);
+      for (std::size_t i = 0; lead_up == LeadUp::kReading && i < kernel.places.size(); ++i)
+        disturbance_.read(kernel.places[i], kernel.places[i] != 0 ? launch_.regions[i].bytes : 0);
       start(kernel);
     }
     finish();
-    const std::vector<std::uint64_t> all = stop_stopwatch();
-    const std::size_t stride = lead_up == LeadUp::kItself ? 2 : 1;
     std::string times;
-    for (std::size_t at = stride - 1; at < all.size(); at += stride) times += " " + std::to_string(all[at]);
-    // A launch on its own outputs may write where no other has been seen to.
-    if (lead_up == LeadUp::kItself) memory_.restore(kernel.places);
+    for (const std::uint64_t ns : stop_stopwatch()) times += " " + std::to_string(ns);
     return times.empty() ? throw Obstacle{"CUPTI did not time it"} : times;
   }
 

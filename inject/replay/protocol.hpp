@@ -18,8 +18,9 @@
 
 namespace hotwarp::recording {
 
-// What comes just before a timed launch: the restoring of its inputs, a flush of the L2 cache, or a launch of itself.
-enum class LeadUp { kRestoring, kFlush, kItself };
+// What the L2 cache holds as a timed launch starts: its restored outputs, other data that must first be written back,
+// or as much of its memory as fits, just read.
+enum class LeadUp { kRestoring, kFlush, kReading };
 // What a launch leaves in memory that was zeroed: what the recorded one did, or other values.
 enum class Refilling { kNone, kAsRecorded, kOther };
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include "inject/replay/driver.hpp"
+#include "inject/replay/disturbance.hpp"
 #include "inject/replay/protocol.hpp"
 #include "inject/tracer/cupti_library.hpp"
 
@@ -26,6 +26,11 @@ void add(const CUpti_Activity* record) {
   start = std::min(start, work.start), end = std::max(end, work.end);
 }
 
+bool is_own(const CUpti_Activity* kernel) {
+  const char* name = reinterpret_cast<const CUpti_ActivityKernel9*>(kernel)->name;
+  return name != nullptr && std::string_view(name) == kReader;
+}
+
 void CUPTIAPI give_buffer(std::uint8_t** buffer, std::size_t* bytes, std::size_t* most_records) {
   *bytes = 1U << 18U, *most_records = 0;
   *buffer = static_cast<std::uint8_t*>(std::calloc(*bytes, 1));  // NOLINT(*-no-malloc)
@@ -35,7 +40,7 @@ void CUPTIAPI take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::
                           std::size_t used) {
   const std::lock_guard lock(times_mutex);
   for (CUpti_Activity* record = nullptr; cupti.get_next_record(buffer, used, &record) == CUPTI_SUCCESS;) {
-    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) add<CUpti_ActivityKernel9>(record);
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && !is_own(record)) add<CUpti_ActivityKernel9>(record);
     if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) add<CUpti_ActivityMemset4>(record);
     if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) add<CUpti_ActivityMemcpy5>(record);
   }

@@ -68,10 +68,19 @@ std::set<std::string> kernels_that_cannot_matter(const Session& session) {
 
 constexpr const char* kOwnSet = "diagnosis";  // Not one of ncu's sets: it stands for what the rules read.
 
+// ncu's counting in software takes about 350 times as long as the kernel. The access pass counts the same in a sample
+// of the blocks, so with that it gets a few seconds, and without it as much as its pass may take.
+bool is_too_long_to_patch(Nanos launches_ns, bool has_accesses) {
+  return launches_ns > (has_accesses ? 10'000'000 : 100'000'000);
+}
+
 // What the rules read, by the names that this GPU knows.
-void ask_for_what_rules_read(const GpuFacts& gpu, Provenance& how) {
+void ask_for_what_rules_read(const GpuFacts& gpu, bool is_hardware_only, Provenance& how) {
   std::set<std::string> sections, names;
+  if (is_hardware_only)
+    names = {std::string(metric::kInstructions), std::string(metric::kSamples), "group:smsp__pcsamp_warp_stall_reasons"};
   for (const Counter& counter : diagnose::counters_to_collect()) {
+    if (is_hardware_only && counter.is_counted_in_software()) continue;
     if (counter.section != Counter::kByName) {
       sections.emplace(counter.section);
     } else if (const auto name = gpu.own_name(counter)) {
@@ -103,7 +112,8 @@ void share_ncu_locks(Session& session) {
 
 class CounterPass {
  public:
-  CounterPass(Session& session, const CounterSetup& setup, const nvidia::NcuCommand& ncu, const TracedRun& first_run)
+  CounterPass(Session& session, const CounterSetup& setup, const nvidia::NcuCommand& ncu, const TracedRun& first_run,
+              bool is_hardware_only)
       : session_(session),
         ncu_(ncu),
         first_run_(first_run),
@@ -111,7 +121,7 @@ class CounterPass {
     session.manifest().environment.absorb(
         {.tools = {{"ncu", nvidia::tool_version(setup.ncu.value_or(""))}}, .provenance = setup.how});
     if (how().metric_set == kOwnSet && how().ncu_sections.empty())
-      ask_for_what_rules_read(gpu_facts(first_run.profile.environment), how());
+      ask_for_what_rules_read(gpu_facts(first_run.profile.environment), is_hardware_only, how());
     share_ncu_locks(session);
   }
 
@@ -168,16 +178,20 @@ class CounterPass {
 };
 
 void run_ncu(Session& session, const CounterSetup& setup, const nvidia::NcuCommand& ncu,
-             const std::vector<PlayedLaunch>& replayed, const std::vector<CounterRun>& runs,
+             const std::vector<PlayedLaunch>& replayed, const CounterPlan& plan, bool has_accesses,
              const TracedRun& first_run) {
   if (!setup.ncu)
     return session.warn(
         NoticeKind::kMissingData,
         "ncu was not found, so the hot kernels have no counters. Install Nsight Compute, or point --ncu-path or "
         "NCU_PATH at its ncu.");
-  CounterPass pass(session, setup, ncu, first_run);
+  Nanos launches_ns = 0;
+  for (const PlayedLaunch& one : replayed) launches_ns += one.duration_ns;
+  for (const ChosenLaunch& one : plan.accessed) launches_ns += one.duration_ns;
+  CounterPass pass(session, setup, ncu, first_run, is_too_long_to_patch(launches_ns, has_accesses));
   pass.replay(replayed);
-  for (std::size_t i = 0; i < runs.size(); ++i) pass.run_program(runs[i], strf("run {} of {}", i + 1, runs.size()));
+  for (std::size_t i = 0; i < plan.runs.size(); ++i)
+    pass.run_program(plan.runs[i], strf("run {} of {}", i + 1, plan.runs.size()));
 }
 
 // For the kernels that cannot be replayed. If not, a notice says so.
@@ -248,14 +262,14 @@ void collect_counters(Session& session, const CounterSetup& setup, TracedRun& fi
   std::optional<AccessPass> accesses;
   if (!session.options().without_accesses && accessed.size() + plan.accessed.size() > 0)
     accesses.emplace(session, first_run);
-  run_ncu(session, setup, ncu, counted, plan.runs, first_run);
+  run_ncu(session, setup, ncu, counted, plan, accesses.has_value(), first_run);
   if (accesses && !session.was_cut_short()) accesses->collect(accessed, plan.accessed);
 }
 
 void study_replay(Session& session, const CounterSetup& setup, const PlayedLaunch& launch, const TracedRun& first_run) {
   std::optional<AccessPass> accesses;
   if (!launch.variant || !launch.variant->is_launcher) accesses.emplace(session, first_run);  // It sees into no graph.
-  run_ncu(session, setup, {setup.ncu.value_or("ncu"), "", false}, {launch}, {}, first_run);
+  run_ncu(session, setup, {setup.ncu.value_or("ncu"), "", false}, {launch}, {}, accesses.has_value(), first_run);
   if (accesses && !session.was_cut_short()) accesses->collect({launch}, {});
 }
 

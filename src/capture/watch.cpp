@@ -60,7 +60,8 @@ void Watch::schedule_next_glance() {
   const double traced_s = now_s() - *traced_since_s_;
   const bool is_urgent = options_.extent.ends_early() || phase_ == Phase::kTiming ||
                          ((seen_.is_pytorch || recorder_ != nullptr) && is_young) || traced_s < 1;
-  const double glance_took_s = now_s() - glanced_at_s_;
+  // The first looks are slow, since they read symbols, and a short loop should still be recorded.
+  const double glance_took_s = recorder_ != nullptr && traced_s < 2 ? 0 : now_s() - glanced_at_s_;
   glance_due_s_ = now_s() + std::max(4 * glance_took_s, is_urgent ? kSoonestGlanceS : std::max(0.5, traced_s / 16));
 }
 
@@ -119,7 +120,7 @@ bool Watch::awaits_detail() {
 // Asks for launches of the hot kernels once they are known, and returns whether they are still to come. A loop that is
 // only guessed at must last a while first.
 bool Watch::awaits_recording() {
-  constexpr double kShortestGuessS = 1, kSlackS = 0.5, kSteps = 3, kLongestS = 120;
+  constexpr double kShortestGuessS = 0.25, kSlackS = 0.5, kSteps = 3, kLongestS = 120;
   const auto& steps = seen_.steps;
   if (recorder_ == nullptr || !steps) return false;
   const bool is_known =

@@ -10,12 +10,16 @@ namespace {
 // The depth of the value in each register and each predicate.
 class Depths {
  public:
-  int of_address(const Instruction& one) const { return values_[one.sass.address_register()]; }
+  int of_inputs(const Instruction& one) const {
+    if (one.memory.space != Space::kNone) return values_[one.sass.address_register()];
+    int depth = 0;
+    for (const unsigned read : one.sass.operands().reads) depth = std::max(depth, values_[read]);
+    return depth;
+  }
 
   void run(const Instruction& one) {
     const Sass::Operands operands = one.sass.operands();
-    int depth = 0;
-    for (const unsigned read : operands.reads) depth = std::max(depth, values_[read]);
+    int depth = of_inputs(one);
     if (one.memory.reads && differs_by_lane(one)) depth = std::min(depth + 1, kWalkDepth);
     const unsigned count = std::max(operands.written_count, one.memory.reads ? one.memory.bytes / 4U : 0U);
     if (operands.written == Sass::kZero || operands.written == Sass::kTrue) return;
@@ -37,7 +41,7 @@ class Depths {
 }  // namespace
 
 // It runs through the code in order, and round each loop often enough for a chain to show.
-std::vector<int> address_depths(const KernelCode& code) {
+std::vector<int> load_depths(const KernelCode& code) {
   std::vector<int> found(code.instructions.size());
   if (!code.has_sass()) return found;
   std::map<std::size_t, std::pair<std::size_t, int>> turns_left;  // By the loop's last instruction, with its first.
@@ -45,7 +49,7 @@ std::vector<int> address_depths(const KernelCode& code) {
   Depths depths;
   for (std::size_t at = 0; at < found.size();) {
     const Instruction& one = code.instructions[at];
-    if (one.memory.space != Space::kNone) found[at] = std::max(found[at], depths.of_address(one));
+    found[at] = std::max(found[at], depths.of_inputs(one));
     depths.run(one);
     const auto loop = turns_left.find(at);
     at = loop != turns_left.end() && loop->second.second-- > 0 ? loop->second.first : at + 1;

@@ -11,8 +11,8 @@ namespace hotwarp::inline model {
 // list. A mesh needs up to three: from a cell to its faces, to their nodes, to their values.
 constexpr int kWalkDepth = 4;
 
-// For each instruction that accesses memory, how many loads in a row lead to its address, up to kWalkDepth. A load of
-// one value for the whole warp, such as a pointer in a struct, does not count. All are 0 without SASS.
-std::vector<int> address_depths(const KernelCode& code);
+// How many loads in a row lead to the address of each access and to the condition of each branch, up to kWalkDepth. A
+// load of one value for the whole warp, such as a pointer in a struct, does not count. All are 0 without SASS.
+std::vector<int> load_depths(const KernelCode& code);
 
 }  // namespace hotwarp::inline model

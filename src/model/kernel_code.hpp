@@ -55,6 +55,7 @@ struct KernelCode {
   std::optional<bool> is_debug_build = {};
   std::vector<Instruction> instructions = {};  // In order.
   std::vector<SourceLocation> lines = {};
+  bool is_linked_without_lto = false;  // From files that were compiled separately.
 
   bool has_sass() const { return architecture != 0; }
   const Instruction* at(std::uint32_t offset) const;

@@ -15,6 +15,12 @@ struct Counter {
   // Never asked for, but read where better ones are missing.
   static constexpr std::string_view kStandIn = "(stand-in)";
 
+  // ncu counts it by patching the kernel's code, which makes that some hundred times slower.
+  constexpr bool is_counted_in_software() const {
+    return name.find("sass_") != std::string_view::npos || section == "SourceCounters" ||
+           section == "InstructionStats" || section == "SpeedOfLight_RooflineChart";
+  }
+
   constexpr operator std::string_view() const { return name; }  // NOLINT(google-explicit-constructor)
 };
 

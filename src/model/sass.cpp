@@ -23,7 +23,7 @@ constexpr auto kOpcodeNames = std::to_array<std::pair<unsigned, std::string_view
      {0x0CA, "R2UR"},      {0x100, "FLO"},     {0x101, "BREV"},      {0x102, "FCHK"},   {0x104, "F2F.F16"},
      {0x105, "F2I.S32"},   {0x106, "I2F.S32"}, {0x107, "FRND"},      {0x109, "POPC"},   {0x110, "F2F.F64"},
      {0x111, "F2I.F64"},   {0x112, "I2F.F64"}, {0x118, "NOP"},       {0x119, "S2R"},    {0x11A, "DEPBAR"},
-     {0x11D, "BAR"},       {0x141, "BSYNC"},   {0x144, "CALL"},      {0x145, "BSSY"},   {0x147, "BRA"},
+     {0x11D, "BAR"},       {0x141, "BSYNC"},   {0x143, "CALL.ABS"}, {0x144, "CALL"},      {0x145, "BSSY"},   {0x147, "BRA"},
      {0x14D, "EXIT"},      {0x150, "RET"},     {0x160, "TEX"},       {0x166, "TLD"},    {0x180, "LD"},
      {0x181, "LDG"},       {0x182, "LDC"},     {0x183, "LDL"},       {0x184, "LDS"},    {0x185, "ST"},
      {0x186, "STG"},       {0x187, "STL"},     {0x188, "STS"},       {0x189, "SHFL"},   {0x18A, "ATOM"},
@@ -67,6 +67,7 @@ Sass::Operands Sass::operands() const {
   if (is({"FSETP", "ISETP", "DSETP"})) return {{a, b, choice, guard, kZero}, predicate(high >> 17U)};
   if (is({"LDGSTS", "LDCU", "PLOP3", "FCHK"})) return {};
   if (is({"LD", "SHFL", "ATOM"})) return {{a, kZero, kZero, kZero, kZero}, result};
+  if (is({"BRA"})) return {{guard, choice, kZero, kZero, kZero}};
   if (is({"S2R", "CS2R", "VOTE"})) return {.written = result};
   const unsigned count = is({"IMAD.WIDE", "DADD", "DMUL", "DFMA"}) ? 2 : 1;
   if (is({"MOV", "IABS", "I2FP"}) || (code >= kFirstConversion && code <= kLastConversion))

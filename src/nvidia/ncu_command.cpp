@@ -54,6 +54,7 @@ bool NcuCommand::numbers_within_range() const { return range_.empty() || has_opt
 Words NcuCommand::for_all_launches(const Provenance& how, const std::string& report) const {
   Words words{ncu_, "--target-processes", "all", "--replay-mode", "kernel", "--import-source", "on"};
   add(words, {"--clock-control", how.clock_control, "--cache-control", how.cache_control});
+  add(words, {"--apply-rules", "no"});  // They take half a second for each launch, and hotwarp has its own.
   if (has_option("--config-file ")) add(words, {"--config-file", "off"});
   add_counters(words, how);
   add(words, {"--export", report, "--force-overwrite"});

@@ -322,7 +322,7 @@ CASES = {
     **{case.__name__: case for case in (replay_launcher, replay_advice, replay_attached, replay_triton)},
     **{case.__name__: case for case in (replay_files, replay_ranks)},
     "replay_fast_math": partial(replay_flag, "tones", "-lineinfo", "math_intrinsics"),
-    "replay_harm": partial(replay_flag, "angles", "-lineinfo", None),
+    "replay_harm": partial(replay_flag, "turns", "-lineinfo", None),
     "replay_registers": partial(replay_flag, "bypass", "-lineinfo", "launch_bounds"),
     "replay_debug": partial(replay_flag, "cascade", "-G", "drop_debug_flag"),
     "torchrun": partial(launcher, [*TORCHRUN, TRAINING[1], "ranks"]),

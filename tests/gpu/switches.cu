@@ -1,5 +1,5 @@
 // For `hotwarp try --build` on a GPU. `switches tones` gains from fast math, `switches cascade` loses by a register
-// cap, and `switches angles` is made wrong by fast math. `switches bypass` gains from a cap. BLOCK is a knob for
+// cap, and `switches angles` and `turns` are made wrong by fast math. `switches bypass` gains from a cap. BLOCK is a knob for
 // `--set`.
 #include <cstdio>
 #include <numeric>
@@ -52,7 +52,9 @@ int main(int count, char** words) {
   for (int step = 0; step < 30; ++step) {
     if (name == "cascade") cascade<<<kBlocks, kBlock>>>(out, 128);
     if (name == "bypass") bypass<<<16 * kBlocks, kBlock>>>(out, 0);
-    if (name == "tones" || name == "angles") tones<<<kBlocks, kBlock>>>(out, name == "tones" ? 0.25F : 3e7F);
+    if (name == "tones") tones<<<kBlocks, kBlock>>>(out, 0.25F);
+    if (name == "angles") tones<<<kBlocks, kBlock>>>(out, 3e7F);
+    if (name == "turns") tones<<<kBlocks, kBlock>>>(out, 14'900);  // Short of where `sinf` takes its slow path.
     cudaDeviceSynchronize();
   }
   cudaMemcpy(results.data(), out, results.size() * sizeof(float), cudaMemcpyDeviceToHost);

@@ -74,6 +74,11 @@ bool is_debug_build(const Analysis& run) {
   return run.provenance().build_type == "Debug" ||
          std::ranges::count(run.diagnosis.findings, Cause("debug_build"), &Finding::cause) > 0;
 }
+bool is_linked_without_lto(const Analysis& run) {
+  return std::ranges::any_of(run.judged().kernels, [](const KernelStats& one) {
+    return std::ranges::count(one.flaws, Cause("separate_compilation"), &Flaw::cause) > 0;
+  });
+}
 
 // Under half its registers, a kernel spills whatever it is.
 template <int kRegisters>
@@ -214,6 +219,15 @@ const std::vector<Switch> kSwitches{
      {},
      kExactPct,
      has_own_kernels,
+     nullptr},
+    {"lto",
+     "link-time optimisation",
+     Group::kLinking,
+     "-dlto",
+     "-dlto",
+     {"link_time_optimisation"},
+     kExactPct,
+     is_linked_without_lto,
      nullptr},
     {"registers_128",
      "at most 128 registers",

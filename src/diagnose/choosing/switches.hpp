@@ -21,6 +21,7 @@ struct Switch {
     kDebug,
     kMath,
     kTarget,
+    kLinking,
     kRegisters
   };
 

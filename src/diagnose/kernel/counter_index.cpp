@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "diagnose/kernel/access_study.hpp"
+#include "diagnose/kernel/estimate.hpp"
 #include "diagnose/kernel/study.hpp"
 #include "model/kernel_name.hpp"
 #include "model/stage_name.hpp"
@@ -16,6 +17,17 @@ namespace {
 CounterStudy for_another_shape(CounterStudy study) {
   std::erase_if(study.flaws, [](const Flaw& flaw) { return flaw.cause.kind() == Cause::Kind::kKernelGrid; });
   for (Flaw& flaw : study.flaws) flaw.basis = Basis::kHypothesis;
+  return study;
+}
+
+CounterStudy study_with_accesses(const ProfiledLaunch& launch, const AccessedLaunch* accessed, const Device& device) {
+  const Counters counters(launch, device, accessed);
+  const std::optional<EstimatedLaunch> estimated =
+      accessed != nullptr && !counters.has(metric::kMemoryType) ? estimate_counters(*accessed, device) : std::nullopt;
+  if (estimated && counters.has(metric::kStalls) && counters.has(metric::kLoadRequests))
+    return study_launch(Counters(completed(launch, estimated->launch), device, accessed));
+  CounterStudy study = study_launch(counters);
+  if (estimated) add_estimated_flaws(*accessed, device, study);
   return study;
 }
 
@@ -43,8 +55,7 @@ CounterIndex::CounterIndex(const std::vector<ProfiledLaunch>& launches, const st
   std::set<const AccessedLaunch*> used;
   for (const ProfiledLaunch& launch : launches) {
     const AccessedLaunch* accessed = recorded.find(launch.kernel);
-    CounterStudy study = study_launch(Counters(launch, device, accessed));
-    if (accessed != nullptr && launch.code.instructions.empty()) add_estimated_flaws(*accessed, device, study);
+    CounterStudy study = study_with_accesses(launch, accessed, device);
     if (accessed != nullptr) study.accesses = std::make_shared<AccessStudy>(recorded.study(*accessed));
     used.insert(accessed);
     add(launch, std::move(study));

@@ -14,6 +14,21 @@
 namespace hotwarp::diagnose {
 namespace {
 
+void add_to_lines(ProfiledLaunch& launch) {
+  const bool is_sampled = launch.metrics.get(metric::kSamples).has_value();
+  for (const Instruction& one : launch.code.instructions) {
+    if (one.line < 0) continue;
+    Metrics& metrics = launch.lines[one.line].metrics;
+    for (const auto& [name, count] :
+         {std::pair{metric::kExecuted, one.executed},
+          {metric::kExecutedByThreads, one.threads},
+          {metric::kSamples, is_sampled ? 0 : one.executed + one.sectors + one.wavefronts},
+          {metric::kLocalSectors, starts_with_any(one.sass.opcode(), {"LDL", "STL"}) ? one.executed : 0}}) {
+      metrics.set(name, metrics.get(name).value_or(0) + count);
+    }
+  }
+}
+
 class Estimator {
  public:
   Estimator(const AccessedLaunch& accesses, const Device& device, double clock_hz)
@@ -34,7 +49,8 @@ class Estimator {
       fill_time_with(*execution.unseen_loop);
     const double memory = std::max(add_memory(resident_blocks), add_atomics());
     add_stalls(memory, add_instructions());
-    add_lines();
+    for (const SourceLocation& location : launch_.code.lines) launch_.lines.push_back({location, Metrics()});
+    add_to_lines(launch_);
     return {std::move(launch_), execution.unseen_loop.has_value()};
   }
 
@@ -239,20 +255,6 @@ class Estimator {
     launch_.metrics.set(metric::kWarpLatency, 1);
   }
 
-  void add_lines() {
-    for (const SourceLocation& location : launch_.code.lines) launch_.lines.push_back({location, Metrics()});
-    for (const Instruction& one : launch_.code.instructions) {
-      if (one.line < 0) continue;
-      Metrics& metrics = launch_.lines[one.line].metrics;
-      for (const auto& [name, count] :
-           {std::pair{metric::kExecuted, one.executed},
-            {metric::kSamples, one.executed + one.sectors + one.wavefronts},
-            {metric::kLocalSectors, starts_with_any(one.sass.opcode(), {"LDL", "STL"}) ? one.executed : 0}}) {
-        metrics.set(name, metrics.get(name).value_or(0) + count);
-      }
-    }
-  }
-
   const AccessedLaunch& accesses_;
   const Device& device_;
   GpuFacts gpu_;
@@ -268,6 +270,35 @@ std::optional<EstimatedLaunch> estimate_counters(const AccessedLaunch& accesses,
       gpu.peak_flop_per_s.empty() || !(device.clock_hz > 0) || !(device.sm_count > 0))
     return std::nullopt;
   return Estimator(accesses, device, *device.clock_hz).finish();
+}
+
+ProfiledLaunch completed(const ProfiledLaunch& measured, const ProfiledLaunch& estimated) {
+  ProfiledLaunch whole = measured;
+  // The blocks that were counted may do more or less than the average one.
+  const auto factor_for = [&](std::string_view name, double otherwise) {
+    const Amount all = measured.metrics.get(name), sampled = estimated.metrics.get(name);
+    return all > 0 && sampled > 0 ? *all / *sampled : otherwise;
+  };
+  const double accessing = factor_for(metric::kLoadRequests, 1), computing = factor_for(metric::kInstructions, accessing);
+  if (whole.code.instructions.empty()) whole.code = estimated.code, whole.lines = estimated.lines;
+  for (Instruction& one : whole.code.instructions) {
+    const Instruction* counted = estimated.code.at(one.offset);
+    if (counted == nullptr) continue;
+    one.memory = counted->memory;
+    const auto factor = static_cast<float>(one.memory.space == Space::kNone ? computing : accessing);
+    using I = Instruction;
+    for (const auto count : {&I::executed, &I::threads, &I::sectors, &I::ideal_sectors, &I::cache_lines, &I::wavefronts,
+                             &I::ideal_wavefronts})
+      one.*count = factor * counted->*count;
+    if (one.executed > 0) whole.opcodes[std::string(one.sass.opcode())] += one.executed;
+  }
+  std::erase_if(whole.code.instructions, [](const Instruction& one) { return one.executed + one.samples == 0; });
+  for (const Counter& counter : {metric::kSectors, metric::kIdealSectors, metric::kWavefronts, metric::kIdealWavefronts,
+                                 metric::kLocalSectors, metric::kSpills}) {
+    if (!whole.metrics.get(counter)) whole.metrics.set(counter, accessing * estimated.metrics.get(counter).value_or(0));
+  }
+  if (!measured.code.instructions.empty()) add_to_lines(whole);
+  return whole;
 }
 
 }  // namespace hotwarp::diagnose

@@ -17,4 +17,7 @@ struct EstimatedLaunch {
 // Nothing if the GPU's peaks or the kernel's code are not known.
 std::optional<EstimatedLaunch> estimate_counters(const AccessedLaunch& accesses, const Device& device);
 
+// A launch that has only the hardware's counters, with what each instruction did filled in from its accesses.
+ProfiledLaunch completed(const ProfiledLaunch& measured, const ProfiledLaunch& estimated);
+
 }  // namespace hotwarp::diagnose

@@ -1,5 +1,7 @@
 #include "diagnose/kernel/rules.hpp"
 
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "diagnose/kernel/likeliest.hpp"
 
 namespace hotwarp::diagnose {
@@ -102,6 +104,34 @@ const Instruction* worst_instruction(const Counters& counters, const std::functi
 
 std::optional<SourceLocation> line_of(const Counters& counters, const Instruction* instruction) {
   return instruction == nullptr ? std::nullopt : counters.code().location(*instruction);
+}
+
+std::optional<std::string> array_at(const Counters& counters, const Instruction* instruction) {
+  static const Pattern kAssignment(R"(^(.*?[^=!<>])=([^=].*)$)"), kIndex(R"(\[[^\[\]]*\])"),
+      kLoneArray(R"(^[^@]*?\b([A-Za-z_]\w*)@(?:[.\w]*@)*[^@]*$)");
+  std::string text = line_of(counters, instruction).value_or(SourceLocation()).text;
+  if (const auto sides = kAssignment.search(text)) text = std::string((*sides)[instruction->memory.writes ? 1 : 2]);
+  // Indices become a mark, innermost first. One that holds an array of its own leaves the access in doubt.
+  while (const auto index = kIndex.search(text)) {
+    if (contains((*index)[0], "@") && !instruction->memory.writes) return std::nullopt;
+    text = replace_all(text, std::string((*index)[0]), "@");
+  }
+  const auto array = kLoneArray.search(text);
+  return array ? std::optional(strf("`{}`", (*array)[1])) : std::nullopt;
+}
+
+Advice share_long_lists(const Counters& counters, const UnevenLoop& loop) {
+  return {.fix = {"warp_per_list"},
+          .title = "has a few threads that loop far longer than the rest",
+          .summary = strf("each thread loads how often to go round its loop, and {} of 32 lanes are left in an average turn",
+                          format_number(loop.lanes)),
+          .evidence = counters.cite({metric::kLanes, metric::kActiveCycles, metric::kBusiestSmCycles}),
+          .action = "Give each long list to a whole warp, and the very longest to a block: the threads take turns at its "
+                    "items, and add up their parts. Leave the short lists to one thread.",
+          .why = "A warp lasts as long as its longest list, and the kernel as long as the longest of all.",
+          .risks = "The items of a list must be independent but for a sum, whose order and rounding change.",
+          .expect = "Most lanes work in that loop, and all SMs to the end.",
+          .source = line_of(counters, loop.branch)};
 }
 
 std::string busiest_units(const KernelModel& model) {

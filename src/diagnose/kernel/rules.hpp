@@ -41,8 +41,13 @@ std::optional<SourceLocation> worst_line(const Counters& counters,
 // The same for an instruction; null if none has a positive score.
 const Instruction* worst_instruction(const Counters& counters, const std::function<double(const Instruction&)>& score);
 std::optional<SourceLocation> line_of(const Counters& counters, const Instruction* instruction);
+// "`grid`", if the instruction's line loads from just that array, or stores to just that.
+std::optional<std::string> array_at(const Counters& counters, const Instruction* instruction);
 // ncu leaves out the instructions at which a counter is zero.
 inline double on_line(const SourceLine& line, std::string_view name) { return line.metrics.get(name).value_or(0); }
+
+// For a kernel with an uneven loop, whose threads each go through a list of their own.
+Advice share_long_lists(const Counters& counters, const UnevenLoop& loop);
 
 // "L1 and shared memory at 97% of peak, DRAM at 21%"
 std::string busiest_units(const KernelModel& model);

@@ -36,9 +36,10 @@ Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const 
   const bool walks = site != nullptr ? walks_on(*counters.accesses(), *site) : work.barriers + work.shuffles == 0;
   const bool has_rows = work.reuse() < kManyUses || counters.get(metric::kWaves) < 1;
   const bool is_dense = worst.sectors >= 1.9 * worst.cache_lines;
-  if (!has_stride && worst.memory.reads && worst.memory.writes) return kGather;
+  const int depth = work.depths[&worst - counters.code().instructions.data()];
+  if ((!has_stride && worst.memory.reads && worst.memory.writes) || depth > 1) return kGather;
   if (is_long && walks && has_rows && values_per_line < 2) return kThreadPerRow;
-  if (!has_stride) return kGather;
+  if (!has_stride || (depth > 0 && site == nullptr)) return kGather;
   if (is_dense && (site == nullptr || site->samples.front().lane_stride() != worst.memory.bytes)) return kStructs;
   if (values_per_line >= 2) return kShortRuns;
   const Flow &own = worst.memory.writes ? work.stores : work.loads,

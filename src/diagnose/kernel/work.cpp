@@ -4,6 +4,7 @@
 
 #include "base/statistics.hpp"
 #include "diagnose/kernel/traffic.hpp"
+#include "model/dataflow.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -68,6 +69,7 @@ void add_data(const Counters& counters, const Traffic& traffic, Work& work) {
     work.data_bytes = written = 0;
     for (const ArrayUse& array : counters.accesses()->arrays)
       *work.data_bytes += array.read_bytes, *written += array.written_bytes;
+    work.written_bytes = *written;
   }
   // Of a sector that is touched, only some bytes may be wanted.
   const auto wanted = [](double bytes, const Flow& flow) {
@@ -78,6 +80,42 @@ void add_data(const Counters& counters, const Traffic& traffic, Work& work) {
   } else if (traffic.dram) {
     work.least_bytes = kSectorBytes * *traffic.dram;
   }
+}
+
+// The outermost loop with most of the time. Its branches out and back say what its turns depend on.
+std::optional<UnevenLoop> find_uneven_loop(const KernelCode& code, const std::vector<int>& depths) {
+  constexpr double kFewLanes = kWarpLanes / 3.0;
+  const auto sum = [&](Loop stretch, auto count) {
+    double total = 0;
+    for (std::size_t i = stretch.first; i <= stretch.last; ++i) total += count(code.instructions[i]);
+    return total;
+  };
+  const auto samples = [](const Instruction& one) { return one.samples; };
+  const std::vector<Loop> loops = code.has_sass() ? code.loops() : std::vector<Loop>();
+  const double all = loops.empty() ? 0 : sum({0, code.instructions.size() - 1}, samples);
+  const auto loop = std::find_if(loops.rbegin(), loops.rend(), [&](Loop one) { return 2 * sum(one, samples) > all; });
+  if (loop == loops.rend()) return std::nullopt;
+  int depth = depths[loop->last];
+  for (std::size_t i = loop->first; i < loop->last; ++i) {
+    const Instruction& one = code.instructions[i];
+    if (one.sass.jump_bytes(code.architecture) >= std::int64_t{code.instructions[loop->last].offset} - one.offset)
+      depth = std::max(depth, depths[i]);
+  }
+  const double lanes = ratio(sum(*loop, [](auto& one) { return one.memory.reads ? one.threads : 0; }),
+                             sum(*loop, [](auto& one) { return one.memory.reads ? one.executed : 0; }));
+  if (depth == 0 || depth == kWalkDepth || lanes == 0 || lanes > kFewLanes) return std::nullopt;
+  return UnevenLoop{&code.instructions[loop->last], lanes};
+}
+
+void add_dataflow(const KernelCode& code, Work& work) {
+  work.depths = load_depths(code);
+  for (std::size_t i = 0; i < work.depths.size(); ++i) {
+    const Instruction& one = code.instructions[i];
+    const double share = one.memory.loads(Space::kGlobal) ? ratio(one.executed, work.loads.requests) : 0;
+    work.indexed_share += work.depths[i] > 0 ? share : 0;
+    work.walk_share += work.depths[i] == kWalkDepth ? share : 0;
+  }
+  work.uneven_loop = find_uneven_loop(code, work.depths);
 }
 
 // Each lane takes values of its own from one large array, and at most shares the weights. In a product, the lanes share
@@ -122,8 +160,9 @@ Work::Work(const Counters& counters)
   add_flows(counters, traffic, *this);
   add_arithmetic(counters, *this);
   add_data(counters, traffic, *this);
-  is_stencil = looks_like_stencil(counters, *this);
-  is_product = !is_stencil && looks_like_product(counters, *this);
+  add_dataflow(counters.code(), *this);
+  is_stencil = !is_indexed() && looks_like_stencil(counters, *this);
+  is_product = !is_stencil && !works_in_place() && (matrix_multiplies > 0 || !is_indexed()) && looks_like_product(counters, *this);
   // However many levels a tree has, it loads two values for each thread. A tile is loaded by all after every barrier.
   constexpr double kFewestLevels = 3, kLoadsPerBarrier = 0.6, kNearlyAllLanes = 28;
   is_tree = per_warp(barriers) >= kFewestLevels && shared_loads.threads > 0 &&
@@ -132,6 +171,7 @@ Work::Work(const Counters& counters)
 }
 
 double Work::per_warp(double count) const { return ratio(count, warps); }
+double Work::rewrites() const { return ratio(stores.ideal_bytes(), written_bytes); }
 double Work::reuse() const { return ratio(loads.ideal_bytes(), data_bytes.value_or(0)); }
 
 }  // namespace hotwarp::diagnose

@@ -16,6 +16,12 @@ struct Flow {
   double ideal_bytes() const { return kSectorBytes * ideal_sectors; }
 };
 
+// Where most of the time goes, if few lanes are left in it, and a count that each thread has loaded sets its turns.
+struct UnevenLoop {
+  const Instruction* branch;
+  double lanes;
+};
+
 struct Work {
   explicit Work(const Counters& counters);
 
@@ -28,10 +34,23 @@ struct Work {
 
   Amount data_bytes;   // How much is read at all: its footprint, or else what DRAM delivered.
   Amount least_bytes;  // What must cross DRAM, both ways.
+  double written_bytes = 0;  // Known only with the footprint.
   bool has_footprint = false;
   bool is_product = false;  // Little but multiply-adds, on operands that are loaded and used many times.
   bool is_stencil = false;  // Each point that it writes loads several neighbours.
   bool is_tree = false;     // It combines values in shared memory, with fewer threads after each barrier.
+
+  std::vector<int> depths;  // As `load_depths` gives them.
+  // Of its global loads, those whose address comes from a load, and those that are part of a search or a walk.
+  double indexed_share = 0, walk_share = 0;
+  std::optional<UnevenLoop> uneven_loop;
+
+  // Neighbouring threads' values then need not be neighbours, so no tile and no wide load can serve them.
+  bool is_indexed() const { return indexed_share > 0.5; }
+  bool is_walk() const { return walk_share > 0.5; }
+  // It stores to the same places many times, as an elimination does.
+  bool works_in_place() const { return rewrites() >= 8 && barriers > 0 && !is_indexed(); }
+  double rewrites() const;  // How often a byte is stored; 0 if not known.
 
   double per_warp(double count) const;
   double reuse() const;  // How often a byte is loaded; 0 if not known.

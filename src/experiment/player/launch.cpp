@@ -122,23 +122,17 @@ void ReplayedLaunch::prepare_checks() {
   }
 }
 
-// In the program it found its inputs in the L2 cache or it did not, and its time there says which. One that followed
-// other kernels closely may be slower after the copies that restore them, and so follows itself. That changes its
-// inputs, so it must then come near its time in the program.
+// What it found in the L2 cache in the program is not known, but its time there tells.
 void ReplayedLaunch::choose_lead_up() {
   using enum recording::LeadUp;
-  constexpr double kNear = 0.05;
+  constexpr double kNear = 0.02;  // As near as a launch comes to the next.
   const auto error_with = [&](recording::LeadUp lead_up) {
     return lead_up_ = lead_up, time_ns(kOriginal) / facts_.program_ns - 1;
   };
   error_with(kRestoring);  // An idle GPU takes a moment to raise its clocks.
   const double error = error_with(kRestoring);
-  if (error < 0 && std::abs(error_with(kFlush)) < -error) return;
-  try {
-    if (error > kNear && std::abs(error_with(kItself)) < std::min(error / 2, 2 * kNear)) return;
-  } catch (const PlayerFailure&) {  // NOLINT(bugprone-empty-catch): it cannot run on its own outputs.
-  }
-  lead_up_ = kRestoring;
+  if (std::abs(error) > kNear && std::abs(error_with(error < 0 ? kFlush : kReading)) >= std::abs(error))
+    lead_up_ = kRestoring;
 }
 
 Results ReplayedLaunch::check(std::size_t slot, std::optional<double> tolerance) {
@@ -159,7 +153,7 @@ Results ReplayedLaunch::check(std::size_t slot, std::optional<double> tolerance)
 double ReplayedLaunch::time_ns(std::size_t slot) {
   // About two milliseconds of launches. The median leaves out a first one that only warms the caches.
   const double count = std::clamp(std::round(2e6 / std::max(facts_.program_ns, 1.0)), 1.0, 9.0);
-  return median(ask(slot, strf("time {} {} {:.0f}", slot, static_cast<int>(lead_up_), count), 2 * count));
+  return median(ask(slot, strf("time {} {} {:.0f}", slot, static_cast<int>(lead_up_), count), count));
 }
 
 }  // namespace hotwarp::experiment

@@ -106,14 +106,11 @@ std::optional<Flags> flags_of_build(const std::string& unit, const std::string& 
 
 Flags flags_in_cubin(std::string_view cubin) {
   static const Pattern kArchitecture(R"(-arch (sm_\w+))"), kOption(R"(-(maxrregcount \d+|fmad false)\b)");
-  const import::cubin::ElfFile elf = import::cubin::open_elf(cubin);
-  const Elf_Data* note = elf_rawdata(import::cubin::find_section(elf.get(), ".note.nv.tkinfo"), nullptr);
-  const std::string options = note != nullptr ? valid_utf8({static_cast<const char*>(note->d_buf), note->d_size}) : "";
   const import::cubin::MachineCode code = import::cubin::read_machine_code(cubin);
-  const auto named = kArchitecture.search(options);
+  const auto named = kArchitecture.search(code.options);
   Flags flags{named ? strf("-arch={}", (*named)[1]) : strf("-arch=sm_{}", code.architecture),
               code.is_debug_build ? "-G" : "-lineinfo"};
-  if (const auto option = kOption.search(options)) flags.push_back("-" + replace_all((*option)[1], " ", "="));
+  if (const auto option = kOption.search(code.options)) flags.push_back("-" + replace_all((*option)[1], " ", "="));
   return flags;
 }
 

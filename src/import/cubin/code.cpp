@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/text.hpp"
 #include "import/cubin/elf.hpp"
 
 namespace hotwarp::import::cubin {
@@ -17,6 +18,8 @@ MachineCode read_machine_code(std::string_view cubin) {
   MachineCode code{static_cast<int>(file.e_flags >> shift & 0xFFU),
                    find_section(elf.get(), ".nv_debug_info_reg_sass") != nullptr};
   if (code.architecture < kVolta) return {};
+  if (const Elf_Data* note = elf_rawdata(find_section(elf.get(), ".note.nv.tkinfo"), nullptr); note && note->d_buf)
+    code.options = valid_utf8({static_cast<const char*>(note->d_buf), note->d_size});
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf.get(), section)) != nullptr;) {
     GElf_Shdr header;
     const std::string_view name = section_name(elf.get(), section);

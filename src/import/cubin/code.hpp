@@ -14,6 +14,7 @@ struct MachineCode {
   int architecture = 0;  // 0 if there is no cubin, or it is older than Volta.
   bool is_debug_build = false;
   std::map<std::string, std::vector<Sass>, std::less<>> functions = {};  // By symbol.
+  std::string options = {};  // The tools that made it, with their options, as it says itself.
 };
 
 MachineCode read_machine_code(std::string_view cubin);

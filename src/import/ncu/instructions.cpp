@@ -69,7 +69,9 @@ class InstructionReader {
       : metrics_(metrics), names_(names), launch_(launch), code_(launch.code) {}
 
   void read(Module* module) {
-    list_executed();
+    std::map<std::uint64_t, double> listed = values_of(metric::kExecuted);
+    if (listed.empty() && module != nullptr) listed = all_sampled_code(*module);
+    list(listed);
     if (module != nullptr && !addresses_.empty()) add_code(*module);
     add_counters();
     if (!code_.lines.empty()) sum_by_line();
@@ -78,26 +80,45 @@ class InstructionReader {
  private:
   std::string_view name_of(const AddressedMetric& one) const { return (*names_)[one.name_id]; }
 
+  // A function that the kernel calls may lie before it, and then wraps round to the end.
+  std::uint32_t offset_of(std::uint64_t address) const { return static_cast<std::uint32_t>(address - entry_); }
+
   Instruction* at(std::uint64_t address) {
-    const auto found = std::ranges::lower_bound(addresses_, address);
-    return found == addresses_.end() || *found != address ? nullptr : &code_.instructions[found - addresses_.begin()];
+    const Instruction* found = code_.at(offset_of(address));
+    return found == nullptr ? nullptr : &code_.instructions[found - code_.instructions.data()];
   }
 
-  void list_executed() {
-    std::map<std::uint64_t, double> executed;
+  // By address. The kernel's own come first in the report.
+  std::map<std::uint64_t, double> values_of(std::string_view name) {
+    std::map<std::uint64_t, double> values;
     for (const AddressedMetric& one : metrics_) {
-      if (name_of(one) != metric::kExecuted.name) continue;
-      for_each_address(one.metric, [&](std::uint64_t address, double count) {
-        if (executed.empty()) entry_ = address;
-        executed[address] = count;
+      if (name_of(one) != name) continue;
+      for_each_address(one.metric, [&](std::uint64_t address, double value) {
+        if (values.empty()) entry_ = address;
+        values[address] = value;
       });
     }
+    return values;
+  }
+
+  // Where nothing was counted: the whole kernel, and what was sampled of the functions that it calls.
+  std::map<std::uint64_t, double> all_sampled_code(const Module& module) {
+    std::map<std::uint64_t, double> listed = values_of(metric::kSamples);
+    const auto entry = module.address_of(launch_.kernel.mangled_name);
+    const auto function = module.code().functions.find(launch_.kernel.mangled_name);
+    if (listed.empty() || !entry || function == module.code().functions.end()) return {};
+    entry_ = *entry;
+    for (std::size_t i = 0; i < function->second.size(); ++i) listed.try_emplace(entry_ + i * Sass::kBytes);
+    for (auto& [address, count] : listed) count = 0;
+    return listed;
+  }
+
+  void list(const std::map<std::uint64_t, double>& executed) {
+    for (const auto& [address, count] : executed) addresses_.push_back(address);
+    std::ranges::sort(addresses_, {}, [&](std::uint64_t address) { return offset_of(address); });
     code_.instructions.reserve(executed.size());
-    for (const auto& [address, count] : executed) {
-      addresses_.push_back(address);
-      code_.instructions.push_back(
-          {.offset = static_cast<std::uint32_t>(address - addresses_.front()), .executed = static_cast<float>(count)});
-    }
+    for (const std::uint64_t address : addresses_)
+      code_.instructions.push_back({.offset = offset_of(address), .executed = static_cast<float>(executed.at(address))});
   }
 
   void add_code(Module& module) {
@@ -105,6 +126,7 @@ class InstructionReader {
     if (module.sass_at(entry_).low != 0) {
       code_.architecture = module.code().architecture;
       code_.is_debug_build = module.code().is_debug_build;
+      code_.is_linked_without_lto = contains(module.code().options, "nvlink") && !contains(module.code().options, "lto");
     }
     std::map<Module::Line, std::int32_t> numbers;
     for (const std::uint64_t address : addresses_) {

@@ -35,6 +35,11 @@ void Module::assume_address(std::string_view symbol, std::uint64_t address) {
   if (address != 0 && is_known && !line_at(address) && sass_at(address).low == 0) symbols_[address] = symbol;
 }
 
+std::optional<std::uint64_t> Module::address_of(std::string_view symbol) const {
+  const auto found = std::ranges::find_if(symbols_, [&](const auto& one) { return one.second == symbol; });
+  return found == symbols_.end() ? std::nullopt : std::optional(found->first);
+}
+
 Sass Module::sass_at(std::uint64_t address) const {
   auto symbol = symbols_.upper_bound(address);
   const auto function = symbol == symbols_.begin() ? code_.functions.end() : code_.functions.find((--symbol)->second);

@@ -23,6 +23,7 @@ class Module {
   // Old reports do not say where functions were loaded, but a kernel's first instruction does.
   void assume_address(std::string_view symbol, std::uint64_t address);
 
+  std::optional<std::uint64_t> address_of(std::string_view symbol) const;
   Sass sass_at(std::uint64_t address) const;
   std::optional<Line> line_at(std::uint64_t address) const;
   SourceLocation locate(Line line) const;

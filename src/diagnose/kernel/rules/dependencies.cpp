@@ -14,6 +14,7 @@ std::optional<Suspect> check_dependencies(const Counters& counters, const Kernel
   if (std::max(on_memory, on_arithmetic) < kDominant || busiest > kSaturated) return std::nullopt;
 
   const bool is_memory = on_memory > on_arithmetic;
+  if (is_memory && model.work().is_walk()) return std::nullopt;  // Each load needs the last.
   Relief relief;
   relief.keep_latency(1 - (on_memory + on_arithmetic) * (1 - 1 / kIndependentChains))
       .keep_waves(1 / kIndependentChains);

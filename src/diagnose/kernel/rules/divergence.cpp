@@ -10,7 +10,37 @@ double working_lanes(const Counters& counters, double active) {
   double executed = 0, threads = 0;
   for (const Instruction& one : counters.code().instructions)
     executed += one.threads > 0 ? one.executed : 0, threads += one.threads;
-  return executed > 0 ? threads / executed : counters.get(metric::kUnpredicatedLanes).value_or(active);
+  // The access pass sees the lanes of memory instructions alone.
+  return executed > 0 && counters.has(metric::kExecutedByThreads) ? threads / executed : counters.get(metric::kUnpredicatedLanes).value_or(active);
+}
+
+// Threads with like keys then go round as often, and search in the same places.
+std::optional<Suspect> unsorted_lookups(const Counters& counters, const KernelModel& model, const UnevenLoop& loop) {
+  // A radix sort moves each key and its index a few times each way, in about ten launches.
+  constexpr double kSortBytes = 400, kSortNs = 50'000;
+  const double sort_ns =
+      kSortNs + 1e9 * ratio(kSortBytes * kWarpLanes * model.work().warps, counters.gpu().dram_bytes_per_s.value_or(0));
+  const double used = loop.lanes / kWarpLanes;
+  Relief relief;
+  relief.keep_sm_work(used).keep(Unit::kL1, used).keep(Unit::kL2, used).keep(Unit::kDram, used).keep_latency(used);
+  relief.keep_at_least(used + sort_ns / counters.at(metric::kDuration));
+  return Suspect{
+      {.fix = {"sort_work"},
+       .title = "gives neighbouring threads unrelated look-ups",
+       .summary = strf("each thread loads how often to go round its loop, and searches on its own there, so {} of 32 lanes "
+                       "work in an average turn; {}",
+                       format_number(loop.lanes), busiest_units(model)),
+       .evidence = counters.cite({metric::kLanes, metric::kSectors, metric::kIdealSectors}),
+       .action = strf("Before the launch, sort the work by what sets that loop's count, and then by what it searches for "
+                      "(`thrust::sort_by_key`). The saving allows {} for the sort.",
+                      format_duration(sort_ns)),
+       .why = "A warp lasts as long as its longest loop, and fetches a sector for each lane that looks elsewhere.",
+       .risks = "The keys must be known before the launch, and each result must go back to its own place.",
+       .expect = "Close to 32 active threads per instruction.",
+       .source = line_of(counters, loop.branch)},
+      relief,
+      false,
+      Effort::kRewrite};
 }
 
 std::optional<Suspect> check_divergence(const Counters& counters, const KernelModel& model) {
@@ -25,13 +55,19 @@ std::optional<Suspect> check_divergence(const Counters& counters, const KernelMo
   // A tree idles its lanes by its nature, and no regrouping changes that.
   if (used >= kConverged || used <= 0 || model.work().is_tree) return std::nullopt;
 
+  const Work& work = model.work();
+  if (work.uneven_loop && work.is_walk()) return unsorted_lookups(counters, model, *work.uneven_loop);
+
   Relief relief;
   relief.keep_sm_work(used).keep_latency(
       1 -
       (1 - used) * counters.stall_share({"wait", "branch_resolving", "selected", "not_selected", "math_pipe_throttle",
                                          "no_instruction", "dispatch_stall", "short_scoreboard"}));
+  if (work.uneven_loop) return Suspect{share_long_lists(counters, *work.uneven_loop), relief, false, Effort::kRewrite};
+  // Where a walk decides each thread's way as it goes, nothing may tell beforehand which threads belong together.
   return Suspect{
       {.fix = {"regroup_work"},
+       .basis = work.is_walk() ? Basis::kHypothesis : Basis::kPredicted,
        .title = "diverges within its warps",
        .summary = strf("{} of {} lanes work on an average instruction; {}", format_number(lanes),
                        format_number(launched), busiest_units(model)),
@@ -46,7 +82,7 @@ std::optional<Suspect> check_divergence(const Counters& counters, const KernelMo
                               return 32 * on_line(line, metric::kExecuted) - on_line(line, metric::kExecutedByThreads);
                             })},
       relief,
-      false,
+      work.is_walk(),
       Effort::kRewrite};
 }
 

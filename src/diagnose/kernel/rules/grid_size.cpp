@@ -12,6 +12,8 @@ std::optional<Suspect> check_grid_size(const Counters& counters, const KernelMod
   constexpr double kEnoughWaves = 0.75;
   const auto blocks = counters.blocks(), sms = counters.sm_count(), threads = counters.threads_per_block();
   if (*blocks < 1 || *threads < 1) return std::nullopt;
+  const Work& work = model.work();
+  if (work.works_in_place()) return std::nullopt;  // Each block has a problem of its own, whose steps follow each other.
   const bool leaves_sms_idle = *blocks < *sms;
   if (!leaves_sms_idle) {
     // With every SM at work and warps waiting on their own arithmetic, the chain is what to change.
@@ -34,13 +36,12 @@ std::optional<Suspect> check_grid_size(const Counters& counters, const KernelMod
   // A block of several dimensions, or with shared memory, is a tile of the problem, and the problem sets their number.
   const KernelLaunch& kernel = counters.launch().kernel;
   const bool is_tile =
-      (kernel.shape && kernel.shape->block.y > 1) || (model.work().is_product && kernel.shared_bytes_per_block > 0);
+      (kernel.shape && kernel.shape->block.y > 1) || (work.is_product && kernel.shared_bytes_per_block > 0);
   const double needed = std::ceil(places / std::ceil(*threads / 32) / *blocks);
   // It has as many blocks as would be advised. They are small, which is another matter.
   if (!leaves_sms_idle && !is_tile && *blocks >= std::ceil(places / 8)) return std::nullopt;
   // Threads that each take a value or two and work on it for long may be running chains that cannot be cut.
   constexpr double kFewValues = 4;
-  const Work& work = model.work();
   const double requests = work.per_warp(work.loads.requests + work.stores.requests);
   const bool may_be_serial = requests > 0 && requests <= kFewValues && work.barriers == 0;
   return Suspect{

@@ -21,6 +21,7 @@ std::optional<Suspect> check_narrow_accesses(const Counters& counters, const Ker
   constexpr double kStreams = 0.1;    // Of DRAM's peak. Below it, something else holds the kernel.
   constexpr double kMostly = 0.5, kBusyIssue = 0.6;
   const Work& work = model.work();
+  if (work.is_indexed()) return std::nullopt;
   // Loads that a warp's lanes share, or that few of them make, cannot be widened.
   const auto streamed = [&](const Instruction& one) {
     const AccessSite* site = counters.site_of(one);

@@ -24,6 +24,11 @@ std::optional<Suspect> check_tail(const Counters& counters, const KernelModel& m
   if (!is_geometry && (waves < 0.5 || used > 0.75 || !counters.get(metric::kBusiestSmCycles))) return std::nullopt;
   Relief relief;
   relief.spread_evenly().keep_latency(used);
+  if (const auto& loop = model.work().uneven_loop; loop && !is_geometry) {
+    Advice advice = share_long_lists(counters, *loop);
+    advice.summary += strf("; the average SM works {} as long as the busiest", format_percent(100 * model.balance()));
+    return Suspect{advice, relief, false, Effort::kRewrite};
+  }
   return Suspect{
       {.fix = {is_geometry ? "fill_last_wave" : "balance_blocks"},
        .basis = counters.stalls().empty() ? Basis::kHypothesis : Basis::kPredicted,
