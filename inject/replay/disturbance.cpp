@@ -5,8 +5,8 @@
 namespace hotwarp::recording {
 namespace {
 
-// `spoil` fills its shared memory with a number that is large, but finite, since a kernel may multiply what it never set
-// by 0. The other touches a sector with each thread.
+// `spoil` fills its shared memory with a number that is large, but finite, since a kernel may multiply what it never
+// set by 0. The other touches a sector with each thread.
 constexpr const char* kKernels = R"(.version 7.0
 .target sm_70
 .address_size 64

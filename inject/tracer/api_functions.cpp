@@ -67,7 +67,13 @@ Effect effect_of(std::string_view name) {
       {"cuMemUnmap", Effect::kReleases},
       {"cuMemHostUnregister", Effect::kReleases},
       {"cuArrayDestroy", Effect::kReleases},
-      {"cuIpcCloseMemHandle", Effect::kReleases}};
+      {"cuIpcCloseMemHandle", Effect::kReleases},
+      {"cuMemcpyHtoD_v2", Effect::kUploads},
+      {"cuMemcpyHtoDAsync_v2", Effect::kUploads},
+      {"cuMemcpyDtoH_v2", Effect::kDownloads},
+      {"cuMemcpyDto", Effect::kMoves},
+      {"cuMemcpyAsync", Effect::kMoves},
+      {"cuMemsetD", Effect::kMoves}};
   const auto* found = std::ranges::find_if(effects, [&](const auto& one) { return name.starts_with(one.first); });
   return found != effects.end() ? found->second : Effect::kNone;
 }
@@ -86,7 +92,7 @@ std::vector<ApiFunction> list_functions(CUpti_CallbackDomain domain) {
     functions[id] = {name, purpose, whole.find("_pt") != std::string_view::npos,
                      is_blocking_read || purpose == Purpose::kDeviceSync || purpose == Purpose::kStreamSync ||
                          purpose == Purpose::kEventSync,
-                     effect_of(plain)};
+                     effect_of(whole)};
   }
   return functions;
 }

@@ -26,7 +26,7 @@ enum class Purpose : std::uint8_t {
   kOther,
 };
 
-// What the recorder must know of one of the driver's functions. Its first parameter is the handle, or takes it.
+// What the recorder and the watch over copies must know of a driver's function. A handle is its first parameter.
 enum class Effect : std::uint8_t {
   kNone,
   kLoadsModule,
@@ -34,7 +34,10 @@ enum class Effect : std::uint8_t {
   kEndsTexture,
   kMakesGraph,
   kUpdatesGraph,
-  kReleases
+  kReleases,
+  kUploads,
+  kDownloads,  // And returns when the bytes are there.
+  kMoves,      // Any other plain copy or fill.
 };
 
 struct ApiFunction {

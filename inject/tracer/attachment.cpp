@@ -148,7 +148,7 @@ void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_Cal
   if (now == State::kDetached || now == State::kLetGo) return;
   guarded([&] {
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) return on_resource(id, static_cast<const CUpti_ResourceData*>(data));
-    if (is_inside_recorder()) return;
+    if (is_inside_recorder) return;
     const ApiFunction& function = (domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_functions : runtime_functions)->at(id);
     const auto& call = *static_cast<const CUpti_CallbackData*>(data);
     if (function.purpose == Purpose::kGraphLaunch) has_launched_graph = true;

@@ -68,6 +68,12 @@ CUmodule module_of(const LaunchCall& call) {
   return HOTWARP_DRIVER(cuFuncGetModule)(&module, function_of(call)) == CUDA_SUCCESS ? module : nullptr;
 }
 
+std::string arguments_of(const LaunchCall& call) {
+  recording::Launch launch;
+  copy_arguments(call, function_of(call), launch);
+  return launch.arguments;
+}
+
 void describe_launch(const LaunchCall& call, recording::Launch& launch) {
   CUfunction function = function_of(call);
   launch = {"", call.shape, call.shared_bytes};

@@ -31,6 +31,8 @@ std::optional<LaunchCall> read_launch_call(std::string_view name, const void* pa
 // It loads the module, if that has been put off. Null if the handle is no kernel's.
 CUmodule module_of(const LaunchCall& call);
 
+std::string arguments_of(const LaunchCall& call);
+
 // Fills in all but the symbol and the memory. Throws recording::Obstacle.
 void describe_launch(const LaunchCall& call, recording::Launch& launch);
 

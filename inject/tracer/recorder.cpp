@@ -11,6 +11,7 @@
 #include "inject/tracer/calls.hpp"
 #include "inject/tracer/drain.hpp"
 #include "inject/tracer/graph_nodes.hpp"
+#include "inject/tracer/idle_copies.hpp"
 #include "inject/tracer/modules.hpp"
 #include "inject/tracer/orders.hpp"
 #include "inject/tracer/textures.hpp"
@@ -43,7 +44,6 @@ std::atomic<std::uint64_t> busy_since_ns = 0;  // One thread records at a time.
 std::atomic<bool> has_given_up = false;
 std::array<std::atomic<std::uint32_t>, 256> own_streams_plus_one;
 std::atomic<std::size_t> streams_made = 0;
-thread_local bool is_inside = false;
 thread_local UnderWay* under_way = nullptr;
 thread_local CUmodule unknown_module = nullptr;  // Of the launch that this thread is making.
 
@@ -87,7 +87,7 @@ bool pause_for(const Wanted& wanted, Copy copy) {
   CUstream stream = nullptr;
   std::uint64_t start_ns = now_ns();
   bool has_worked = false;
-  is_inside = true;
+  is_inside_recorder = true;
   try {
     CUcontext context = wait_for_gpu();
     start_ns = now_ns();
@@ -102,7 +102,7 @@ bool pause_for(const Wanted& wanted, Copy copy) {
     guarded([&] { note_failure(wanted, "the host is short of memory"); });
   }
   if (stream != nullptr) guarded([&] { HOTWARP_DRIVER(cuStreamDestroy)(stream); });
-  is_inside = false;
+  is_inside_recorder = false;
   record([&](Encoder& out) {
     out.write(Tag::kPush, Time{start_ns}, thread_id(), 0, out.text(kRecordingRange));
     out.write(Tag::kPop, Time{now_ns()}, thread_id(), 0);
@@ -148,14 +148,6 @@ bool take_turn(Wanted& wanted) {
 void end_turn() {
   delete std::exchange(under_way, nullptr);
   busy_since_ns = 0;
-}
-
-// Calls the driver, and leaves that out of the trace.
-template <class Action>
-void unseen(Action action) {
-  is_inside = true;
-  guarded(action);
-  is_inside = false;
 }
 
 // If not, this launch will show it, and the next can be recorded.
@@ -263,6 +255,7 @@ void on_driver_call(const ApiFunction& function, const CUpti_CallbackData& call)
   const auto has_worked = [&] { return field<CUresult>(call.functionReturnValue, 0) == CUDA_SUCCESS; };
   std::deque<Wanted>* list = all_wanted.load(std::memory_order_acquire);
   if (function.effect != Effect::kNone && !is_entering && has_worked()) note_handle(function.effect, call, list);
+  if (!is_entering && has_worked()) watch_copies(function, call);
   if (under_way != nullptr)
     return function.purpose == Purpose::kLaunch ? finish_recording(!is_entering && has_worked()) : void();
   if (list == nullptr) return;
@@ -281,8 +274,6 @@ bool is_recorder_busy() {
   const std::uint64_t since_ns = busy_since_ns;
   return since_ns != 0 && now_ns() - since_ns < kLongestNs;
 }
-
-bool is_inside_recorder() { return is_inside; }
 
 bool is_recorders_stream(std::uint32_t stream) {
   return streams_made > 0 && std::ranges::any_of(own_streams_plus_one, [&](auto& one) { return one == stream + 1; });

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "inject/tracer/api_functions.hpp"
+#include "inject/tracer/host.hpp"
 
 namespace hotwarp::trace {
 
 // Whether this driver and this CUPTI allow it.
 bool may_record();
-// Looks for hotwarp's list in the folder of this window, until it has come. An earlier window's is forgotten.
+// Looks for hotwarp's next list in the folder of this window. An earlier window's is forgotten.
 void read_wanted_launches(std::uint32_t window);
 
 bool awaits_launches();
@@ -19,7 +20,15 @@ void on_driver_call(const ApiFunction& function, const CUpti_CallbackData& call)
 bool is_recorder_busy();  // On any thread.
 
 // The recorder's calls and copies are not the program's.
-bool is_inside_recorder();
+inline thread_local bool is_inside_recorder = false;
 bool is_recorders_stream(std::uint32_t stream);
+
+// Calls the driver, and leaves that out of the trace.
+template <class Action>
+void unseen(Action action) {
+  is_inside_recorder = true;
+  guarded(action);
+  is_inside_recorder = false;
+}
 
 }  // namespace hotwarp::trace

@@ -63,6 +63,9 @@ enum class Tag : std::uint8_t {
   // hotwarp appends these while the program's files are still at hand. Texts are given as a length and that many bytes.
   kSymbol,  // module path, return address, function, source file, line. One for each inlined call, outermost first
   kSource,  // a source file's path, and then its content
+  // The tracer's again.
+  kIdleCopy,    // CUPTI's correlation id, buffer: as far as is known, it moved the same bytes and no work uses them
+  kUsedBuffer,  // buffer: that was not so, for any of its copies
 };
 
 enum class Pulse : std::uint8_t { kKernel, kGraph, kWait };

@@ -78,7 +78,8 @@ bool is_too_long_to_patch(Nanos launches_ns, bool has_accesses) {
 void ask_for_what_rules_read(const GpuFacts& gpu, bool is_hardware_only, Provenance& how) {
   std::set<std::string> sections, names;
   if (is_hardware_only)
-    names = {std::string(metric::kInstructions), std::string(metric::kSamples), "group:smsp__pcsamp_warp_stall_reasons"};
+    names = {std::string(metric::kInstructions), std::string(metric::kSamples),
+             "group:smsp__pcsamp_warp_stall_reasons"};
   for (const Counter& counter : diagnose::counters_to_collect()) {
     if (is_hardware_only && counter.is_counted_in_software()) continue;
     if (counter.section != Counter::kByName) {

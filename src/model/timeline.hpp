@@ -111,6 +111,8 @@ struct OwnTracing {
   StringPool pulse_names = {};
   std::vector<Interval> detailed = {};  // Slowed by the recording of shapes and memory.
   std::vector<Interval> hooked = {};    // In which hotwarp read the first steps' data, or recorded a launch.
+  // Sorted correlation ids of the copies that always moved the same bytes, of memory that no work was given.
+  std::vector<std::uint32_t> idle_copies = {};
 };
 
 struct ProcessId {

@@ -6,7 +6,9 @@
 
 #include "base/format.hpp"
 #include "base/secrets.hpp"
+#include "base/statistics.hpp"
 #include "base/text.hpp"
+#include "diagnose/calibration.hpp"
 #include "diagnose/choosing/kernel_opportunities.hpp"
 #include "diagnose/program/run.hpp"
 #include "model/kernel_name.hpp"
@@ -52,17 +54,32 @@ std::string repeat_and_compare(const Analysis& analysis) {
   return strf("hotwarp {} && hotwarp compare {} {}{}", capture, before, after, range);
 }
 
+bool is_unseen(const KernelStats& kernel) {
+  return kernel.library.empty() && kernel.profiled_launches == 0 && !kernel.accesses &&
+         ratio(kernel.time.total_ns, kernel.time.count) >= diagnose::calibration::kLaunchSizedNs;
+}
+
+// Kernels that are each too small for a finding may share a flaw. At a fifth of the run, mending it could matter.
+bool is_silent_for_want_of_counters(const Analysis& analysis) {
+  const Tables& tables = analysis.judged();
+  Nanos unseen_ns = 0;
+  for (const KernelStats& kernel : tables.kernels) unseen_ns += is_unseen(kernel) ? kernel.time.total_ns : 0;
+  return analysis.diagnosis.findings.empty() && 5 * ratio(unseen_ns, tables.time.span_ns.value_or(0)) > 1;
+}
+
 void ask_for_counters(Analysis& analysis) {
   constexpr std::size_t kMostKernels = 8;
+  const bool is_silent = is_silent_for_want_of_counters(analysis);
   std::vector<std::string> names;
   bool all_repeat = true;
   for (const KernelStats& kernel : analysis.kernels) {
     const auto& findings = analysis.diagnosis.findings;
-    const bool needs_counters = std::any_of(findings.begin(), findings.end(), [&](const Finding& one) {
-      return one.kernel == kernel.name &&
-             ((!one.cause.is_known() && !diagnose::has_full_counters(kernel)) ||
-              (one.basis == Basis::kHypothesis && kernel.stalls.empty() && one.cause.is_in_kernel()));
-    });
+    const bool needs_counters =
+        (is_silent && is_unseen(kernel)) || std::any_of(findings.begin(), findings.end(), [&](const Finding& one) {
+          return one.kernel == kernel.name &&
+                 ((!one.cause.is_known() && !diagnose::has_full_counters(kernel)) ||
+                  (one.basis == Basis::kHypothesis && kernel.stalls.empty() && one.cause.is_in_kernel()));
+        });
     const std::string name = base_name(kernel.name);
     if (!needs_counters || names.size() == kMostKernels || std::count(names.begin(), names.end(), name) > 0) continue;
     names.push_back(name);
@@ -71,8 +88,8 @@ void ask_for_counters(Analysis& analysis) {
   if (names.empty()) return;
   const std::uint64_t launch = all_repeat ? 2 : 1;  // The second launch has warm caches.
   analysis.next_command = strf("{} {}", nvidia::suggested_ncu_command(names, launch), program_of(analysis));
-  analysis.next_command_reason =
-      "To confirm the cause, build with -lineinfo, run this, and add counters.ncu-rep to the inputs:";
+  analysis.next_command_reason = strf("To {}, build with -lineinfo, run this, and add counters.ncu-rep to the inputs:",
+                                      is_silent ? "judge the kernels" : "confirm the cause");
 }
 
 void choose_next_capture(Analysis& analysis) {

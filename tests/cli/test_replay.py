@@ -125,6 +125,21 @@ def test_a_run_that_lasts_is_recorded_as_it_goes_and_its_trace_shows_no_pause(pr
     assert counts["scale"] == pytest.approx(counts["ampere_sgemm_128x64_nn"], abs=1)
 
 
+@pytest.mark.parametrize(("target", "changes", "is_idle"), [("halo", 0, True), ("halo", 1, False), ("x", 0, False)])
+def test_an_upload_is_needless_only_if_it_never_changes_and_no_kernel_is_given_it(project, target, changes, is_idle):
+    upload = f"""
+        staged[9999] += {changes} * (step == 11)
+        CDLL("libcupti.so.13").fake_upload_to({target}, staged, 40_000, 300_000)
+        wait()
+"""
+    program = PROGRAM.replace("\n        wait()\n", upload).replace(
+        "\nfor step", "\nhalo, staged = allocate([0] * 10_000), (c_float * 10_000)()\nfor step"
+    )
+    project.build()
+    analysis = json.loads(project.run(program, "--timeline-only", "--format", "json").stdout)
+    assert ("needless_copies" in [one["cause"] for one in analysis["findings"]]) == is_idle, analysis["findings"]
+
+
 def test_each_wrong_or_failing_variant_is_a_row_and_the_others_still_run(project):
     project.record()
     faults = {

@@ -304,12 +304,15 @@ void fake_launch_graph(int duration_ns) {
 
 void fake_failed_launch() { call(kLaunch, do_nothing); }
 
-void fake_upload(int bytes, int duration_ns) {
+void fake_upload_to(void* device, const void* host, int bytes, int duration_ns) {
+  const cuMemcpyHtoD_v2_params given{reinterpret_cast<CUdeviceptr>(device), host, static_cast<std::size_t>(bytes)};
   run_on_gpu(CUpti_ActivityMemcpy5{CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD,
                                    CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE, CUPTI_ACTIVITY_MEMORY_KIND_DEVICE, 0,
                                    static_cast<std::uint64_t>(bytes)},
-             kCopy, duration_ns);
+             kCopy, duration_ns, nullptr, &given);
 }
+
+void fake_upload(int bytes, int duration_ns) { fake_upload_to(nullptr, nullptr, bytes, duration_ns); }
 
 void fake_fill(int bytes, int duration_ns) {
   run_on_gpu(CUpti_ActivityMemset4{CUPTI_ACTIVITY_KIND_MEMSET, 0, static_cast<std::uint64_t>(bytes)}, kFill,

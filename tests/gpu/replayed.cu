@@ -132,6 +132,7 @@ int main(int /*count*/, char** words) {
   const float chosen[2] = {0.5F, 3};
   cudaMemcpyToSymbol(weights, chosen, sizeof chosen);
   cudaDeviceSynchronize();
+  float* unused = allocate<float>(mode, kBytes / 8, stream);
   int count = kCount;
   void* arguments[] = {&out, &count};
   const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(mode == "long" ? 3 : 0);
@@ -141,6 +142,10 @@ int main(int /*count*/, char** words) {
     return mode == "server" ? !std::filesystem::exists("stop") : std::chrono::steady_clock::now() < end;
   };
   for (int step = 0; step < (mode == "once" ? 1 : 50) || goes_on(); ++step) {
+    if (mode == "idle" || mode == "fed") {
+      cudaMemcpy(mode == "fed" ? out : unused, values.data(), kBytes / 8, cudaMemcpyHostToDevice);
+      cudaMemcpy(values.data(), mode == "fed" ? out : unused, kBytes / 8, cudaMemcpyDeviceToHost);
+    }
     if (mode == "cooperative") {
       cudaLaunchCooperativeKernel(smooth, 256, kBlock, arguments, 0, stream);
     } else if (mode == "cluster") {

@@ -242,6 +242,13 @@ def replay_flag(mode, flag, name, folder):
     return f"{-finding['trial']['saving_pct']:.0f}%"
 
 
+def idle_copies(folder):
+    build_replayed(folder)
+    for mode in "idle", "fed":
+        analysis = hotwarp(folder, "profile", "--overwrite", "--timeline-only", "--", "./program", mode)
+        assert (analysis["findings"][0]["cause"] == "needless_copies") == (mode == "idle"), analysis["findings"][0]
+
+
 def replay_files(folder):
     source = build_replayed(folder)
     hotwarp(folder, "profile", "--no-accesses", "--ncu-path", "true", "--", "./program", "plain")
@@ -320,7 +327,7 @@ CASES = {
     **{f"replay_{mode}": partial(replay, mode) for mode in REPLAYED},
     "replay_steps": lambda folder: replay("long", folder, "--steps", "20"),
     **{case.__name__: case for case in (replay_launcher, replay_advice, replay_attached, replay_triton)},
-    **{case.__name__: case for case in (replay_files, replay_ranks)},
+    **{case.__name__: case for case in (replay_files, replay_ranks, idle_copies)},
     "replay_fast_math": partial(replay_flag, "tones", "-lineinfo", "math_intrinsics"),
     "replay_harm": partial(replay_flag, "turns", "-lineinfo", None),
     "replay_registers": partial(replay_flag, "bypass", "-lineinfo", "launch_bounds"),

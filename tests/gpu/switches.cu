@@ -1,5 +1,6 @@
 // For `hotwarp try --build` on a GPU. `switches tones` gains from fast math, `switches cascade` loses by a register
-// cap, and `switches angles` and `turns` are made wrong by fast math. `switches bypass` gains from a cap. BLOCK is a knob for
+// cap, and `switches angles` and `turns` are made wrong by fast math. `switches bypass` gains from a cap. BLOCK is a
+// knob for
 // `--set`.
 #include <cstdio>
 #include <numeric>

@@ -9,6 +9,8 @@
 #include "diagnose/calibration.hpp"
 #include "diagnose/choosing/choose.hpp"
 #include "diagnose/choosing/kernel_opportunities.hpp"
+#include "diagnose/choosing/one_cause.hpp"
+#include "diagnose/choosing/small_problem.hpp"
 #include "diagnose/program/rules.hpp"
 #include "model/kernel_name.hpp"
 
@@ -114,8 +116,12 @@ void finish(Opportunities& found, const Forecast& forecast, Baseline baseline, c
     std::erase_if(sound, [&](const SetAside& one) { return is_left_out(one.kernel); });
   }
   baseline.doubtful_idle_ns = std::min(static_cast<double>(context.doubtful_idle_ns), baseline.span_ns);
+  join_alike(found, context.min_share_pct / 100 * baseline.span_ns);
   report.diagnosis = choose_findings(found, forecast, baseline, context.min_share_pct);
-  if (context.kernel.empty()) admit_unexplained_idling(baseline, report);
+  if (context.kernel.empty()) {
+    if (auto small = find_small_problem(report, context.environment)) report.diagnosis.findings.push_back(*small);
+    admit_unexplained_idling(baseline, report);
+  }
   for (const Opportunity& one : found) {
     const auto is_it = [&](const Finding& finding) { return finding.fix == one.finding.fix; };
     if (std::ranges::any_of(report.diagnosis.findings, is_it))

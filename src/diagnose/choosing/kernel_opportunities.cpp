@@ -32,6 +32,15 @@ const Flaw& next_step(const KernelStats& kernel, double least_ns) {
   return *step;
 }
 
+// Its best change is no further work to learn if another kernel is to get it anyway.
+const Flaw& chosen_flaw(const KernelStats& kernel, const std::vector<KernelStats>& all, double least_ns) {
+  const bool is_shared = std::ranges::any_of(all, [&](const KernelStats& other) {
+    return other.library.empty() && !other.flaws.empty() &&
+           next_step(other, least_ns).fix.name == kernel.flaws.front().fix.name;
+  });
+  return is_shared ? kernel.flaws.front() : next_step(kernel, least_ns);
+}
+
 std::string ceiling_phrase(const KernelStats& kernel, const Flaw& step) {
   constexpr double kClearlyMore = 0.8;  // Of the time that the step leaves.
   const double mean_ns = ratio(kernel.time.total_ns, kernel.time.count);
@@ -257,7 +266,7 @@ void find_in_kernels(const ProcessReport& report, const Environment& environment
     } else if (is_open && !is_refuted && (!is_own || has_full_counters(kernel))) {
       sound.push_back(needs_nothing(kernel));
     }
-    if (has_flaw) found.push_back(fixing(kernel, next_step(kernel, hot_ns)));
+    if (has_flaw) found.push_back(fixing(kernel, chosen_flaw(kernel, report.kernels, hot_ns)));
   }
 }
 

@@ -279,7 +279,8 @@ ProfiledLaunch completed(const ProfiledLaunch& measured, const ProfiledLaunch& e
     const Amount all = measured.metrics.get(name), sampled = estimated.metrics.get(name);
     return all > 0 && sampled > 0 ? *all / *sampled : otherwise;
   };
-  const double accessing = factor_for(metric::kLoadRequests, 1), computing = factor_for(metric::kInstructions, accessing);
+  const double accessing = factor_for(metric::kLoadRequests, 1),
+               computing = factor_for(metric::kInstructions, accessing);
   if (whole.code.instructions.empty()) whole.code = estimated.code, whole.lines = estimated.lines;
   for (Instruction& one : whole.code.instructions) {
     const Instruction* counted = estimated.code.at(one.offset);

@@ -123,11 +123,13 @@ std::optional<std::string> array_at(const Counters& counters, const Instruction*
 Advice share_long_lists(const Counters& counters, const UnevenLoop& loop) {
   return {.fix = {"warp_per_list"},
           .title = "has a few threads that loop far longer than the rest",
-          .summary = strf("each thread loads how often to go round its loop, and {} of 32 lanes are left in an average turn",
-                          format_number(loop.lanes)),
+          .summary =
+              strf("each thread loads how often to go round its loop, and {} of 32 lanes are left in an average turn",
+                   format_number(loop.lanes)),
           .evidence = counters.cite({metric::kLanes, metric::kActiveCycles, metric::kBusiestSmCycles}),
-          .action = "Give each long list to a whole warp, and the very longest to a block: the threads take turns at its "
-                    "items, and add up their parts. Leave the short lists to one thread.",
+          .action =
+              "Give each long list to a whole warp, and the very longest to a block: the threads take turns at its "
+              "items, and add up their parts. Leave the short lists to one thread.",
           .why = "A warp lasts as long as its longest list, and the kernel as long as the longest of all.",
           .risks = "The items of a list must be independent but for a sum, whose order and rounding change.",
           .expect = "Most lanes work in that loop, and all SMs to the end.",

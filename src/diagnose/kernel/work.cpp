@@ -162,7 +162,8 @@ Work::Work(const Counters& counters)
   add_data(counters, traffic, *this);
   add_dataflow(counters.code(), *this);
   is_stencil = !is_indexed() && looks_like_stencil(counters, *this);
-  is_product = !is_stencil && !works_in_place() && (matrix_multiplies > 0 || !is_indexed()) && looks_like_product(counters, *this);
+  is_product = !is_stencil && !works_in_place() && (matrix_multiplies > 0 || !is_indexed()) &&
+               looks_like_product(counters, *this);
   // However many levels a tree has, it loads two values for each thread. A tile is loaded by all after every barrier.
   constexpr double kFewestLevels = 3, kLoadsPerBarrier = 0.6, kNearlyAllLanes = 28;
   is_tree = per_warp(barriers) >= kFewestLevels && shared_loads.threads > 0 &&

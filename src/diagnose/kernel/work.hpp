@@ -32,8 +32,8 @@ struct Work {
   double flops = 0;  // Outside the tensor cores.
   MathType type = MathType::kFp32;
 
-  Amount data_bytes;   // How much is read at all: its footprint, or else what DRAM delivered.
-  Amount least_bytes;  // What must cross DRAM, both ways.
+  Amount data_bytes;         // How much is read at all: its footprint, or else what DRAM delivered.
+  Amount least_bytes;        // What must cross DRAM, both ways.
   double written_bytes = 0;  // Known only with the footprint.
   bool has_footprint = false;
   bool is_product = false;  // Little but multiply-adds, on operands that are loaded and used many times.

@@ -118,7 +118,8 @@ class InstructionReader {
     std::ranges::sort(addresses_, {}, [&](std::uint64_t address) { return offset_of(address); });
     code_.instructions.reserve(executed.size());
     for (const std::uint64_t address : addresses_)
-      code_.instructions.push_back({.offset = offset_of(address), .executed = static_cast<float>(executed.at(address))});
+      code_.instructions.push_back(
+          {.offset = offset_of(address), .executed = static_cast<float>(executed.at(address))});
   }
 
   void add_code(Module& module) {
@@ -126,7 +127,8 @@ class InstructionReader {
     if (module.sass_at(entry_).low != 0) {
       code_.architecture = module.code().architecture;
       code_.is_debug_build = module.code().is_debug_build;
-      code_.is_linked_without_lto = contains(module.code().options, "nvlink") && !contains(module.code().options, "lto");
+      code_.is_linked_without_lto =
+          contains(module.code().options, "nvlink") && !contains(module.code().options, "lto");
     }
     std::map<Module::Line, std::int32_t> numbers;
     for (const std::uint64_t address : addresses_) {

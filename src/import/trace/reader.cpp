@@ -113,6 +113,12 @@ class TraceReader {
         return coverage_.detach(in.clock());
       case Tag::kSample:
         return read_sample(in);
+      case Tag::kIdleCopy: {
+        const std::uint32_t correlation = in.u32();
+        return idle_copies_[in.number()].push_back(correlation);
+      }
+      case Tag::kUsedBuffer:
+        return void(idle_copies_.erase(in.number()));
       case Tag::kPulse:
         return read_pulse(in);
       default:
@@ -141,6 +147,9 @@ class TraceReader {
     if (facts_.can_detach) {
       timeline.own_tracing = {*facts_.can_detach, coverage_.own_pauses(), std::move(pulses_), std::move(pulse_names_),
                               detailed_,          std::move(hooked_)};
+      std::vector<std::uint32_t>& idle = timeline.own_tracing->idle_copies;
+      for (const auto& [buffer, copies] : idle_copies_) idle.insert(idle.end(), copies.begin(), copies.end());
+      std::ranges::sort(idle);
       end_before_unfinished_graph(timeline);
     }
     profile.environment = facts_.environment_of(timeline);
@@ -339,6 +348,7 @@ class TraceReader {
   Coverage coverage_;
   std::vector<Interval> detailed_, hooked_;
   std::optional<std::uint32_t> hook_thread_;
+  std::map<std::uint64_t, std::vector<std::uint32_t>> idle_copies_;  // By buffer.
   std::vector<Pulse> pulses_;
   StringPool pulse_names_;
   IndexCache pulse_indexes_;

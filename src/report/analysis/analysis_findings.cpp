@@ -150,7 +150,7 @@ void add_no_findings(const Analysis& analysis, Document& document) {
     document.add(Paragraph{"Too little of the capture is left to make a finding."});
   } else if (analysis.time.kernel_ns > 0) {
     document.add(analysis.next_command.empty() ? Paragraph{"Nothing worth fixing was found.", Tone::kGood}
-                                               : Paragraph{"This capture shows nothing worth fixing."});
+                                               : Paragraph{"This capture holds too little for a finding."});
   }
 }
 

@@ -68,7 +68,8 @@ std::optional<Suspect> check_coalescing(const Counters& counters, const KernelMo
   return Suspect{
       {.fix = scatter.fix,
        .title = strf("{} global memory uncoalesced", verb),
-       .summary = strf("{}{}{}; {}", array ? strf("in {}, ", *array) : "", scatter.seen.empty() ? "" : scatter.seen + ": ", waste, busiest_units(model)),
+       .summary = strf("{}{}{}; {}", array ? strf("in {}, ", *array) : "",
+                       scatter.seen.empty() ? "" : scatter.seen + ": ", waste, busiest_units(model)),
        .evidence = counters.cite({metric::kSectors, metric::kIdealSectors, metric::kLoadSectors, metric::kLoadRequests,
                                   metric::kL1, metric::kDram}),
        .action = scatter.action,

@@ -11,7 +11,9 @@ double working_lanes(const Counters& counters, double active) {
   for (const Instruction& one : counters.code().instructions)
     executed += one.threads > 0 ? one.executed : 0, threads += one.threads;
   // The access pass sees the lanes of memory instructions alone.
-  return executed > 0 && counters.has(metric::kExecutedByThreads) ? threads / executed : counters.get(metric::kUnpredicatedLanes).value_or(active);
+  return executed > 0 && counters.has(metric::kExecutedByThreads)
+             ? threads / executed
+             : counters.get(metric::kUnpredicatedLanes).value_or(active);
 }
 
 // Threads with like keys then go round as often, and search in the same places.
@@ -27,13 +29,15 @@ std::optional<Suspect> unsorted_lookups(const Counters& counters, const KernelMo
   return Suspect{
       {.fix = {"sort_work"},
        .title = "gives neighbouring threads unrelated look-ups",
-       .summary = strf("each thread loads how often to go round its loop, and searches on its own there, so {} of 32 lanes "
-                       "work in an average turn; {}",
-                       format_number(loop.lanes), busiest_units(model)),
+       .summary =
+           strf("each thread loads how often to go round its loop, and searches on its own there, so {} of 32 lanes "
+                "work in an average turn; {}",
+                format_number(loop.lanes), busiest_units(model)),
        .evidence = counters.cite({metric::kLanes, metric::kSectors, metric::kIdealSectors}),
-       .action = strf("Before the launch, sort the work by what sets that loop's count, and then by what it searches for "
-                      "(`thrust::sort_by_key`). The saving allows {} for the sort.",
-                      format_duration(sort_ns)),
+       .action =
+           strf("Before the launch, sort the work by what sets that loop's count, and then by what it searches for "
+                "(`thrust::sort_by_key`). The saving allows {} for the sort.",
+                format_duration(sort_ns)),
        .why = "A warp lasts as long as its longest loop, and fetches a sector for each lane that looks elsewhere.",
        .risks = "The keys must be known before the launch, and each result must go back to its own place.",
        .expect = "Close to 32 active threads per instruction.",

@@ -13,7 +13,8 @@ std::optional<Suspect> check_grid_size(const Counters& counters, const KernelMod
   const auto blocks = counters.blocks(), sms = counters.sm_count(), threads = counters.threads_per_block();
   if (*blocks < 1 || *threads < 1) return std::nullopt;
   const Work& work = model.work();
-  if (work.works_in_place()) return std::nullopt;  // Each block has a problem of its own, whose steps follow each other.
+  if (work.works_in_place())
+    return std::nullopt;  // Each block has a problem of its own, whose steps follow each other.
   const bool leaves_sms_idle = *blocks < *sms;
   if (!leaves_sms_idle) {
     // With every SM at work and warps waiting on their own arithmetic, the chain is what to change.

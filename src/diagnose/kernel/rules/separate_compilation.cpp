@@ -25,15 +25,18 @@ std::optional<Suspect> check_separate_compilation(const Counters& counters, cons
       {.fix = {"link_time_optimisation"},
        .basis = Basis::kHypothesis,
        .title = "was compiled with `-rdc`, and linked without `-dlto`",
-       .summary = removed > draining
-                      ? strf("a thread makes {} calls to other functions in its {} instructions",
-                             format_number(work.per_warp(calls)), format_number(work.per_warp(work.instructions)))
-                      : strf("warps that are done wait for their atomics, whose results are not used, for {} of their cycles",
-                             format_percent(100 * draining)),
+       .summary =
+           removed > draining
+               ? strf("a thread makes {} calls to other functions in its {} instructions",
+                      format_number(work.per_warp(calls)), format_number(work.per_warp(work.instructions)))
+               : strf("warps that are done wait for their atomics, whose results are not used, for {} of their cycles",
+                      format_percent(100 * draining)),
        .evidence = counters.cite({metric::kInstructions, metric::kRegisters}),
-       .action = "Add `-dlto` to nvcc when it compiles and when it links; in CMake, set `INTERPROCEDURAL_OPTIMIZATION`. If "
-                 "no device code is called across files, drop `-rdc` instead.",
-       .why = "The compiler sees one file at a time, so it cannot inline, and must assume the worst of what it cannot see.",
+       .action =
+           "Add `-dlto` to nvcc when it compiles and when it links; in CMake, set `INTERPROCEDURAL_OPTIMIZATION`. If "
+           "no device code is called across files, drop `-rdc` instead.",
+       .why = "The compiler sees one file at a time, so it cannot inline, and must assume the worst of what it cannot "
+              "see.",
        .risks = "Linking takes longer, and inlined arithmetic may be fused and so round differently.",
        .expect = "Fewer instructions and registers.",
        .source = line_of(counters, worst_instruction(counters, calls_out))},

@@ -20,7 +20,9 @@ std::optional<Suspect> check_working_array(const Counters& counters, const Kerne
   const double on_memory = counters.own_stall_share({"long_scoreboard", "lg_throttle", "membar", "drain"});
   const double traffic = 1 / work.rewrites();
   Relief relief;
-  relief.keep(Unit::kL2, traffic).keep(Unit::kDram, traffic).keep_latency(crowding * (1 - on_memory * (1 - kSharedWait)));
+  relief.keep(Unit::kL2, traffic)
+      .keep(Unit::kDram, traffic)
+      .keep_latency(crowding * (1 - on_memory * (1 - kSharedWait)));
   relief.keep(Unit::kL1, 0.5);  // A store is no longer written through.
   const Instruction* store = worst_instruction(
       counters, [](const Instruction& one) { return one.memory.stores(Space::kGlobal) ? one.sectors : 0; });

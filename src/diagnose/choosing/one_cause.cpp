@@ -1,0 +1,52 @@
+#include "diagnose/choosing/one_cause.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+
+namespace hotwarp::diagnose {
+namespace {
+
+// A change that barely helps a kernel is not worth its edit there, and one that was timed stands by itself.
+bool may_join(const Opportunity& one) {
+  constexpr double kLeastShare = 0.1;
+  return one.is_priced && one.shortens.size() == 1 && one.finding.cause.is_in_kernel() && !one.finding.trial &&
+         one.removed_ns.value >= kLeastShare * static_cast<double>(one.shortens.front()->time.total_ns);
+}
+
+void absorb(const std::vector<Opportunity*>& others, Opportunity& first) {
+  constexpr std::size_t kMostNamed = 3;
+  std::vector<std::string> names;
+  for (Opportunity* one : others) {
+    const auto& line = one->finding.source;
+    if (names.size() < kMostNamed)
+      names.push_back(strf("`{}`{}", one->shortens.front()->short_name, line ? strf(" (line {})", line->line) : ""));
+    if (one->finding.basis == Basis::kHypothesis) one->removed_ns.low = 0;
+    first.removed_ns += one->removed_ns;
+    first.shortens.push_back(one->shortens.front());
+  }
+  if (others.size() > kMostNamed) names.push_back(format_plural(others.size() - kMostNamed, "more kernel"));
+  first.finding.summary += strf(". The same change suits {}, and the saving is the sum", join(names, ", "));
+}
+
+}  // namespace
+
+void join_alike(Opportunities& found, double least_ns) {
+  std::map<std::pair<Cause, std::string>, std::vector<Opportunity*>> by_change;
+  for (Opportunity& one : found) {
+    if (may_join(one)) by_change[{one.finding.cause, one.finding.fix.name}].push_back(&one);
+  }
+  std::vector<bool> is_absorbed(found.size());
+  for (auto& [change, alike] : by_change) {
+    std::ranges::stable_sort(alike, std::greater(), [](const Opportunity* one) { return one->removed_ns.value; });
+    double sum_ns = 0;
+    for (const Opportunity* one : alike) sum_ns += one->removed_ns.value;
+    if (alike.size() == 1 || sum_ns < least_ns) continue;
+    absorb({alike.begin() + 1, alike.end()}, *alike.front());
+    for (std::size_t i = 1; i < alike.size(); ++i) is_absorbed[alike[i] - found.data()] = true;
+  }
+  std::erase_if(found, [&](const Opportunity& one) { return is_absorbed[&one - found.data()]; });
+}
+
+}  // namespace hotwarp::diagnose
