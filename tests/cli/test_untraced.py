@@ -38,7 +38,8 @@ def test_the_timed_steps_give_the_untraced_step_and_the_pause_is_no_event(hotwar
     assert (steps["one_offs"], steps["other_kinds"], analysis["warnings"]) == ([], [], [])
     assert time["paused_ns"] == pytest.approx(2e9, rel=0.01) and time["span_ns"] + time["startup_ns"] < 11e6
     # A graph leaves the GPU's own time, one launch and the wait, of the untraced step.
-    (finding,) = analysis["findings"]
+    finding, smallness = analysis["findings"]
+    assert (smallness["cause"], smallness["saving_pct"]) == ("small_problem", None)
     assert finding["saving_pct"] == pytest.approx(100 * (1 - 67_000 / steps["untraced_median_ns"]), abs=2)
 
 
