@@ -1,5 +1,6 @@
 // Kernel, range and metric names, which any file can spell as it likes.
 #include "fuzz/harness.hpp"
+#include "model/kernel_class.hpp"
 #include "model/kernel_name.hpp"
 #include "model/metric_catalog.hpp"
 #include "model/stage_name.hpp"
@@ -11,6 +12,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     base_name(name);
     short_name(name);
     match_key(name);
+    classify(KernelLaunch{name});
   }
   stage_name(text);
   metric_unit(text);

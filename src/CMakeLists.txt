@@ -80,7 +80,7 @@ add_unit(cells   -O2 import/text/ncu_launch import/text/numbers import/text/tabl
 add_unit(pages   -Og report/pages import/text)
 add_unit(html    -Og report/html import/timers diagnose/kernel/rules)
 add_unit(tables  -Og base/console base/files base/format base/json_tree base/process base/progress
-                     model/kernel_name model/metric_catalog model/notice model/profile model/provenance
+                     model/kernel_class model/kernel_name model/metric_catalog model/notice model/profile model/provenance
                      import/access_file import/formats import/load import/systems_file measure/ranks
                      measure/tables measure/views/metric_column measure/views/metric_table
                      measure/views/without_timeline

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace re2 {
@@ -29,5 +30,14 @@ class Pattern {
  private:
   std::shared_ptr<const re2::RE2> compiled_;
 };
+
+// The value of the first row whose pattern is found in the text.
+template <class Value>
+Value first_match(const std::vector<std::pair<Pattern, Value>>& table, std::string_view text, Value otherwise) {
+  for (const auto& [pattern, value] : table) {
+    if (pattern.found_in(text)) return value;
+  }
+  return otherwise;
+}
 
 }  // namespace hotwarp::inline base

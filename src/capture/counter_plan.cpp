@@ -14,7 +14,6 @@
 #include "diagnose/calibration.hpp"
 #include "measure/loops/steps.hpp"
 #include "measure/scope.hpp"
-#include "model/kernel_library.hpp"
 #include "model/kernel_name.hpp"
 
 namespace hotwarp::capture {
@@ -35,7 +34,7 @@ struct Shape {
   Nanos total_ns = 0;
 };
 
-struct Kernel {
+struct Kernel : KernelClass {
   std::string name, mangled;
   std::map<std::optional<LaunchShape>, Shape> shapes = {};
   std::vector<std::uint64_t> launches_by_process = {};  // Those that ncu numbers.
@@ -76,10 +75,10 @@ void add_kernels(const Timeline& whole, const pipeline::AnalyzeOptions& options,
   const auto [steady, span_ns] = judged_part(run, options);
   const std::vector<GpuOp> in_range = kernels_as_launched(timeline);
   std::vector<std::pair<Kernel*, Shape*>> places;
-  for (const KernelLaunch& launch : timeline.kernels) {
-    const std::string& key = launch.mangled_name.empty() ? launch.full_name : launch.mangled_name;
-    Kernel& kernel = kernels[key];
-    if (kernel.mangled.empty()) kernel = {kernel_name(launch), key};
+  for (Index i = 0; i < timeline.kernels.size(); ++i) {
+    const KernelLaunch& launch = timeline.kernels[i];
+    Kernel& kernel = kernels[launch.symbol()];
+    if (kernel.mangled.empty()) kernel = {timeline.classes[i], kernel_name(launch), launch.symbol()};
     places.emplace_back(&kernel, &kernel.shapes.try_emplace(launch.shape, Shape{launch}).first->second);
   }
   const auto identity = [](const GpuOp& op) { return std::tie(op.start, op.end, op.what, op.stream); };
@@ -146,7 +145,7 @@ void choose_shapes(std::vector<Kernel*>& kernels, const CaptureOptions& options)
   std::size_t spare = options.count - kernels.size();
   for (const auto& [kernel, shape] : shapes) {
     if (!kernel->wanted.empty()) {
-      if (spare == 0 || 10 * shape->total_ns < kernel->total_ns || library_of(kernel->name) != Library::kNone) continue;
+      if (spare == 0 || 10 * shape->total_ns < kernel->total_ns || !kernel->library.empty()) continue;
       --spare;
     }
     kernel->wanted.push_back(typical_launches(*shape, options.skip));
@@ -158,7 +157,7 @@ void choose_shapes(std::vector<Kernel*>& kernels, const CaptureOptions& options)
 std::vector<ChosenLaunch> choose_accessed(const std::vector<Kernel*>& kernels) {
   std::vector<ChosenLaunch> chosen;
   for (const Kernel* kernel : kernels) {
-    if (library_of(kernel->name) != Library::kNone || kernel->wanted.empty()) continue;
+    if (!kernel->library.empty() || kernel->wanted.empty()) continue;
     for (const auto& [shape, of_shape] : kernel->shapes) {
       const auto launch = std::ranges::find(of_shape.launches, kernel->wanted.front().front(), &Launch::number);
       if (launch == of_shape.launches.end() || !shape || of_shape.kernel.mangled_name.empty()) continue;
@@ -267,7 +266,7 @@ CounterPlan plan_counters(const std::vector<Timeline>& timelines, const CaptureO
   const auto is_hot = [&](const Kernel& kernel) {
     return 100 * kernel.share >= options.analysis.min_share_pct &&
            ratio(kernel.total_ns, kernel.launches) >= diagnose::calibration::kLaunchSizedNs &&
-           (wants_all || (library_of(kernel.name) == Library::kNone && may_matter(kernel.name)));
+           (wants_all || (kernel.library.empty() && may_matter(kernel.name)));
   };
   CounterPlan plan;
   std::set<std::string> absent = earlier;
@@ -276,8 +275,8 @@ CounterPlan plan_counters(const std::vector<Timeline>& timelines, const CaptureO
     if (kernel.launches == 0) continue;
     absent.erase(kernel.name);
     const bool is_wanted = options.analysis.kernel.empty() ? earlier.contains(kernel.name) || is_hot(kernel)
-                                                           : pattern.found_in(kernel.name);
-    if (is_wanted && may_communicate(kernel.name)) {
+                                                           : is_meant_by(pattern, kernel.name);
+    if (is_wanted && kernel.has(Trait::kMayCommunicate)) {
       plan.notices.push_back({NoticeKind::kMissingData,
                               strf("{} communicates with other GPUs and cannot be replayed, so it has no counters.",
                                    short_name(kernel.name))});

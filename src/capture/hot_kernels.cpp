@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "base/pattern.hpp"
 #include "base/statistics.hpp"
-#include "model/kernel_library.hpp"
 #include "model/kernel_name.hpp"
 
 namespace hotwarp::capture {
@@ -76,10 +76,13 @@ std::vector<HotKernel> hot_kernels(const measure::Screened& run, const std::opti
   const bool is_steady = steps && steps->state.is_judged && options.kernel.empty();
   std::map<std::string, std::map<LaunchShape, SeenShape>> by_symbol;
   std::vector<SeenShape*> of_launch;
+  std::set<std::string> communicating;
   const Pattern pattern(options.kernel);
-  for (const KernelLaunch& launch : timeline.kernels) {
-    const std::string name = kernel_name(launch);
-    const bool is_wanted = options.kernel.empty() ? library_of(name) == Library::kNone : pattern.found_in(name);
+  for (Index i = 0; i < timeline.kernels.size(); ++i) {
+    const KernelLaunch& launch = timeline.kernels[i];
+    const bool is_wanted =
+        options.kernel.empty() ? timeline.classes[i].library.empty() : is_meant_by(pattern, kernel_name(launch));
+    if (timeline.classes[i].has(Trait::kMayCommunicate)) communicating.insert(launch.symbol());
     of_launch.push_back(is_wanted && launch.shape ? &by_symbol[launch.symbol()][*launch.shape] : nullptr);
   }
   Nanos busy_ns = 0;  // Shares are of this, since the kernels of a program that is bound by the host are next in line.
@@ -97,7 +100,7 @@ std::vector<HotKernel> hot_kernels(const measure::Screened& run, const std::opti
   }
   std::vector<HotKernel> hot;
   for (const auto& [symbol, shapes] : by_symbol) {
-    HotKernel kernel{kernel_name({symbol, symbol}), symbol};
+    HotKernel kernel{kernel_name({symbol, symbol}), symbol, communicating.contains(symbol)};
     for (const auto& [shape, seen] : shapes) {
       kernel.first_start = std::min(kernel.first_start, seen.first_start);
       if (!seen.judged_ns.empty()) kernel.total_ns += kernel.shapes.emplace_back(summed(shape, seen)).judged.total_ns;

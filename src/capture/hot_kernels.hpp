@@ -21,6 +21,7 @@ struct HotShape {
 
 struct HotKernel {
   std::string name, symbol;
+  bool may_communicate = false;
   std::vector<HotShape> shapes = {};  // The longest in all comes first.
   Nanos total_ns = 0;
   Nanos first_start = kLatestTime;  // Of those that are judged, so it gives their order in a step.

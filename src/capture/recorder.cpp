@@ -10,7 +10,6 @@
 #include "capture/pass.hpp"
 #include "capture/timeline_pass.hpp"
 #include "inject/replay/image.hpp"
-#include "model/kernel_library.hpp"
 #include "model/kernel_name.hpp"
 
 namespace hotwarp::capture {
@@ -23,7 +22,7 @@ bool is_there(const std::string& path) {
 
 // Empty if nothing is in the way. A kernel in a graph is recorded by running part of that graph twice.
 std::string obstacle_to(const HotKernel& kernel, bool may_alter_data) {
-  if (may_communicate(kernel.name)) return "it communicates with other GPUs";
+  if (kernel.may_communicate) return "it communicates with other GPUs";
   if (contains_any(kernel.symbol, {" ", "\n"})) return "its symbol holds a space";
   if (may_alter_data || !std::ranges::all_of(kernel.shapes, &HotShape::is_in_graph)) return "";
   return "only a CUDA graph launches it, and recording that takes a private view";

@@ -36,7 +36,7 @@ bool SiteNames::add(const CallSites& sites) {
   const std::size_t size = records_.size();
   const auto add_source = [&](const Frame& frame) {
     std::error_code failure;
-    if (is_users(frame) && files_.insert(frame.file).second &&
+    if (classify(frame).is_users && files_.insert(frame.file).second &&
         std::filesystem::file_size(frame.file, failure) < trace::kLongestText && std::ifstream(frame.file))
       records_ += record(trace::Tag::kSource, sized(frame.file) + source_without_secrets(read_file(frame.file)));
   };

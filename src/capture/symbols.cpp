@@ -123,7 +123,7 @@ Names name_addresses(const std::string& module, const std::string& build_id, con
       elf && has_build_id(elf.get(), build_id)) {
     name_by_symbols(elf.get(), SHT_DYNSYM, addresses, names);
     // Of a library, what it exports is enough, and the rest can be hundreds of megabytes.
-    if (is_users({.kind = Frame::Kind::kNative, .function = "any", .module = module})) {
+    if (classify(Frame{.kind = Frame::Kind::kNative, .function = "any", .module = module}).is_users) {
       name_by_symbols(elf.get(), SHT_SYMTAB, addresses, names);
       name_by_debug_information(elf.get(), names);
     }

@@ -9,6 +9,7 @@
 #include "compare/printed_units.hpp"
 #include "compare/signs.hpp"
 #include "compare/stage_gate.hpp"
+#include "model/kernel_name.hpp"
 
 namespace hotwarp::compare {
 namespace {
@@ -36,7 +37,8 @@ Judgement judge_kernels(const std::string& expression, const Pairing& runs, cons
   std::vector<std::string> known;
   for (const KernelChange& kernel : comparison.kernels) {
     known.push_back(kernel.short_name);
-    if (pattern.found_in(kernel.name) || (!kernel.baseline_name.empty() && pattern.found_in(kernel.baseline_name))) {
+    if (is_meant_by(pattern, kernel.name) ||
+        (!kernel.baseline_name.empty() && is_meant_by(pattern, kernel.baseline_name))) {
       add(sum, kernel.time_ns);
     }
   }
@@ -82,7 +84,7 @@ std::vector<Judgement> judge_metric(const MetricGate& gate, const Pairing& runs,
   for (const auto& [name, metric] : runs.baseline.printed) known.push_back(name);
   for (const KernelChange& kernel : comparison.kernels) {
     const std::vector<std::string>& chosen = runs.options.gate_kernels;
-    const auto names_it = [&](const std::string& expression) { return Pattern(expression).found_in(kernel.name); };
+    const auto names_it = [&](const std::string& expression) { return is_meant_by(Pattern(expression), kernel.name); };
     if (kernel.time_ns.absent_is_zero || (!chosen.empty() && std::none_of(chosen.begin(), chosen.end(), names_it)))
       continue;
     for (const MetricChange& metric : kernel.metrics) {

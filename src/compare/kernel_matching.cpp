@@ -66,7 +66,9 @@ std::vector<Traits> traits_of(const Kernels& kernels) {
   std::vector<Traits> traits;
   for (std::size_t index = 0; index < std::min(kernels.size(), kMostInferred); ++index) {
     const KernelStats& kernel = *kernels[index];
-    const std::string base = base_name(kernel.name);
+    // Two lambdas are not one kernel because the same loop runs them.
+    const std::optional<Callable> callable = callable_of(kernel.name);
+    const std::string base = callable ? callable->scope : base_name(kernel.name);
     traits.push_back({&kernel, base, parameters_of(kernel), words_of(base), words_of(kernel.name),
                       kernel.shapes.empty() ? std::nullopt : kernel.shapes.front().launch.shape});
   }

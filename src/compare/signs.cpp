@@ -5,7 +5,6 @@
 
 #include "base/statistics.hpp"
 #include "model/api_role.hpp"
-#include "model/kernel_library.hpp"
 
 namespace hotwarp::compare {
 namespace {
@@ -29,7 +28,7 @@ Tally tally_where(const Rows& rows, Test test) {
 std::optional<double> sign_of(const Analysis& run, Sign sign) {
   const auto counts = counts_in(run);
   const auto copies = [&](auto test) { return tally_where(run.transfers, [&](auto& row) { return test(row.kind); }); };
-  const auto kernels = [&](auto test) { return tally_where(run.kernels, [&](auto& row) { return test(row.name); }); };
+  const auto kernels = [&](auto test) { return tally_where(run.kernels, test); };
   switch (sign) {
     case Sign::kLaunches:
       return counts ? counts->launches : kernels([](auto&) { return true; }).count;
@@ -40,7 +39,7 @@ std::optional<double> sign_of(const Analysis& run, Sign sign) {
     case Sign::kKernelTime:
       return kernels([](auto&) { return true; }).total_ns;
     case Sign::kFp32MatrixTime:
-      return kernels(is_fp32_matrix_kernel).total_ns;
+      return kernels([](auto& kernel) { return kernel.has(Trait::kOffTensorCores); }).total_ns;
     case Sign::kCopies:
       return copies([](TransferKind) { return true; }).count;
     case Sign::kPageableTime:

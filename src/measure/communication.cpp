@@ -1,11 +1,8 @@
 #include "measure/communication.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "base/text.hpp"
-#include "model/kernel_library.hpp"
-#include "model/kernel_name.hpp"
 
 namespace hotwarp::measure {
 
@@ -19,12 +16,7 @@ bool is_host_communication(std::string_view range_name) {
 }
 
 Communicators::Communicators(const View& timeline, const TimeSet& span) : timeline_(timeline) {
-  std::unordered_map<std::string, bool> verdicts;  // A kernel has many shapes, and working out its name is slow.
-  for (const KernelLaunch& kernel : timeline.kernels) {
-    const auto [verdict, is_new] = verdicts.try_emplace(kernel.full_name + kernel.mangled_name);
-    if (is_new) verdict->second = is_communication(kernel_name(kernel));
-    communicates_.push_back(verdict->second);
-  }
+  for (const KernelClass& kernel : timeline.classes) communicates_.push_back(kernel.communicates());
   std::vector<bool> is_mpi(timeline.range_names.size());
   for (Index name = 0; name < is_mpi.size(); ++name) is_mpi[name] = is_host_communication(timeline.range_names[name]);
   if (std::count(is_mpi.begin(), is_mpi.end(), true) == 0) return;

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "measure/site_index.hpp"
 #include "measure/startup.hpp"
-#include "model/kernel_library.hpp"
+#include "model/stage_name.hpp"
 
 namespace hotwarp::measure {
 
@@ -22,7 +22,7 @@ TimeSet tuning_times(const View& timeline) {
   if (std::ranges::none_of(timeline.functions, times_itself)) return {};
   // Where there are stacks, they say whether it is an autotuner or an operator that waits for the events.
   const SiteIndex sites(timeline);
-  const SiteIndex::Within tuning = sites.within(is_autotuner);
+  const SiteIndex::Within tuning = sites.autotuning();
   Index site = kNoIndex;
   for (Index i = 0; i < timeline.calls.size(); ++i) {
     const ApiCall& call = timeline.calls[i];

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "measure/time_set.hpp"
-#include "model/kernel_library.hpp"
+#include "model/stage_name.hpp"
 #include "result/steady_state.hpp"
 
 namespace hotwarp::measure {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/parallel.hpp"
-#include "model/kernel_library.hpp"
+#include "model/stage_name.hpp"
 
 namespace hotwarp::measure {
 

@@ -23,12 +23,8 @@ std::optional<Phase> phase_from(const Frame& frame) {
 
 SiteIndex::SiteIndex(const View& timeline)
     : sites_(timeline.sites), of_calls_(sites_of_calls(timeline)), facts_(sites_.size() + 1) {
-  std::vector<bool> frame_is_users;
   std::vector<std::optional<Phase>> frame_phases;
-  for (const Frame& frame : sites_.frames()) {
-    frame_is_users.push_back(model::is_users(frame));
-    frame_phases.push_back(phase_from(frame));
-  }
+  for (const Frame& frame : sites_.frames()) frame_phases.push_back(phase_from(frame));
   // What has a backward node is part of the forward pass, even outside every module.
   std::vector<bool> has_backward(sites_.size() + 1);
   for (Index site = 0; site < sites_.size(); ++site) {
@@ -40,7 +36,9 @@ SiteIndex::SiteIndex(const View& timeline)
     // Below a line of Python, native code is the user's only if its source was at hand.
     const bool says_less = is_native && own.line != kNoIndex && frame(own.line).kind == Frame::Kind::kPython &&
                            !sites_.sources.contains(frame(site).file);
-    if (frame_is_users[sites_.frame_number(site)] && !says_less) own.line = site;
+    own.is_users = sites_.class_of(site).is_users && !says_less;
+    own.is_in_wrapper |= sites_.class_of(site).is_wrapper && own.line != kNoIndex;
+    if (own.is_users && !own.is_in_wrapper) own.line = site;
     if (!is_native && frame(site).kind != Frame::Kind::kOperator && frame(site).kind != Frame::Kind::kFirstWork)
       own.origin = site;
     if (!module_name(site).empty()) own.module = site;
@@ -108,9 +106,7 @@ StagePath SiteIndex::stage(Index site) const {
   return path;
 }
 
-SiteIndex::Within SiteIndex::within(const std::function<bool(const Frame&)>& test) const {
-  std::vector<bool> passes;
-  for (const Frame& frame : sites_.frames()) passes.push_back(test(frame));
+SiteIndex::Within SiteIndex::within_frames(const std::vector<bool>& passes) const {
   Within found;
   found.holds_.push_back(false);
   for (Index site = 0; site < sites_.size(); ++site)
@@ -120,7 +116,15 @@ SiteIndex::Within SiteIndex::within(const std::function<bool(const Frame&)>& tes
 
 SiteIndex::Within SiteIndex::within(std::string_view pattern) const {
   const Pattern wanted(pattern);
-  return within([&](const Frame& frame) { return wanted.found_in(frame.file + ":" + frame.function); });
+  std::vector<bool> passes;
+  for (const Frame& frame : sites_.frames()) passes.push_back(wanted.found_in(frame.file + ":" + frame.function));
+  return within_frames(passes);
+}
+
+SiteIndex::Within SiteIndex::autotuning() const {
+  std::vector<bool> passes;
+  for (const FrameClass& frame : sites_.classes()) passes.push_back(frame.is_autotuner);
+  return within_frames(passes);
 }
 
 std::vector<SampledTime> sampled_times(const View& timeline, Interval gap) {

@@ -1,7 +1,6 @@
 // What the stack of each call site says: whose line it is, in which operator, module and phase.
 #pragma once
 
-#include <functional>
 #include <tuple>
 #include <vector>
 
@@ -13,13 +12,14 @@ namespace hotwarp::measure {
 
 // Each index is the site of the innermost such frame, or kNoIndex.
 struct SiteFacts {
-  Index line = kNoIndex;    // The user's.
+  Index line = kNoIndex;    // The user's, outside their own wrappers of launches.
   Index origin = kNoIndex;  // The Python frame or the backward node that native code was entered from.
   Index op = kNoIndex;
   Index outer_op = kNoIndex;  // The operator that was called from outside, and led to `op`.
   Index module = kNoIndex;
   Index module_call = kNoIndex;  // Known also where frames do not name their class, as before Python 3.11.
   Phase phase = Phase::kOther;
+  bool is_users = false, is_in_wrapper = false;
 };
 
 // Every function takes kNoIndex for a site that is not known.
@@ -34,7 +34,7 @@ class SiteIndex {
 
   const SiteFacts& facts(Index site) const { return facts_[site + 1]; }
   const Frame& frame(Index site) const;
-  bool is_users(Index site) const { return site != kNoIndex && facts(site).line == site; }
+  bool is_users(Index site) const { return facts(site).is_users; }
   // The class whose `forward` this frame is, or nothing.
   std::string_view module_name(Index site) const;
 
@@ -58,12 +58,14 @@ class SiteIndex {
     friend SiteIndex;
     std::vector<bool> holds_;
   };
-  Within within(const std::function<bool(const Frame&)>& test) const;
+  Within autotuning() const;
   // The pattern is looked for in "file:function".
   Within within(std::string_view pattern) const;
   Within awaiting_workers() const { return within("_MultiProcessingDataLoaderIter|dataloader.py:_(try_)?get_data"); }
 
  private:
+  Within within_frames(const std::vector<bool>& passes) const;
+
   const CallSites& sites_;
   std::vector<Index> of_calls_;
   std::vector<SiteFacts> facts_;  // The first is for kNoIndex.

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "model/kernel_library.hpp"
-#include "model/kernel_name.hpp"
-
 namespace hotwarp::measure {
 namespace {
 
@@ -118,11 +115,9 @@ TimeSet setup_times(const View& timeline, Interval whole) {
 }
 
 TimeSet input_setup_times(const View& timeline) {
-  std::vector<bool> only_fills(timeline.kernels.size());
   const auto real = std::find_if(timeline.ops.begin(), timeline.ops.end(), [&](const GpuOp& op) {
     if (op.kind != GpuOp::Kind::kKernel) return op.kind == GpuOp::Kind::kGraph;
-    if (!only_fills[op.what]) only_fills[op.what] = is_filler_kernel(kernel_name(timeline.kernels[op.what]));
-    return !only_fills[op.what];
+    return !timeline.classes[op.what].has(Trait::kFills);
   });
   if (real == timeline.ops.end() || real->call == kNoIndex) return {};
   TimeSet calls;

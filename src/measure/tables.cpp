@@ -4,7 +4,6 @@
 #include <functional>
 
 #include "base/statistics.hpp"
-#include "model/kernel_library.hpp"
 #include "model/kernel_name.hpp"
 
 namespace hotwarp::measure {
@@ -117,10 +116,7 @@ std::vector<KernelStats> KernelTable::finish() && {
     kernel.name = name;
     kernel.short_name = short_name(name);
     kernel.launched_by = longest(operator_ns_[name]);
-    const Library library = library_of(name);
-    // Some of PyTorch's kernels are in no namespace.
-    kernel.library =
-        to_string(library == Library::kNone && kernel.launched_by.starts_with("aten::") ? Library::kPyTorch : library);
+    kernel.classify();
     kernel.stage = longest(stage_ns);
     kernel.registers_per_thread = kernel.shapes.front().launch.registers_per_thread;
     kernels.push_back(std::move(kernel));

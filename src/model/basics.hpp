@@ -41,6 +41,8 @@ struct KernelLaunch {
   std::optional<std::int64_t> shared_bytes_per_block = {};  // Static and dynamic.
   std::optional<std::int64_t> local_bytes_per_thread = {};
   std::string launched_by = {};  // The framework's operator, such as "aten::mm".
+  // Whose code launched it or has its source lines, if the input shows that: a library's name, or empty for the user.
+  std::optional<std::string> owner = {};
 
   // The most exact name that is known.
   const std::string& symbol() const { return mangled_name.empty() ? full_name : mangled_name; }

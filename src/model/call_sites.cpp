@@ -1,5 +1,7 @@
 #include "model/call_sites.hpp"
 
+#include <utility>
+
 #include "base/pattern.hpp"
 
 namespace hotwarp::inline model {
@@ -18,15 +20,45 @@ bool is_python_library(const std::string& file) {
   return file.empty() || kInstalled.found_in(file) || kPackage.found_in(file);
 }
 
-bool is_native_library(const Frame& frame) {
+// By the module or, where the library is linked statically, by a function of its API.
+std::string_view library_of(const Frame& frame) {
+  static const std::vector<std::pair<Pattern, std::string_view>> kLibraries{
+      {Pattern(R"(^(libcublas(Lt)?([.-]|_static)|cublas(LtMat\w+|\w+(_v2|_64|Ex|Batched))$))"), "cuBLAS"},
+      {Pattern(R"(^(libcudnn\w*([.-]|_static)|cudnn(BackendExecute|\w+(Forward|Backward\w*))$))"), "cuDNN"},
+      {Pattern(R"(^(libcusparse(Lt)?([.-]|_static)|cusparseSp[A-Z]))"), "cuSPARSE"},
+      {Pattern(R"(^(libcusolver(M[gp])?([.-]|_static)|cusolver(Dn|Sp)[A-Z]))"), "cuSOLVER"},
+      {Pattern(R"(^(libcufft(w|Mp)?([.-]|_static)|cufft(Xt)?Exec))"), "cuFFT"},
+      {Pattern(R"(^(libcurand([.-]|_static)|curandGenerate))"), "cuRAND"},
+      {Pattern(R"(^libcudss[.-])"), "cuDSS"},
+      {Pattern(R"(^libcutensor(Mg)?[.-])"), "cuTENSOR"},
+      {Pattern(R"(^libnpp\w+[.-])"), "NPP"},
+      {Pattern(R"(^libnvjpeg[.-])"), "nvJPEG"},
+      {Pattern(R"(^libnccl[.-])"), "NCCL"},
+      {Pattern(R"(^libtorch_cuda\w*\.)"), "PyTorch"},
+  };
+  const std::string_view library = first_match(kLibraries, frame.module.substr(frame.module.rfind('/') + 1), {});
+  return library.empty() && frame.file.empty() ? first_match(kLibraries, frame.function, {}) : library;
+}
+
+FrameClass class_of_native(const Frame& frame) {
   static const Pattern kModule(
-      R"(^/(usr/)?lib|-packages/|/cuda[^/]*/(.+/)?lib(64)?/lib[^/]*$|/hpc_sdk/|/lib(cu|nv|nccl|acc|mpi|gomp|stdc\+\+|c\.)[^/]*$|/(lib)?python3[^/]*(/lib-dynload/|$)|/\.?triton/)");
-  static const Pattern kFile(
-      R"(^/usr/(local/)?include/|/include/(crt/|cuda/|cuda_(runtime|fp|bf)\w*\.h)|/(thrust|cub|libcudacxx|cccl|sysdeps)/|/include/c\+\+/|tmpxft_|\.stub\.c$)");
+      R"(^/(usr/)?lib|-packages/|/cuda[^/]*/(.+/)?lib(64)?/lib[^/]*$|/hpc_sdk/|/(lib)?python3[^/]*(/lib-dynload/|$)|)"
+      R"(/lib(cu(da(rt|for\w*)?|pti|file|df|ml|graph|vs|statevec)[.-]|nv|acc|mpi|gomp|stdc\+\+|c\.)[^/]*$)");
+  static const Pattern kRuntimeModule(R"(/lib(cuda|cudart|cupti|ToolsInjection64)[.-][^/]*$)"),
+      kTriton(R"(/\.?triton/)");
+  static const Pattern kRuntimeFunction(R"(^(_*cuda[A-Z]|__cudart|libcudart_static|__(wrapper__)?device_stub))");
+  // A symbol stays mangled if it is very long, as those of templates are.
   static const Pattern kFunction(
-      R"(^(_start$|_*cuda[A-Z]|__cudart|libcudart_static|(thrust|cub|cuda|std|Kokkos|RAJA)::|__(wrapper__)?device_stub))");
-  return frame.function.empty() || kModule.found_in(frame.module) || kFile.found_in(frame.file) ||
-         kFunction.found_in(frame.function);
+      R"(^(_start$|(thrust|cub|cuda|std|Kokkos|RAJA|cutlass)::|_ZZ?NK?\d(thrust|cub|Kokkos|RAJA)\d))");
+  const bool has_users_source = !frame.file.empty() && !is_library_source(frame.file);
+  FrameClass own{.library = library_of(frame),
+                 .is_runtime = kRuntimeModule.found_in(frame.module) ||
+                               (!has_users_source && kRuntimeFunction.found_in(frame.function)),
+                 .is_triton = kTriton.found_in(frame.module)};
+  own.is_users = own.library.empty() && !own.is_runtime && !own.is_triton && !frame.function.empty() &&
+                 (has_users_source || frame.file.empty()) && !kModule.found_in(frame.module) &&
+                 !kFunction.found_in(frame.function);
+  return own;
 }
 
 }  // namespace
@@ -42,7 +74,7 @@ std::string shapes_text(const std::vector<Operand>& operands) {
 
 Index CallSites::frame(const Frame& frame) {
   const auto [entry, is_new] = frame_numbers_.try_emplace(frame, frames_.size());
-  if (is_new) frames_.push_back(frame);
+  if (is_new) frames_.push_back(frame), classes_.push_back(classify(frame));
   return entry->second;
 }
 
@@ -53,14 +85,20 @@ Index CallSites::site(Index caller, Index frame) {
   });
 }
 
-bool is_users(const Frame& frame) {
-  if (frame.kind == Frame::Kind::kPython) return !is_python_library(frame.file);
-  return frame.kind == Frame::Kind::kNative && !is_native_library(frame);
+bool is_library_source(std::string_view file) {
+  static const Pattern kFile(
+      R"(^/usr/(local/)?include/|/include/(crt/|cuda/|cuda_(runtime|fp|bf)\w*\.h)|/(thrust|cub|libcudacxx|cccl|sysdeps)/|)"
+      R"(/include/(c\+\+|RAJA|camp|desul)/|/experimental/__p\d+_bits/|/Kokkos(Exp|Blas\d?|Sparse|Kernels|Batched)?_\w+\.[ch]pp$|)"
+      R"(tmpxft_|\.stub\.c$|nvcc_internal_)");
+  return kFile.found_in(file);
 }
 
-bool is_autotuner(const Frame& frame) {
+FrameClass classify(const Frame& frame) {
   static const Pattern kTuner(R"((?i)autotun|do_bench|benchmarking|compile_fx|convert_frame|cudnnFind)");
-  return (kTuner.found_in(frame.file) || kTuner.found_in(frame.function)) && !is_users(frame);
+  FrameClass own = frame.kind == Frame::Kind::kNative ? class_of_native(frame) : FrameClass();
+  if (frame.kind == Frame::Kind::kPython) own.is_users = !is_python_library(frame.file);
+  own.is_autotuner = !own.is_users && (kTuner.found_in(frame.file) || kTuner.found_in(frame.function));
+  return own;
 }
 
 }  // namespace hotwarp::inline model

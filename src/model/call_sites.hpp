@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/memo.hpp"
@@ -47,6 +48,19 @@ struct Frame {
   auto operator<=>(const Frame&) const = default;
 };
 
+// Whose code a frame is.
+struct FrameClass {
+  bool is_users = false;          // Rather than a library's, the system's or a compiler's.
+  std::string_view library = {};  // Of those that launch only their own kernels.
+  bool is_runtime = false;        // CUDA's, which launches anyone's.
+  bool is_triton = false;         // Its launcher, which starts only what was written in Python.
+  bool is_autotuner = false;      // A library's function that times candidates, or compiles them.
+  bool is_wrapper = false;        // The user's own `parallel_for`. Only what it launches can show that.
+};
+FrameClass classify(const Frame& frame);
+// Of the system, the toolkit or a framework, wherever that is kept.
+bool is_library_source(std::string_view file);
+
 // A site's caller has a lower number than the site.
 class CallSites {
  public:
@@ -59,7 +73,10 @@ class CallSites {
   Index caller_of(Index site) const { return sites_[site].caller; }
   Index frame_number(Index site) const { return sites_[site].frame; }
   const Frame& frame_of(Index site) const { return frames_[sites_[site].frame]; }
+  const FrameClass& class_of(Index site) const { return classes_[sites_[site].frame]; }
   const std::vector<Frame>& frames() const { return frames_; }
+  const std::vector<FrameClass>& classes() const { return classes_; }
+  void mark_as_wrapper(Index frame) { classes_[frame].is_wrapper = true; }
 
   std::map<std::string, std::string> sources;  // The content of the user's files, by path.
 
@@ -69,14 +86,10 @@ class CallSites {
   };
 
   std::vector<Frame> frames_;
+  std::vector<FrameClass> classes_;
   std::map<Frame, Index> frame_numbers_;
   std::vector<Site> sites_;
   Memo<2, Index> site_numbers_;
 };
-
-// Whether the user wrote it, rather than a library, the system or a compiler.
-bool is_users(const Frame& frame);
-// A library's function that times candidates, or compiles them.
-bool is_autotuner(const Frame& frame);
 
 }  // namespace hotwarp::inline model

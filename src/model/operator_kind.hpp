@@ -1,4 +1,4 @@
-// What a kernel does, as far as its name and that of the operator that launched it tell.
+// What a kernel or a framework's operator does.
 #pragma once
 
 #include <cstdint>
@@ -26,11 +26,7 @@ std::string_view to_string(OperatorKind kind);  // "matrix product"
 
 constexpr bool multiplies_matrices(OperatorKind kind) { return kind <= OperatorKind::kAttention; }
 
-OperatorKind kind_of_kernel(std::string_view kernel_name);
 // Other, where only its kernels can tell.
 OperatorKind kind_of_operator(std::string_view operator_name);
-
-// Of a library's kernel that multiplies matrices.
-MathType math_type_of(std::string_view kernel_name);
 
 }  // namespace hotwarp::inline model

@@ -65,4 +65,13 @@ std::uint32_t StageNamer::intern(std::string_view range_text, StringPool& names)
   return name;
 }
 
+LibraryRange library_range(std::string_view range_name) {
+  static const Pattern kTunes(R"(^(TSL:)?XlaAutotun)"), kCompiles(R"(^(TSL:)?Xla[A-Z]\w+(:|$))");
+  static const Pattern kRuns(
+      R"(^(TSL:)?(XlaModule|XlaOp|Thunk):|^(NCCL:)?nccl[A-Z]|^(CCCL:)?(cub|thrust)::|^(cuBLAS\w*:)?cublas(Lt)?[A-Z]|^(cuDNN\w*:)?cudnn[A-Z])");
+  if (kRuns.found_in(range_name)) return LibraryRange::kOther;
+  if (kTunes.found_in(range_name)) return LibraryRange::kAutotuning;
+  return kCompiles.found_in(range_name) ? LibraryRange::kCompilation : LibraryRange::kNone;
+}
+
 }  // namespace hotwarp::inline model

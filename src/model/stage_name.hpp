@@ -29,4 +29,8 @@ class StageNamer {
   std::vector<std::uint32_t> name_of_spelling_;
 };
 
+// What a library's own NVTX range stands for. Such a range is none of the user's stages.
+enum class LibraryRange { kNone, kCompilation, kAutotuning, kOther };
+LibraryRange library_range(std::string_view range_name);
+
 }  // namespace hotwarp::inline model

@@ -9,6 +9,7 @@
 #include "model/api_role.hpp"
 #include "model/basics.hpp"
 #include "model/call_sites.hpp"
+#include "model/kernel_class.hpp"
 #include "model/string_pool.hpp"
 
 namespace hotwarp::inline model {
@@ -142,6 +143,7 @@ struct Timeline {
 
   std::vector<ApiFunction> functions;
   std::vector<KernelLaunch> kernels;
+  std::vector<KernelClass> classes;  // One for each kernel.
   std::vector<Transfer> transfers;
   std::vector<Stream> streams;
   std::vector<std::int64_t> threads;  // System thread ids.

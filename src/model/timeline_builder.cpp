@@ -9,6 +9,7 @@
 #include "base/format.hpp"
 #include "base/parallel.hpp"
 #include "base/sort.hpp"
+#include "model/launchers.hpp"
 
 namespace hotwarp::inline model {
 namespace {
@@ -226,6 +227,7 @@ Timeline TimelineBuilder::finish(Notices& notices) && {
   for (SyncTarget& target : timeline_.sync_targets) target.call = calls.find(target.call);
   std::erase_if(timeline_.sync_targets, [](const SyncTarget& target) { return target.call == kNoIndex; });
   sort_nearly_sorted(timeline_.sync_targets, [](const SyncTarget& a, const SyncTarget& b) { return a.call < b.call; });
+  classify_kernels(timeline_);
   return std::move(timeline_);
 }
 

@@ -45,7 +45,7 @@ class TimelineBuilder {
 
   bool has_cuda_events() const { return !timeline_.calls.empty() || !timeline_.ops.empty(); }
 
-  // Sorts the events, folds nested calls into the outermost and joins GPU work to its calls.
+  // Sorts the events, folds nested calls into the outermost, joins GPU work to its calls and classifies kernels.
   Timeline finish(Notices& notices) &&;
 
  private:

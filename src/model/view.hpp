@@ -21,6 +21,7 @@ struct View {
   const CallSites& sites = whole.sites;
   const std::vector<ApiFunction>& functions = whole.functions;
   const std::vector<KernelLaunch>& kernels = whole.kernels;
+  const std::vector<KernelClass>& classes = whole.classes;
   const std::vector<Transfer>& transfers = whole.transfers;
   const std::vector<Stream>& streams = whole.streams;
   const std::vector<std::int64_t>& threads = whole.threads;

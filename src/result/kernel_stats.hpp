@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "base/pattern.hpp"
+#include "model/kernel_class.hpp"
+#include "model/kernel_name.hpp"
 #include "result/finding.hpp"
 
 namespace hotwarp::inline result {
@@ -108,10 +110,9 @@ struct ShapeStats {
   CounterStudy counters = {};
 };
 
-struct KernelStats : CounterStudy {
+struct KernelStats : CounterStudy, KernelClass {
   std::string name, short_name;
   std::vector<std::string> full_names;
-  std::string library;      // Who owns the code; empty if the user does.
   std::string launched_by;  // The framework operator that launched most of it.
   std::uint64_t launches = 0;
   Tally time;
@@ -124,7 +125,14 @@ struct KernelStats : CounterStudy {
 
   bool matches(const Pattern& pattern) const {
     const auto is_match = [&](const std::string& spelling) { return pattern.found_in(spelling); };
-    return is_match(name) || std::any_of(full_names.begin(), full_names.end(), is_match);
+    return is_meant_by(pattern, name) || std::any_of(full_names.begin(), full_names.end(), is_match);
+  }
+  // Sets its class from its launches. It needs a shape.
+  void classify() {
+    const auto known = std::ranges::find_if(shapes, [](const ShapeStats& one) { return one.launch.owner.has_value(); });
+    KernelLaunch launch = (known == shapes.end() ? shapes.front() : *known).launch;
+    launch.launched_by = launched_by;
+    static_cast<KernelClass&>(*this) = model::classify(launch);
   }
   std::optional<Nanos> total_ns() const { return time.count > 0 ? std::optional(time.total_ns) : std::nullopt; }
 };

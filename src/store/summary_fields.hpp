@@ -96,7 +96,7 @@ void visit_fields(Is<Tally> auto& it, auto field) {
 void visit_fields(Is<KernelLaunch> auto& it, auto field) {
   field("full_name", it.full_name)("mangled_name", it.mangled_name)("shape", it.shape);
   field("registers_per_thread", it.registers_per_thread)("shared_bytes_per_block", it.shared_bytes_per_block);
-  field("local_bytes_per_thread", it.local_bytes_per_thread)("launched_by", it.launched_by);
+  field("local_bytes_per_thread", it.local_bytes_per_thread)("launched_by", it.launched_by)("owner", it.owner);
 }
 
 void visit_fields(Is<ShapeStats> auto& it, auto field) {

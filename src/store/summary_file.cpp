@@ -29,7 +29,8 @@ void check_invariants(const ReducedTrace& trace) {
   }
 }
 
-void restore_slashes_in_names(ProcessReport& process) {
+// A file keeps neither the slashes in stages' names nor the classes of kernels.
+void restore_what_is_derived(ProcessReport& process) {
   std::map<StagePath, StagePath> paths;
   for (const StageStats& stage : process.stages) paths.emplace(JoinedPath::from(stage.path()), stage.path_names);
   const auto restored = [&](const StagePath& path) { return paths.contains(path) ? paths.at(path) : path; };
@@ -38,6 +39,7 @@ void restore_slashes_in_names(ProcessReport& process) {
        {static_cast<Tables*>(&process), process.steady_state ? &process.steady_state->tables : nullptr}) {
     if (tables == nullptr) continue;
     for (KernelStats& kernel : tables->kernels) {
+      kernel.classify();
       kernel.stage = restored(kernel.stage);
       for (ShapeStats& shape : kernel.shapes) {
         for (const auto& [path, ns] : std::exchange(shape.stage_ns, {})) shape.stage_ns[restored(path)] = ns;
@@ -55,7 +57,7 @@ ReducedTrace parse_summary(std::string_view text) {
       ReducedTrace trace;
       FieldReader::read(json, "summary", trace);
       check_invariants(trace);
-      for (ProcessReport& process : trace.processes) restore_slashes_in_names(process);
+      for (ProcessReport& process : trace.processes) restore_what_is_derived(process);
       return trace;
     }
   } catch (const Error& error) {

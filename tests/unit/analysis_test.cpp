@@ -6,7 +6,6 @@
 #include "base/files.hpp"
 #include "diagnose/kernel/model.hpp"
 #include "diagnose/program/schedule.hpp"
-#include "model/kernel_library.hpp"
 #include "model/kernel_name.hpp"
 #include "model/timeline_builder.hpp"
 #include "pipeline/source_finder.hpp"
@@ -174,13 +173,6 @@ TEST(KernelName, IsShortenedToWhatItDoes) {
 TEST(KernelName, MatchesAcrossToolsButNotAcrossInstances) {
   EXPECT_EQ(match_key("at::native::sum<(int)4, (bool)1>"), match_key("native::sum<4, true>"));
   EXPECT_NE(match_key("sum<4>"), match_key("sum<8>"));
-}
-
-TEST(Library, IsToldByTheStartOfAName) {
-  EXPECT_EQ(library_of("ampere_sgemm_128x64_tn"), Library::kCublas);
-  EXPECT_EQ(library_of("internal::kernel<int, cublasGemvParamsEx<int> >"), Library::kCublas);
-  EXPECT_EQ(library_of("ncclDevKernel_AllReduce_Sum_f32_RING_LL"), Library::kNccl);
-  EXPECT_EQ(library_of("my_sgemm<cutlass::half_t, at::Half>"), Library::kNone);
 }
 
 }  // namespace

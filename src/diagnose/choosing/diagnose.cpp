@@ -145,10 +145,8 @@ void diagnose_timeline(const View& timeline, const measure::Scope& scope, const 
   const Run run(report, context.environment);
   const Untraced untraced = without_tracer(timeline, scope, run.caller, context.tracing);
   const Schedule& schedule = untraced.schedule;
-  const std::vector<measure::KernelRole> roles = measure::kernel_roles(timeline);
-  const measure::OperatorUses operators(timeline, sites, roles);
-  const Program program{run,          timeline, stages, sites, operators, roles, schedule, kernels_of(timeline, report),
-                        context.steps};
+  const measure::OperatorUses operators(timeline, sites);
+  const Program program{run, timeline, stages, sites, operators, schedule, kernels_of(timeline, report), context.steps};
   const Outcome now = untraced.outcome;
   // The bound is that of the time that is shown, which without a basis includes the tracer's cost.
   const bool idles = !untraced.basis && report.time.idle_ns > report.time.gpu_busy_ns;

@@ -11,7 +11,6 @@
 #include "diagnose/choosing/kernel_wording.hpp"
 #include "diagnose/kernel/rules.hpp"
 #include "diagnose/program/run.hpp"
-#include "model/kernel_library.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -69,7 +68,7 @@ Opportunity fixing(const KernelStats& kernel, const Flaw& flaw) {
       finding_about(kernel, flaw), flaw.saving * static_cast<double>(kernel.time.total_ns), {}, {&kernel}};
   const bool has_file = !flaw.source && !kernel.hot_lines.empty();
   if (has_file) opportunity.finding.source = kernel.hot_lines.front().location;
-  word_for_language(opportunity.finding);
+  word_for_language(kernel, opportunity.finding);
   if (has_file) opportunity.finding.source.reset();  // A definition that --source finds is the better line.
   opportunity.finding.ceiling = ceiling_phrase(kernel, flaw);
   // ncu empties the caches and runs the kernel alone. If that changes its time much, the counters describe another
@@ -205,7 +204,7 @@ Opportunity stalling(const KernelStats& kernel) {
 }
 
 SetAside needs_nothing(const KernelStats& kernel) {
-  if (is_communication(kernel.name))
+  if (kernel.communicates())
     return {kernel.name, std::nullopt, "communication, whose time includes waiting for other ranks"};
   if (!kernel.library.empty()) return {kernel.name, std::nullopt, strf("{} library kernel", kernel.library)};
   if (is_at_ceiling(kernel)) {
@@ -247,7 +246,7 @@ void find_in_kernels(const ProcessReport& report, const Environment& environment
     const bool is_paging = std::any_of(
         found.begin(), found.begin() + static_cast<std::ptrdiff_t>(earlier),
         [&](const Opportunity& one) { return one.finding.kernel == kernel.name && one.removed_ns.value > ns / 2; });
-    if (is_paging || is_fp32_matrix_kernel(kernel.name)) continue;
+    if (is_paging || kernel.has(Trait::kOffTensorCores)) continue;
     const bool is_own = kernel.library.empty(), has_flaw = is_own && !kernel.flaws.empty();
     const bool is_open = is_hot && !(has_flaw && kernel.flaws.front().saving.value >= kExplains);
     if (is_open && is_own && is_at_ceiling(kernel) && !has_full_counters(kernel)) {

@@ -5,7 +5,6 @@
 #include "base/format.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
-#include "diagnose/program/wording.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -159,14 +158,13 @@ constexpr auto kKernelWordings = [] {
   });
 }();
 
-Language language_of(const Finding& finding) {
+Language language_of(const KernelClass& kernel, const Finding& finding) {
   static const Pattern kFortranFile(R"((?i)\.(cuf|f|for|f\d\d)$)");
-  const Caller caller = language_of_kernel(finding.kernel);
   const std::string file = finding.source ? finding.source->file : "";
-  if (caller != Caller::kNative) return caller == Caller::kNumba ? Language::kNumba : Language::kOpenAcc;
-  if (file.ends_with(".py") || finding.kernel.starts_with("triton_")) return Language::kTriton;
-  // nvfortran ends a symbol with an underscore.
-  const bool is_fortran = file.empty() ? finding.kernel.ends_with('_') : kFortranFile.found_in(file);
+  if (kernel.caller == Caller::kNumba) return Language::kNumba;
+  if (kernel.caller == Caller::kOpenAcc) return Language::kOpenAcc;
+  if (file.ends_with(".py") || kernel.has(Trait::kCompiledByTorch)) return Language::kTriton;
+  const bool is_fortran = file.empty() ? kernel.has(Trait::kFortran) : kFortranFile.found_in(file);
   return is_fortran ? Language::kFortran : Language::kCuda;
 }
 
@@ -178,8 +176,8 @@ std::optional<std::string> with_settings(std::string text, const Fix& fix) {
 
 }  // namespace
 
-void word_for_language(Finding& finding) {
-  const Language language = language_of(finding);
+void word_for_language(const KernelClass& kernel, Finding& finding) {
+  const Language language = language_of(kernel, finding);
   for (const KernelWording& wording : kKernelWordings) {
     if (wording.language != language || (wording.change != finding.fix.name && wording.change != finding.cause.name()))
       continue;

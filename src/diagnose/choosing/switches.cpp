@@ -32,11 +32,11 @@ double kernel_share(const Analysis& run, Test test) {
   return ratio(chosen, all);
 }
 
-double share_named(const Analysis& run, std::string_view pattern) {
-  return kernel_share(run, [named = Pattern(pattern)](const KernelStats& kernel) { return kernel.matches(named); });
+double share_with(const Analysis& run, Trait trait) {
+  return kernel_share(run, [trait](const KernelStats& kernel) { return kernel.has(trait); });
 }
-double compiled_share(const Analysis& run) { return share_named(run, "^triton_"); }
-double fused_share(const Analysis& run) { return share_named(run, "Fused(Adam|Sgd|Optimizer)"); }
+double compiled_share(const Analysis& run) { return share_with(run, Trait::kCompiledByTorch); }
+double fused_share(const Analysis& run) { return share_with(run, Trait::kFusedOptimiser); }
 
 bool launches_graphs(const Analysis& run) {
   return std::ranges::any_of(run.judged().api_calls,

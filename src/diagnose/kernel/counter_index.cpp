@@ -71,8 +71,8 @@ CounterIndex::CounterIndex(const std::vector<ProfiledLaunch>& launches, const st
 
 void CounterIndex::add(const ProfiledLaunch& launch, CounterStudy study) {
   const auto [kernel, is_new] = kernels_.try_emplace(kernel_name(launch.kernel));
-  kernel->second.push_back(
-      {launch.kernel.shape, stage_path_of(launch), launch.kernel.registers_per_thread, std::move(study)});
+  kernel->second.push_back({launch.kernel.shape, stage_path_of(launch), launch.kernel.registers_per_thread,
+                            launch.kernel.owner, std::move(study)});
   if (is_new) names_by_key_[match_key(kernel->first)].push_back(kernel->first);
 }
 
@@ -94,6 +94,10 @@ void CounterIndex::attach(KernelStats& kernel) const {
   const Entries* entries = find(kernel);
   if (entries == nullptr) return;
   if (!kernel.registers_per_thread) kernel.registers_per_thread = entries->front().registers;
+  if (entries->front().owner && !kernel.shapes.empty() && !kernel.shapes.front().launch.owner) {
+    kernel.shapes.front().launch.owner = entries->front().owner;
+    kernel.classify();
+  }
   const auto duration = [](const Entry* entry) {
     return std::max(entry->study.profiled_mean_ns.value_or(1), 1.0) *
            std::max(1.0, static_cast<double>(entry->study.profiled_launches));

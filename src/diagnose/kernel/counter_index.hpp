@@ -23,7 +23,8 @@ class CounterIndex {
   // A flaw whose fix was tried on a replay then saves what was measured. Each variant is named after its fix.
   void add_trials(const std::vector<ReplayedKernel>& tried);
 
-  // Fills in the counter studies of the kernel and of its shapes. The times stay as they are.
+  // Fills in the counter studies of the kernel and of its shapes. Source lines may show that it is the user's.
+  // The times stay as they are.
   void attach(KernelStats& kernel) const;
 
  private:
@@ -31,6 +32,7 @@ class CounterIndex {
     std::optional<LaunchShape> shape;
     StagePath stage;
     std::optional<std::int64_t> registers;
+    std::optional<std::string> owner;
     CounterStudy study;
   };
   using Entries = std::vector<Entry>;

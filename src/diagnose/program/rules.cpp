@@ -3,30 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/pattern.hpp"
-
 namespace hotwarp::diagnose {
 namespace {
 
 constexpr double kMostOfTheTime = 0.75;
 
 }  // namespace
-
-std::function<bool(const DeviceStep&)> Program::is_named(std::string_view pattern) const {
-  return is_named([wanted = Pattern(pattern)](std::string_view name) { return wanted.found_in(name); });
-}
-
-std::function<bool(const DeviceStep&)> Program::is_named(const std::function<bool(std::string_view)>& test) const {
-  std::map<const KernelStats*, bool> known{{nullptr, false}};
-  std::vector<bool> matches;
-  for (const KernelStats* one : kernels) {
-    const auto [entry, is_new] = known.try_emplace(one);
-    matches.push_back(entry->second = is_new ? test(one->name) : entry->second);
-  }
-  return [this, matches = std::move(matches)](const DeviceStep& step) {
-    return op(step).kind == GpuOp::Kind::kKernel && matches[op(step).what];
-  };
-}
 
 std::string Program::time_phrase(double ns) const {
   return steps > 0 ? format_duration(ratio(ns, steps)) + " a step" : format_duration(ns);

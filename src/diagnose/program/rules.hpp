@@ -22,7 +22,6 @@ struct Program : Run {
   const measure::StageTree& stages;
   const measure::SiteIndex& sites;
   const measure::OperatorUses& operators;
-  const std::vector<measure::KernelRole>& roles;
   const Schedule& schedule;
 
   std::vector<const KernelStats*> kernels;  // For each of the timeline's kernels; null if out of scope.
@@ -38,18 +37,19 @@ struct Program : Run {
     return op(step).kind == GpuOp::Kind::kKernel ? kernels[op(step).what] : nullptr;
   }
 
-  std::string_view kernel_name(const DeviceStep& step) const {
-    return kernel(step) != nullptr ? kernel(step)->name : std::string_view();
+  KernelRole role(const DeviceStep& step) const {
+    return op(step).kind == GpuOp::Kind::kKernel ? KernelRole(timeline.classes[op(step).what])
+                                                 : KernelRole{OperatorKind::kTransfer};
   }
-  measure::KernelRole role(const DeviceStep& step) const {
-    return op(step).kind == GpuOp::Kind::kKernel ? roles[op(step).what] : measure::KernelRole{OperatorKind::kTransfer};
+  bool has(const DeviceStep& step, Trait trait) const {
+    return op(step).kind == GpuOp::Kind::kKernel && timeline.classes[op(step).what].has(trait);
   }
-  bool has_kind(OperatorKind kind) const { return std::ranges::count(roles, kind, &measure::KernelRole::kind) > 0; }
+  auto having(Trait trait) const {
+    return [this, trait](const DeviceStep& step) { return has(step, trait); };
+  }
+  bool has_kind(OperatorKind kind) const { return std::ranges::count(timeline.classes, kind, &KernelRole::kind) > 0; }
   Index site(const DeviceStep& step) const { return sites.of_op(op(step)); }
   Phase phase(const DeviceStep& step) const { return sites.facts(site(step)).phase; }
-  // For each device step, whether it is a kernel whose name holds the pattern, or passes the test.
-  std::function<bool(const DeviceStep&)> is_named(std::string_view pattern) const;
-  std::function<bool(const DeviceStep&)> is_named(const std::function<bool(std::string_view)>& test) const;
   // "3 ms a step", or the whole of it where there are no steps.
   std::string time_phrase(double ns) const;
   // The same for a count. Before a time, which says "a step" for both, `is_alone` is false.

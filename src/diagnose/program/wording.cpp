@@ -2,9 +2,7 @@
 
 #include <array>
 
-#include "base/pattern.hpp"
 #include "base/text.hpp"
-#include "model/kernel_library.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -75,27 +73,12 @@ constexpr auto kWordings = [] {
 
 }  // namespace
 
-Caller language_of_kernel(std::string_view kernel_name) {
-  // NVIDIA's compilers name a region after its function and line, and GCC's number it.
-  static const Pattern kRegion(R"(^\w+_\d+_gpu(__?red)?$|\$_omp_fn\$\d)");
-  if (kernel_name.starts_with("cudapy::") || contains(kernel_name, "[abi:v")) return Caller::kNumba;
-  return kRegion.found_in(kernel_name) ? Caller::kOpenAcc : Caller::kNative;
-}
-
 // Programs mix frameworks. PyTorch's operators, if there are any, drive the rest; else the longest kernel that tells.
 Caller find_caller(const ProcessReport& report, const Environment& environment) {
   Caller caller = Caller::kNative;
   for (const KernelStats& kernel : report.kernels) {
-    const Library library = kernel.library.empty() ? Library::kNone : library_of(kernel.name);
-    if (library == Library::kPyTorch || kernel.launched_by.starts_with("aten::")) return Caller::kPyTorch;
-    if (caller != Caller::kNative) continue;
-    if (library == Library::kXla) {
-      caller = starts_with_any(kernel.name, {"tensorflow::", "Eigen::"}) ? Caller::kOtherFramework : Caller::kJax;
-    } else if (kernel.name.starts_with("cupy_")) {
-      caller = Caller::kCuPy;
-    } else if (kernel.library.empty()) {
-      caller = language_of_kernel(kernel.name);
-    }
+    if (kernel.caller == Caller::kPyTorch || kernel.launched_by.starts_with("aten::")) return Caller::kPyTorch;
+    if (caller == Caller::kNative) caller = kernel.caller;
   }
   const bool is_script = !environment.program.empty() && contains_any(environment.program.front(), {"python", "julia"});
   return caller == Caller::kNative && is_script ? Caller::kOtherFramework : caller;

@@ -40,7 +40,7 @@ std::vector<Plan> choose_kernels(store::Recording& recording, const ReplayOption
   std::vector<Plan> plans;
   for (store::RecordedKernel& kernel : recording.kernels) plans.push_back({&kernel});
   const std::string names = names_of(plans, false);
-  std::erase_if(plans, [&](const Plan& plan) { return !pattern.found_in(plan.kernel->name); });
+  std::erase_if(plans, [&](const Plan& plan) { return !is_meant_by(pattern, plan.kernel->name); });
   if (plans.empty())
     throw Error(strf("no recorded kernel matches {}", shell_word(options.kernel)),
                 strf("They are {}. To record another, give `hotwarp profile` the same --kernel.", names));

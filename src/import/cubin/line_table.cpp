@@ -9,6 +9,8 @@
 #include "base/text.hpp"
 #include "import/cubin/elf.hpp"
 #include "import/cubin/source_path.hpp"
+#include "model/call_sites.hpp"
+#include "model/kernel_name.hpp"
 
 namespace hotwarp::import::cubin {
 namespace {
@@ -52,17 +54,28 @@ std::vector<std::string> relocate(Elf* elf) {
   return symbols;
 }
 
-// The user cannot edit atomicAdd or sinf, so code inlined from the toolkit stays with the line that called it.
-bool is_toolkit_header(std::string_view path) {
+// The user cannot edit atomicAdd or a Kokkos view, so code inlined from those stays with the line that called it.
+bool is_library_header(std::string_view path) {
+  if (is_library_source(path)) return true;
   return contains(path, "include/") &&
          contains_any(path, {"/crt/", "include/sm_", "include/device_", "include/cuda_", "include/vector_",
                              "include/math_", "include/cuda/", "include/cccl/", "include/cub/", "include/c++/",
                              "include/cooperative_groups", "include/texture_", "include/curand_", "include/mma."});
 }
 
-using NormalPaths = std::map<const char*, std::string>;  // libdw keeps each file's name once.
+struct SourceFile {
+  std::string path;
+  bool is_librarys = false;
+};
 
-void add_row(Dwarf_Line* line, const std::vector<std::string>& symbols, NormalPaths& paths, LineTable& table) {
+// What is worked out once for each file and function.
+struct Known {
+  std::map<const char*, SourceFile> files;  // libdw keeps each file's name once.
+  std::map<std::string_view, bool> runs_callable;
+  bool was_librarys = false;  // The row that was last kept.
+};
+
+void add_row(Dwarf_Line* line, const std::vector<std::string>& symbols, Known& known, LineTable& table) {
   Dwarf_Addr address = 0;
   int number = 0;
   bool is_end = false;
@@ -72,13 +85,22 @@ void add_row(Dwarf_Line* line, const std::vector<std::string>& symbols, NormalPa
   dwarf_lineendsequence(line, &is_end);
   const std::uint64_t function = address >> kFunctionShift;
   if (file == nullptr || function == 0 || function > symbols.size() || number <= 0) return;
-  std::string& path = paths[file];
-  if (path.empty()) path = normal_path(file);
-  auto& rows = table.functions[symbols[function - 1]];
-  const std::uint64_t offset = address - (function << kFunctionShift);
-  // Of several rows at one address, the first is the outermost caller.
-  if (!rows.empty() && (offset <= rows.back().offset || (!is_end && is_toolkit_header(path)))) return;
+  auto& [path, is_librarys] = known.files[file];
+  if (path.empty()) path = normal_path(file), is_librarys = is_library_header(path);
+  const std::string& symbol = symbols[function - 1];
+  const auto [runs_callable, is_new] = known.runs_callable.try_emplace(symbol);
+  if (is_new) runs_callable->second = callable_of(KernelLaunch{symbol, symbol}).has_value();
+  auto& rows = table.functions[symbol];
+  std::uint64_t offset = address - (function << kFunctionShift);
+  if (!rows.empty() && !is_end && is_librarys) return;
+  // Of several rows at one address, the first is the outermost caller. Around a lambda, that is only its loop.
+  if (!rows.empty() && !is_end && runs_callable->second && (offset == rows.back().offset || known.was_librarys)) {
+    offset = rows.back().offset;
+    rows.pop_back();
+  }
+  if (!rows.empty() && offset <= rows.back().offset) return;
   rows.push_back({offset, table.files.intern(path), is_end ? 0 : static_cast<std::uint32_t>(number)});
+  known.was_librarys = is_librarys && !is_end;
 }
 
 }  // namespace
@@ -101,8 +123,8 @@ LineTable read_line_table(std::string_view cubin) {
   Dwarf_Lines* lines = nullptr;
   std::size_t count = 0;
   for (Dwarf_Off at = 0; dwarf_next_lines(dwarf.get(), at, &at, &unit, nullptr, nullptr, &lines, &count) == 0;) {
-    NormalPaths paths;
-    for (std::size_t i = 0; i < count; ++i) add_row(dwarf_onesrcline(lines, i), symbols, paths, table);
+    Known known;
+    for (std::size_t i = 0; i < count; ++i) add_row(dwarf_onesrcline(lines, i), symbols, known, table);
   }
   return table;
 }

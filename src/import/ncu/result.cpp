@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "import/ncu/instructions.hpp"
+#include "model/call_sites.hpp"
 #include "model/metric_catalog.hpp"
 
 namespace hotwarp::import::ncu {
@@ -131,6 +132,8 @@ ProfiledLaunch ResultDecoder::decode(ResultKind kind, Message result) {
   launch.kernel = read_kernel(result, launch.metrics);
   const auto module = modules_.find(module_reference(kind, result).value_or(0));
   read_instructions(by_address, pool_, module == modules_.end() ? nullptr : &module->second, launch);
+  const auto is_users = [](const SourceLocation& line) { return !is_library_source(line.file); };
+  if (std::ranges::any_of(launch.code.lines, is_users)) launch.kernel.owner = "";
   return launch;
 }
 

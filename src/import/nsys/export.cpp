@@ -11,6 +11,8 @@
 #include "import/nsys/diagnostics.hpp"
 #include "import/nsys/machine.hpp"
 #include "import/readers.hpp"
+#include "model/frame_names.hpp"
+#include "model/launchers.hpp"
 #include "model/timeline_builder.hpp"
 
 namespace hotwarp::import {
@@ -75,7 +77,7 @@ class ExportReader {
 
     Profile profile{.inputs = {{.formats = {{"nsys-sqlite", Tool::kNsightSystems}}}}};
     for (auto& [key, process] : processes_)
-      profile.timelines.push_back(std::move(process.builder).finish(profile.notices));
+      read_launchers(key, profile.timelines.emplace_back(std::move(process.builder).finish(profile.notices)));
     for (Timeline& timeline : profile.timelines) read_stream_kinds(timeline);
     profile.environment = read_environment(database_, profile.timelines);
     const Notices diagnostics = read_diagnostics(database_, profile.timelines);
@@ -277,6 +279,31 @@ class ExportReader {
     scanner_.scan("CUDA_UM_CPU_PAGE_FAULT_EVENTS", columns, [&](const Row& row) {
       if (Process* owner = known_process(row)) owner->builder.add_page_faults(0, 1);
     });
+  }
+
+  // `--cudabacktrace` keeps a stack only for slow calls. That tells whose a kernel is, but would mislead about loops.
+  void read_launchers(std::int64_t process_key, Timeline& timeline) {
+    constexpr std::string_view kStacks = "CUDA_CALLCHAINS";
+    if (!database_.row_ids(kStacks)) return;
+    std::map<std::int64_t, std::map<std::int64_t, Index, std::greater<>>> stacks;  // Outermost frame first.
+    Memo<2, Index> frames;
+    for (Rows row = database_.scan(kStacks, {"id", "stackDepth", "symbol", "module", "unresolved"}); row.next();) {
+      const std::int64_t symbol = row.integer(4) != 0 ? -1 : row.integer(2);
+      stacks[row.integer(0)][row.integer(1)] = frames.get({symbol, row.integer(3)}, [&] {
+        return timeline.sites.frame({.kind = Frame::Kind::kNative,
+                                     .function = function_name(database_.string(symbol)),
+                                     .module = database_.string(row.integer(3))});
+      });
+    }
+    for (Rows call = database_.scan(kCalls, {"callchainId", "globalTid", "correlationId"}); call.next();) {
+      if (!call.optional(0) || call.integer(1) >> kIdBits != process_key) continue;
+      Index site = kNoIndex;
+      for (const auto& [depth, frame] : stacks[call.integer(0)]) site = timeline.sites.site(site, frame);
+      timeline.site_by_correlation.emplace_back(static_cast<std::uint32_t>(call.integer(2)), site);
+    }
+    std::ranges::sort(timeline.site_by_correlation);
+    name_launchers(timeline);
+    timeline.sites = {}, timeline.site_by_correlation = {};
   }
 
   void read_stream_kinds(Timeline& timeline) {

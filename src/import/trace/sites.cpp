@@ -67,7 +67,7 @@ std::vector<Frame> TraceSites::frames_of(const Site& site) const {
   std::vector<Frame> frames;
   for (const Frame& frame : named->second) frames.push_back(as_operator(frame).value_or(frame));
   // Without a line, only its address tells one call in a function from another.
-  if (frames.back().line == 0 && is_users(frames.back())) frames.back().address = site.number;
+  if (frames.back().line == 0 && classify(frames.back()).is_users) frames.back().address = site.number;
   return frames;
 }
 

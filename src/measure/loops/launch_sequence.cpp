@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/format.hpp"
-#include "model/kernel_library.hpp"
 #include "model/kernel_name.hpp"
 
 namespace hotwarp::measure {
@@ -34,13 +33,11 @@ class Namer {
     if (name != kNoIndex) return name;
     const KernelLaunch& launch = timeline_.kernels[op.what];
     if (const auto known = names_.find(launch.symbol())) return name = *known;
-    const std::string kernel = kernel_name(launch);
-    const int work = is_filler_kernel(kernel)                 ? Launch::kFills
-                     : is_conversion_kernel(launch.full_name) ? 0
-                                                              : Launch::kComputes;
-    const bool updates = !sequence_.has_optimiser && is_optimiser_kernel(launch.full_name);
-    return name =
-               intern(launch.symbol(), kernel_family(kernel), Launch::kKernel | work | (updates ? Launch::kUpdate : 0));
+    const KernelClass& kernel = timeline_.classes[op.what];
+    const int work = kernel.has(Trait::kFills) ? Launch::kFills : kernel.has(Trait::kCopies) ? 0 : Launch::kComputes;
+    const bool updates = !sequence_.has_optimiser && kernel.has(Trait::kUpdatesModel);
+    return name = intern(launch.symbol(), kernel_family(kernel_name(launch), kernel),
+                         Launch::kKernel | work | (updates ? Launch::kUpdate : 0));
   }
 
   // A graph is not its first kernel, which may be a fill, and may also be launched alone.

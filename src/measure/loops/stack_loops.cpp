@@ -232,7 +232,7 @@ class StackLoops {
   const LaunchSequence& sequence_;
   StackWalk walk_;
   StepPlace wanted_;
-  SiteIndex::Within tuning_ = sites_.within(is_autotuner);
+  SiteIndex::Within tuning_ = sites_.autotuning();
   std::vector<std::vector<Index>> loops_around_;  // By place: its cycles, outermost first.
   std::vector<Index> turned_by_, loop_of_;        // By cycle: the one whose turn it shows, and its place in `found_`.
   std::map<std::tuple<Index, const SourceBlock*, Index>, Index> numbers_;

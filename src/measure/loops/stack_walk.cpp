@@ -67,6 +67,7 @@ void StackWalk::read_source(Index node) {
   const Frame& own = frame(node);
   const auto text = sites_.tree().sources.find(own.file);
   if (text == sites_.tree().sources.end() || own.line == 0) return;
+  if (own.kind == Frame::Kind::kNative && !sites_.is_users(node - 1)) return;  // Older traces hold Kokkos's files.
   const auto [entry, is_new] = files_.try_emplace(own.file);
   if (is_new) entry->second = source_blocks(own.file, text->second);
   if (!entry->second) return;

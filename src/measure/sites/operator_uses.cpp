@@ -4,8 +4,6 @@
 #include <array>
 #include <map>
 
-#include "model/kernel_name.hpp"
-
 namespace hotwarp::measure {
 namespace {
 
@@ -65,22 +63,7 @@ class CallCounter {
 
 }  // namespace
 
-std::vector<KernelRole> kernel_roles(const View& timeline) {
-  std::map<std::string_view, KernelRole> by_name;
-  std::vector<KernelRole> roles;
-  for (const KernelLaunch& launch : timeline.kernels) {
-    const auto [entry, is_new] = by_name.try_emplace(launch.symbol());
-    if (KernelRole& role = entry->second; is_new) {
-      const std::string name = kernel_name(launch);
-      role.kind = kind_of_kernel(name);
-      if (multiplies_matrices(role.kind)) role.type = math_type_of(name);
-    }
-    roles.push_back(entry->second);
-  }
-  return roles;
-}
-
-OperatorUses::OperatorUses(const View& timeline, const SiteIndex& sites, const std::vector<KernelRole>& roles)
+OperatorUses::OperatorUses(const View& timeline, const SiteIndex& sites)
     : sites_(sites), use_of_site_(sites.tree().size(), kNoIndex) {
   std::map<std::pair<Place, Index>, Index> numbers;
   std::vector<Nanos> longest_ns;
@@ -98,7 +81,8 @@ OperatorUses::OperatorUses(const View& timeline, const SiteIndex& sites, const s
       marked_calls.push_back(0);
     }
     OperatorUse& use = uses_[index];
-    const KernelRole role = op.kind == GpuOp::Kind::kKernel ? roles[op.what] : KernelRole{OperatorKind::kTransfer};
+    const KernelRole role =
+        op.kind == GpuOp::Kind::kKernel ? KernelRole(timeline.classes[op.what]) : KernelRole{OperatorKind::kTransfer};
     use.calls += counter.begins_call(op, index, use) ? 1 : 0;
     marked_calls[index] += sites.frame(sites.of_op(op)).kind == Frame::Kind::kFirstWork ? 1 : 0;
     use.gpu_ns += op.duration();

@@ -9,13 +9,6 @@
 
 namespace hotwarp::measure {
 
-// What a kernel of the timeline does. Its operator may do more, as a convolution also converts layouts.
-struct KernelRole {
-  OperatorKind kind = OperatorKind::kOther;
-  MathType type = MathType::kUnknown;
-};
-std::vector<KernelRole> kernel_roles(const View& timeline);
-
 // All that one operator launched, with one set of shapes, from one place in the program.
 struct OperatorUse {
   Index site = kNoIndex;  // One of them. Its frame is the operator's.
@@ -27,7 +20,7 @@ struct OperatorUse {
 
 class OperatorUses {
  public:
-  OperatorUses(const View& timeline, const SiteIndex& sites, const std::vector<KernelRole>& roles);
+  OperatorUses(const View& timeline, const SiteIndex& sites);
 
   const std::vector<OperatorUse>& all() const { return uses_; }
   // Null outside every operator.

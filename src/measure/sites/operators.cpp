@@ -61,8 +61,7 @@ std::optional<ModelFlops> count_flops(const OperatorUses& uses, const GpuFacts& 
 }  // namespace
 
 void add_operators(const View& timeline, const SiteIndex& sites, const GpuFacts& gpu, Nanos span_ns, Code& code) {
-  const std::vector<KernelRole> roles = kernel_roles(timeline);
-  const OperatorUses uses(timeline, sites, roles);
+  const OperatorUses uses(timeline, sites);
   add_operator_rows(uses, sites, gpu, code);
 
   std::map<std::string_view, Cost> kinds, types;
@@ -73,7 +72,7 @@ void add_operators(const View& timeline, const SiteIndex& sites, const GpuFacts&
     const KernelRole role =
         !is_kernel       ? KernelRole{op.kind == GpuOp::Kind::kGraph ? OperatorKind::kOther : OperatorKind::kTransfer}
         : use != nullptr ? use->role
-                         : roles[op.what];
+                         : KernelRole(timeline.classes[op.what]);
     const Cost cost{.gpu_ns = op.duration(), .launches = is_kernel ? 1U : 0U};
     kinds[to_string(role.kind)] += cost;
     kernel_ns += is_kernel ? cost.gpu_ns : 0;

@@ -59,7 +59,8 @@ void for_each_selected(const Profile& profile, const MetricQuery& query, const V
   for_each_launch(profile, [&](const ProfiledLaunch& launch, const std::string& name) {
     const auto has_range = [&](const auto& path) { return std::count(path.begin(), path.end(), query.range) > 0; };
     if (!query.range.empty() && !has_range(launch.nvtx_stack) && !has_range(stage_path_of(launch))) return;
-    if (query.kernel.empty() || kernel.found_in(name) || kernel.found_in(launch.kernel.full_name)) visit(launch, name);
+    if (query.kernel.empty() || is_meant_by(kernel, name) || kernel.found_in(launch.kernel.full_name))
+      visit(launch, name);
   });
 }
 

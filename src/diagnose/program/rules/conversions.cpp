@@ -1,7 +1,6 @@
 // Kernels that only change a tensor's layout or its type.
 #include "diagnose/calibration.hpp"
 #include "diagnose/program/rewrite.hpp"
-#include "model/kernel_library.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -18,12 +17,10 @@ constexpr Remedy kChannelsLast{
 
 void find_layout_conversions(const Program& program, Opportunities& found) {
   if (!program.has_kind(OperatorKind::kConvolution)) return;
-  const auto converts = program.is_named("nchwToNhwc|nhwcToNchw");
-  const auto is_nchw_norm = program.is_named("batch_norm_(collect_statistics|backward)_kernel<|bn_(fw_tr|bw)_1C11_");
   const std::vector<DeviceStep>& steps = program.schedule.device;
   Rewrite layout(program);
   for (Index i = 0; i < steps.size(); ++i) {
-    if (converts(steps[i])) layout.remove(i);
+    if (program.has(steps[i], Trait::kChangesLayout)) layout.remove(i);
   }
   if (layout.seen.count < kFewestRepeats) return;
   Finding finding = program.advise(kChannelsLast);
@@ -31,7 +28,7 @@ void find_layout_conversions(const Program& program, Opportunities& found) {
   finding.summary = strf("{} take {}", program.count_phrase(layout.seen.count, "conversion", false),
                          program.time_phrase(converting_ns));
   for (Index i = 0; i < steps.size(); ++i) {
-    if (is_nchw_norm(steps[i])) layout.shorten(i, calibration::kLeftOfNchwNorm);
+    if (program.has(steps[i], Trait::kNormalisesNchw)) layout.shorten(i, calibration::kLeftOfNchwNorm);
   }
   if (layout.seen.ns > converting_ns)
     finding.summary += ", and batch normalisation in NCHW " + program.time_phrase(layout.seen.ns - converting_ns);
@@ -53,11 +50,10 @@ constexpr Remedy kAvoidCasts{
 // A trace cannot tell which are needed, so half are taken to go.
 void find_casts(const Program& program, Opportunities& found) {
   if (!program.has_kind(OperatorKind::kConversion)) return;
-  const auto copies = program.is_named(is_conversion_kernel);
   Rewrite casts(program);
   for (Index i = 0; i < program.schedule.device.size(); ++i) {
     const DeviceStep& step = program.schedule.device[i];
-    if (step.duration_ns > calibration::kLaunchSizedNs && copies(step)) casts.shorten(i, 0.5);
+    if (step.duration_ns > calibration::kLaunchSizedNs && program.has(step, Trait::kCopies)) casts.shorten(i, 0.5);
   }
   if (casts.seen.count < kFewestRepeats) return;
   Finding finding = program.advise(kAvoidCasts);

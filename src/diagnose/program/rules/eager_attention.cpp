@@ -69,13 +69,11 @@ class Attention {
 
 void find_eager_attention(const Program& program, Opportunities& found) {
   if (!program.has_kind(OperatorKind::kSoftmax)) return;
-  const auto is_loss = program.is_named(R"(LogSoftMax|softmax_warp_\w+<.*, (\(int\))?\d+, (true|\(bool\)1))");
-  const auto is_backward = program.is_named("(?i:backward)");
   Attention attention(program);
   for (Index i = 0; i < program.schedule.device.size(); ++i) {
     const DeviceStep& step = program.schedule.device[i];
-    if (program.role(step).kind == OperatorKind::kSoftmax && !is_loss(step))
-      attention.add_around(i, is_backward(step) ? 2 : 1);
+    if (program.role(step).kind == OperatorKind::kSoftmax && !program.has(step, Trait::kLogSoftmax))
+      attention.add_around(i, program.has(step, Trait::kBackward) ? 2 : 1);
   }
   if (attention.count < kFewestRepeats) return;
   Finding finding = program.advise(kFuseAttention);

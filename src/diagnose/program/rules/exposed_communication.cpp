@@ -5,7 +5,6 @@
 #include "base/statistics.hpp"
 #include "diagnose/program/rules.hpp"
 #include "measure/communication.hpp"
-#include "model/kernel_library.hpp"
 
 namespace hotwarp::diagnose {
 
@@ -70,7 +69,7 @@ void find_exposed_communication(const Program& program, Opportunities& found) {
 void guess_exposed_communication(const Run& run, Opportunities& found) {
   double exchange_ns = 0, compute_ns = 0;
   for (const KernelStats& kernel : run.report.kernels)
-    (is_communication(kernel.name) ? exchange_ns : compute_ns) += static_cast<double>(kernel.time.total_ns);
+    (kernel.communicates() ? exchange_ns : compute_ns) += static_cast<double>(kernel.time.total_ns);
   if (exchange_ns <= compute_ns) return;
   found.push_back(run.guess(kOverlapExchange,
                             strf("communication takes {}, and all other kernels {}", format_duration(exchange_ns),

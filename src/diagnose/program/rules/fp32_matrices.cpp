@@ -2,7 +2,6 @@
 #include "diagnose/calibration.hpp"
 #include "diagnose/program/rewrite.hpp"
 #include "model/gpu_facts.hpp"
-#include "model/kernel_library.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -24,14 +23,14 @@ void find_fp32_in_totals(const Run& run, Opportunities& found) {
   Tally time;
   std::vector<const KernelStats*> kernels;
   for (const KernelStats& kernel : run.report.kernels) {
-    if (!is_fp32_matrix_kernel(kernel.name)) continue;
+    if (!kernel.has(Trait::kOffTensorCores)) continue;
     time += kernel.time;
     kernels.push_back(&kernel);
   }
   if (kernels.empty()) return;
   const KernelStats& longest = *kernels.front();
   Finding finding = run.advise(kAllowTf32);
-  if (!gpu.has_tf32.value_or(!longest.name.starts_with("volta") && !longest.name.starts_with("maxwell"))) {
+  if (!gpu.has_tf32.value_or(!longest.has(Trait::kBeforeTf32))) {
     finding.fix = {"half_precision"};
     finding.action = run.caller == Caller::kPyTorch ? "Run under `torch.autocast` with `float16`."
                      : is_framework(run.caller)     ? "Multiply `float16` arrays."

@@ -23,7 +23,7 @@ constexpr Remedy kRemoveBreaks{
 std::vector<SiteShare> lines_of_breaks(const Program& program) {
   static const Pattern kResumes(R"(torch_dynamo_resume_in_\w+_at_(\d{1,9})$)");
   const measure::SiteIndex& sites = program.sites;
-  const auto resumes = sites.within([](const Frame& frame) { return kResumes.found_in(frame.function); });
+  const auto resumes = sites.within(R"(torch_dynamo_resume_in_\w+_at_\d{1,9}$)");
   std::map<Index, double> calls;
   for (const HostStep& step : program.schedule.host) {
     Index site = sites.of_call(step.call);

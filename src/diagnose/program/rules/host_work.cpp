@@ -55,9 +55,11 @@ constexpr Remedy kStopPlanning{
 std::set<measure::SiteIndex::LineKey> lines_of_cudnn_attention(const Program& program) {
   std::set<measure::SiteIndex::LineKey> lines;
   if (program.caller != Caller::kPyTorch) return lines;
-  const auto is_attention = program.is_named("^cudnn.*sdpa");
   for (const DeviceStep& step : program.schedule.device) {
-    const Index origin = is_attention(step) ? program.sites.facts(program.site(step)).origin : kNoIndex;
+    const KernelStats* kernel = program.kernel(step);
+    const bool is_attention =
+        kernel != nullptr && kernel->kind == OperatorKind::kAttention && kernel->library == "cuDNN";
+    const Index origin = is_attention ? program.sites.facts(program.site(step)).origin : kNoIndex;
     if (origin != kNoIndex) lines.insert(program.sites.line_key(origin));
   }
   return lines;

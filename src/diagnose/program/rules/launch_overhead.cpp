@@ -50,7 +50,7 @@ bool runs_outside_jit(const Run& run) {
   std::uint64_t single = 0, all = 0;
   for (const KernelStats& kernel : run.report.kernels) {
     all += kernel.time.count;
-    single += kernel.name.starts_with("wrapped_") ? kernel.time.count : 0;
+    single += kernel.has(Trait::kOutsideJit) ? kernel.time.count : 0;
   }
   return run.caller == Caller::kJax && 4 * single > all;
 }

@@ -18,11 +18,11 @@ constexpr Remedy kHalve{
 // Only the products are priced, though the kernels between them gain too.
 void find_tf32_matrices(const Program& program, Opportunities& found) {
   constexpr double kMuchOfTheWork = 1.0 / 3;  // Less suggests that FP32 is kept on purpose, for a delicate part.
-  if (std::ranges::count(program.roles, MathType::kTf32, &measure::KernelRole::type) == 0) return;
+  if (std::ranges::count(program.timeline.classes, MathType::kTf32, &KernelRole::type) == 0) return;
   const std::vector<DeviceStep>& steps = program.schedule.device;
   Rewrite halves(program);
   for (Index i = 0; i < steps.size(); ++i) {
-    const measure::KernelRole role = program.role(steps[i]);
+    const KernelRole role = program.role(steps[i]);
     const bool multiplies = role.kind == OperatorKind::kMatrixProduct || role.kind == OperatorKind::kConvolution;
     if (multiplies && role.type == MathType::kTf32 && steps[i].duration_ns > 4 * calibration::kLaunchSizedNs)
       halves.shorten(i, calibration::kLeftByHalves);

@@ -26,12 +26,11 @@ std::int64_t odd_size(const Program& program, const DeviceStep& step) {
 
 void find_unaligned_sizes(const Program& program, Opportunities& found) {
   if (!program.has_kind(OperatorKind::kMatrixProduct)) return;
-  const auto is_unaligned = program.is_named(R"((tensorop|wmma)\w*_align[12]\b)");
   Rewrite padded(program);
   const DeviceStep* longest = nullptr;
   for (Index i = 0; i < program.schedule.device.size(); ++i) {
     const DeviceStep& step = program.schedule.device[i];
-    if (!is_unaligned(step)) continue;
+    if (!program.has(step, Trait::kUnaligned)) continue;
     const MathType type = program.role(step).type;
     const double share = type == MathType::kTf32 ? calibration::kTf32PeakShare : calibration::kHalfPeakShare;
     padded.shorten(i, share_left_at_roof(program, step, type, share)

@@ -5,7 +5,6 @@
 #include "base/text.hpp"
 #include "diagnose/calibration.hpp"
 #include "diagnose/program/rules.hpp"
-#include "model/kernel_library.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -37,16 +36,13 @@ bool streams(const KernelLaunch& launch, const KernelStats& kernel, const Device
 
 class Chains {
  public:
-  explicit Chains(const Program& program) : program_(program), is_operator_(program.kernels.size()) {
-    for (std::size_t i = 0; i < is_operator_.size(); ++i)
-      is_operator_[i] = program.kernels[i] != nullptr && is_framework_elementwise(program.kernels[i]->name);
-  }
+  explicit Chains(const Program& program) : program_(program) {}
 
   bool is_elementwise(const DeviceStep& step) const {
     const KernelStats* kernel = program_.kernel(step);
     if (kernel == nullptr || step.duration_ns < calibration::kLaunchSizedNs) return false;
     const Index what = program_.op(step).what;
-    return is_operator_[what] ||
+    return kernel->has(Trait::kOneOperator) ||
            (!program_.environment.devices.empty() &&
             streams(program_.timeline.kernels[what], *kernel, program_.environment.devices.front(), step.duration_ns));
   }
@@ -59,7 +55,7 @@ class Chains {
     Index end = first + 1;
     for (; end < steps.size() && end - first < kLongest && steps[end].previous == end - 1 && is_elementwise(steps[end]);
          ++end) {
-      if (is_operator_[program_.op(steps[end]).what]) continue;
+      if (program_.has(steps[end], Trait::kOneOperator)) continue;
       const auto is_same = [&](const DeviceStep& earlier) {
         return program_.kernel(earlier) == program_.kernel(steps[end]);
       };
@@ -70,7 +66,6 @@ class Chains {
 
  private:
   const Program& program_;
-  std::vector<bool> is_operator_;
 };
 
 void find_unfused_chains(const Program& program, Opportunities& found) {

@@ -19,7 +19,7 @@ constexpr double kLeftOfAdam = 7.0 / 20, kLeftOfSgd = 5.0 / 8;
 
 // Without stacks, Adam shows as a run of list kernels with an interpolation among them.
 std::vector<bool> adam_by_kernels(const Program& program) {
-  const auto is_list = program.is_named("multi_tensor_apply_kernel"), interpolates = program.is_named("Lerp|TernaryOp");
+  const auto is_list = program.having(Trait::kTakesLists), interpolates = program.having(Trait::kInterpolates);
   const std::vector<DeviceStep>& steps = program.schedule.device;
   std::vector<bool> is_adam(steps.size());
   for (auto first = steps.begin(); first != steps.end();) {
@@ -36,7 +36,6 @@ void find_unfused_optimiser(const Program& program, Opportunities& found) {
   if (program.caller != Caller::kPyTorch) return;
   const auto in_adam = within_unfused_adam(program.sites);
   const auto in_sgd = program.sites.within(R"(torch/optim/sgd\.py:_(single|multi)_tensor)");
-  const auto is_fused = program.is_named("Fused|triton_");
   const std::vector<bool> looks_like_adam = adam_by_kernels(program);
   Rewrite fused(program);
   Index last = kNoIndex;
@@ -44,7 +43,8 @@ void find_unfused_optimiser(const Program& program, Opportunities& found) {
     const DeviceStep& step = program.schedule.device[i];
     const Index site = program.site(step);
     const bool is_adam = in_adam(site) || (looks_like_adam[i] && program.sites.facts(site).line == kNoIndex);
-    if ((!is_adam && !in_sgd(site)) || is_fused(step)) continue;
+    const bool is_fused = program.has(step, Trait::kFusedOptimiser) || program.has(step, Trait::kCompiledByTorch);
+    if ((!is_adam && !in_sgd(site)) || is_fused) continue;
     const double left = is_adam ? kLeftOfAdam : kLeftOfSgd;
     i > 0 && last == i - 1 ? fused.absorb(i, left) : fused.shorten(i, left);
     last = i;
