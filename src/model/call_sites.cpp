@@ -3,20 +3,23 @@
 #include <utility>
 
 #include "base/pattern.hpp"
+#include "base/text.hpp"
 
 namespace hotwarp::inline model {
 namespace {
 
 // PyTorch's profiler cuts a path down to what follows its entry in sys.path, so there packages go by name.
-bool is_python_library(const std::string& file) {
+bool is_python_library(const std::string& path) {
   static const Pattern kInstalled(
       R"(^<(frozen|string|eval_with_key|built-in)|-packages/|/lib(64)?/python3[\d.]*t?/|torchinductor|triton/cache/)");
   static const Pattern kPackage(
-      R"(^(torch\w*|functorch|triton|transformers|diffusers|accelerate|peft|trl|datasets|timm|(pytorch_)?lightning\w*|)"
+      R"(^(torch(vision|audio|codec|ao|metrics|rec|titan|tune|text|data|_(geometric|scatter|sparse|tensorrt|xla))?|)"
+      R"(functorch|triton|transformers|diffusers|accelerate|peft|trl|datasets|timm|(pytorch_)?lightning\w*|)"
       R"(deepspeed|megatron|apex|flash_attn|xformers|einops|vllm|sglang|numpy|scipy|pandas|sklearn|PIL|tqdm|IPython|)"
       R"(ipykernel|tornado|asyncio|concurrent|multiprocessing|importlib|collections|logging|unittest|_?pytest|pluggy)/|)"
       R"(^(threading|runpy|contextlib|functools|queue|selectors|typing(_extensions)?|enum|abc|copy|weakref|inspect|)"
       R"(random|os|re|warnings|dataclasses|_collections_abc|ipykernel_launcher)\.py$)");
+  const std::string file = replace_all(path, "\\", "/");
   return file.empty() || kInstalled.found_in(file) || kPackage.found_in(file);
 }
 
@@ -87,8 +90,8 @@ Index CallSites::site(Index caller, Index frame) {
 
 bool is_library_source(std::string_view file) {
   static const Pattern kFile(
-      R"(^/usr/(local/)?include/|/include/(crt/|cuda/|cuda_(runtime|fp|bf)\w*\.h)|/(thrust|cub|libcudacxx|cccl|sysdeps)/|)"
-      R"(/include/(c\+\+|RAJA|camp|desul)/|/experimental/__p\d+_bits/|/Kokkos(Exp|Blas\d?|Sparse|Kernels|Batched)?_\w+\.[ch]pp$|)"
+      R"(^/usr/(local/)?include/|/include/(crt/|cuda/|cuda_(runtime|fp|bf)\w*\.h)|/(thrust|cub|libcudacxx|cccl|desul|sysdeps)/|)"
+      R"(/include/(c\+\+|RAJA|camp|mdspan)/|/experimental/__p\d+_bits/|/Kokkos(Exp|Blas\d?|Sparse|Kernels|Batched)?_\w+\.[ch]pp$|)"
       R"(tmpxft_|\.stub\.c$|nvcc_internal_)");
   return kFile.found_in(file);
 }

@@ -215,7 +215,7 @@ std::string short_name(std::string_view name) {
   if (kAbiTag.found_in(name)) return short_name(kAbiTag.replace_all(name, ""));
   if (name.size() <= kFits) return std::string(name);
   if (const auto callable = callable_of(name))
-    return elide(is_frameworks_loop(name) ? callable->name : strf("{}<{}>", base_name(name), callable->name),
+    return elide(is_frameworks_loop(name) ? callable->name : strf("{} in {}", callable->name, base_name(name)),
                  2 * kFits);
   const std::string_view own = unqualified(name);
   if (own.size() <= kFits) return std::string(own);

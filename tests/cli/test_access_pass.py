@@ -1,6 +1,7 @@
 """The access pass: the real probe, compiled by nvcc, over a made-up Sanitizer API."""
 
 import json
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -78,6 +79,23 @@ def test_a_kernel_that_patching_would_break_is_left_alone(machine):
     program = HEAT.replace("DIFFUSE", "'_Z8multiplyPKfS0_Pf'").replace("SOURCES", "'_Z5scalePf'")
     analysis = machine.profile(program, env={"FAKE_CUBIN": str(machine.folder / "both.cubin")})
     assert set(accesses(analysis)) == {"scale"} and warned(analysis, "for multiply: NVIDIA's instrumentation breaks")
+
+
+def test_a_lambdas_lines_are_not_those_of_the_framework_that_the_project_holds(machine):
+    (machine.folder / "Kokkos_Launch.hpp").write_text(
+        "namespace Kokkos::Impl { template <class F> __global__ void cuda_parallel_launch(F f) { f(threadIdx.x); } }"
+    )
+    (machine.folder / "sim.cu").write_text(
+        '#include "Kokkos_Launch.hpp"\n'
+        "void step(int* x) { Kokkos::Impl::cuda_parallel_launch<<<1, 1>>>([=] __device__(int i) { x[i] = i; }); }"
+    )
+    flags = ["-arch=sm_90", "-cubin", "-lineinfo", "--extended-lambda"]
+    subprocess.run(["nvcc", *flags, "sim.cu"], cwd=machine.folder, check=True)
+    cubin = machine.folder / "sim.cubin"
+    symbol = re.search(rb"_ZN6Kokkos\w+", cubin.read_bytes())[0].decode()
+    analysis = machine.profile(HEAT.replace("DIFFUSE", repr(symbol)), env={"FAKE_CUBIN": str(cubin)})
+    source = analysis["kernels"][0]["accesses"]["instructions"][0]["source"]
+    assert (Path(source["file"]).name, source["line"]) == ("sim.cu", 2)
 
 
 def test_in_place_the_program_is_left_to_finish_its_files(machine):

@@ -61,7 +61,7 @@ TEST(Owner, OfAFrameworksLoopIsWhoeverWroteItsBody) {
        "Kick"},
       {"launch_global<256, ParallelFor<advect(Grid&)::{lambda(int)#1}>(int, advect(Grid&)::{lambda(int)#1})::{lambda()#"
        "1}>",
-       "launch_global<advect::lambda<int>#1>"}};
+       "advect::lambda<int>#1 in launch_global"}};
   for (const auto& [name, brief] : shown) {
     EXPECT_EQ(library_of(name), "") << name;
     EXPECT_EQ(short_name(name), brief);
