@@ -31,7 +31,7 @@ def test_lambdas_and_functors_are_the_users_and_algorithms_are_not(hotwarp, data
 
 def test_launches_and_waits_are_placed_outside_the_projects_own_wrapper(hotwarp, data):
     analysis = hotwarp.json("analyze", data / TRACE)
-    launches = {line["source"]["line"]: line["launches"] for line in analysis["lines"]}
+    launches = {line["line"]: line["launches"] for line in analysis["lines"]}
     assert launches[48] == launches[52] == launches[53] == analysis["steady_state"]["steps"]
     assert not {23, 24} & launches.keys()
     assert {stage["name"] for stage in analysis["stages"]} == {"relax", "smooth"}
@@ -70,4 +70,4 @@ def test_a_package_is_told_from_a_folder_of_the_project(hotwarp, file, is_own):
     trace = Trace()
     trace.at(("train.py", "step", 3), (file, "update", 7)).launch("scale", 10_000, 10_000)
     (line,) = hotwarp.json("analyze", trace.save(hotwarp.folder / "run.hwtrace"))["lines"]
-    assert line["source"]["line"] == (7 if is_own else 3)
+    assert line["line"] == (7 if is_own else 3)
