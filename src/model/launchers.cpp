@@ -37,8 +37,8 @@ std::optional<std::string> owner_at(const CallSites& sites, Index site, bool is_
 }
 
 // A line passes a launch on if it lies below the function that the lambda is written in, or if it launches several
-// lambdas or functors. Its function is a wrapper unless it has launches of its own and serves only one, as a solver
-// that takes an operator does.
+// lambdas or functors. A function whose launches all do is a wrapper. Of one that has its own too, as a solver that
+// takes an operator does, only a line that serves several is.
 class Wrappers {
  public:
   explicit Wrappers(CallSites& sites) : sites_(sites) {}
@@ -47,24 +47,28 @@ class Wrappers {
     Launch launch{native_stack(sites_, site), callable};
     std::erase_if(launch.stack, [&](Index one) { return !sites_.class_of(one).is_users; });
     for (const Index one : launch.stack) {
-      if (callable) served_[line_of(one)].insert(callable->is_lambda ? callable->name : callable->scope);
+      if (callable)
+        served_[line_of(sites_.frame_of(one))].insert(callable->is_lambda ? callable->name : callable->scope);
     }
     launches_.push_back(std::move(launch));
   }
 
   void mark() && {
-    std::set<Function> passing, shared, busy;
+    std::set<Function> passing, busy;
+    std::set<Line> shared;
     for (const Launch& launch : launches_) {
       const std::size_t passed = frames_that_pass(launch);
       for (std::size_t i = 0; i < launch.stack.size(); ++i) {
         const Function function = function_of(sites_.frame_of(launch.stack[i]));
         (i < passed ? passing : busy).insert(function);
-        if (i < passed && is_shared(launch.stack[i])) shared.insert(function);
+        if (i < passed && is_shared(launch.stack[i])) shared.insert(line_of(sites_.frame_of(launch.stack[i])));
       }
     }
     for (Index frame = 0; frame < sites_.frames().size(); ++frame) {
-      const Function function = function_of(sites_.frames()[frame]);
-      if (shared.contains(function) || (passing.contains(function) && !busy.contains(function)))
+      const Frame& own = sites_.frames()[frame];
+      const bool only_passes = passing.contains(function_of(own)) && !busy.contains(function_of(own));
+      // All lambdas of a file may have this one name.
+      if (shared.contains(line_of(own)) || (only_passes && last_part(own.function) != "operator"))
         sites_.mark_as_wrapper(frame);
     }
   }
@@ -79,9 +83,9 @@ class Wrappers {
 
   // Debug information gives an inlined function only the last part of its name.
   static std::string_view last_part(std::string_view name) { return name.substr(name.rfind(':') + 1); }
-  static Function function_of(const Frame& frame) { return {frame.file, last_part(frame.function)}; }
-  Line line_of(Index site) const { return {function_of(sites_.frame_of(site)), sites_.frame_of(site).line}; }
-  bool is_shared(Index site) const { return served_.at(line_of(site)).size() > 1; }
+  static Function function_of(const Frame& frame) { return {frame.file, frame.function}; }
+  static Line line_of(const Frame& frame) { return {function_of(frame), frame.line}; }
+  bool is_shared(Index site) const { return served_.at(line_of(sites_.frame_of(site))).size() > 1; }
 
   std::size_t frames_that_pass(const Launch& launch) const {
     if (!launch.callable) return 0;

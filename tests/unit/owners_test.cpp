@@ -167,9 +167,12 @@ TEST_F(Launches, StayInAFunctionThatDoesMoreThanPassThemOn) {
   const Frame main = at("main", "sim.cu", 9);
   launch("each<main::{lambda(int)#1}>", {main, at("cg", "cg.h", 5)});
   launch("dot", {main, at("cg", "cg.h", 6)});
+  launch("each<main::{lambda(int)#2}>", {main, at("gmres", "cg.h", 15)});
+  launch("each<main::{lambda(int)#3}>", {main, at("gmres", "cg.h", 15)});
+  launch("dot", {main, at("gmres", "cg.h", 16)});
   launch("gemm<Small>(float*)", {main, at("bench", "sim.cu", 70)});
   launch("gemm<Large>(float*)", {main, at("bench", "sim.cu", 70)});
-  EXPECT_EQ(lines(), (std::vector<std::uint32_t>{5, 6, 70, 70}));
+  EXPECT_EQ(lines(), (std::vector<std::uint32_t>{5, 6, 9, 9, 16, 70, 70}));
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // The events of an Nsight Systems SQLite export. Any table may be absent.
+#include <algorithm>
 #include <array>
 #include <map>
 #include <unordered_map>
