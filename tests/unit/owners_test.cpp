@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "diagnose/kernel/counter_index.hpp"
+#include "import/load.hpp"
 #include "measure/site_index.hpp"
 #include "model/kernel_class.hpp"
 #include "model/kernel_name.hpp"
@@ -39,6 +41,18 @@ TEST(Owner, OnlyALibraryIsTakenAtItsWord) {
   EXPECT_TRUE(own.library.empty() && own.kind == OperatorKind::kOther && own.traits.none());
   const KernelClass packs = classify(KernelLaunch{.full_name = "nccl_pack", .owner = ""});
   EXPECT_TRUE(!packs.communicates() && packs.has(Trait::kMayCommunicate));
+}
+
+TEST(Owner, IsTheUserWhereTheCountersHaveTheirSourceLines) {
+  Profile profile = import::load_file(TEST_DATA "/heat-slow.ncu-repz", {});
+  KernelStats kernel;
+  kernel.name = profile.launches.front().kernel.full_name = profile.launches.front().kernel.mangled_name =
+      "hopper_gemm";
+  kernel.shapes = {{{kernel.name}}};
+  kernel.classify();
+  EXPECT_EQ(kernel.library, "cuBLAS");
+  diagnose::CounterIndex(profile.launches, {}, profile.environment).attach(kernel);
+  EXPECT_EQ(kernel.library, "");
 }
 
 TEST(Owner, OfAFrameworksLoopIsWhoeverWroteItsBody) {
