@@ -2,9 +2,11 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "base/console.hpp"
 #include "base/format.hpp"
+#include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "capture/kernel_sources.hpp"
 #include "capture/pass.hpp"

@@ -16,7 +16,7 @@ __device__ float pull(float position, float anchor) { return 0.99F * position + 
 #include <string>
 #include <vector>
 
-constexpr int kBlock = 256, kItems = 1 << 21, kTables = 200, kPoints = 4096, kSide = 48, kLongList = 64;
+constexpr int kBlock = 256, kItems = 1 << 21, kTables = 800, kPoints = 4096, kSide = 48, kLongList = 64;
 
 __device__ int thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
 

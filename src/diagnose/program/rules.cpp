@@ -10,6 +10,12 @@ constexpr double kMostOfTheTime = 0.75;
 
 }  // namespace
 
+bool Program::is_needless_copy(const DeviceStep& step) const {
+  const std::optional<OwnTracing>& own = timeline.whole.own_tracing;
+  return own && !own->idle_copies.empty() && bus_copy(&step) != nullptr && op(step).call != kNoIndex &&
+         std::ranges::binary_search(own->idle_copies, timeline.calls[op(step).call].correlation);
+}
+
 std::string Program::time_phrase(double ns) const {
   return steps > 0 ? format_duration(ratio(ns, steps)) + " a step" : format_duration(ns);
 }

@@ -33,6 +33,7 @@ struct Program : Run {
     return step != nullptr && step->engine != Engine::kCompute ? timeline.transfer(op(*step)) : nullptr;
   }
   const Transfer* bus_copy(Index host_step) const { return bus_copy(schedule.work_of(host_step)); }
+  bool is_needless_copy(const DeviceStep& step) const;
   const KernelStats* kernel(const DeviceStep& step) const {
     return op(step).kind == GpuOp::Kind::kKernel ? kernels[op(step).what] : nullptr;
   }

@@ -128,7 +128,7 @@ class InstructionReader {
       code_.architecture = module.code().architecture;
       code_.is_debug_build = module.code().is_debug_build;
       code_.is_linked_without_lto =
-          contains(module.code().options, "nvlink") && !contains(module.code().options, "lto");
+          contains(module.code().options, "nvlink") && contains(module.code().options, " -c ");
     }
     std::map<Module::Line, std::int32_t> numbers;
     for (const std::uint64_t address : addresses_) {

@@ -20,7 +20,7 @@ std::optional<Suspect> check_separate_compilation(const Counters& counters, cons
   if (removed + draining == 0) return std::nullopt;
 
   Relief relief;
-  relief.keep_instructions(1 - removed).keep_latency((1 - removed) * (1 - draining));
+  relief.keep_instructions(1 - removed).keep(Unit::kControl, 1 - removed).keep_latency((1 - removed) * (1 - draining));
   return Suspect{
       {.fix = {"link_time_optimisation"},
        .basis = Basis::kHypothesis,

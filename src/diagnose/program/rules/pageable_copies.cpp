@@ -22,8 +22,10 @@ constexpr Remedy kPin{
     "The copies are pinned and near the bus's bandwidth."};
 
 void find_pageable_copies(const Program& program, Opportunities& found) {
-  const auto is_large_pageable = [](const Transfer* copy) {
-    return copy != nullptr && copy->kind.memory == MemoryKind::kPageable && copy->bytes >= calibration::kSmallCopyBytes;
+  const auto is_large_pageable = [&program](const DeviceStep* step) {
+    const Transfer* copy = program.bus_copy(step);
+    return copy != nullptr && copy->kind.memory == MemoryKind::kPageable && copy->bytes >= calibration::kSmallCopyBytes &&
+           !program.is_needless_copy(*step);
   };
   const Schedule& schedule = program.schedule;
   Sightings copies(program);
@@ -33,7 +35,7 @@ void find_pageable_copies(const Program& program, Opportunities& found) {
   for (const DeviceStep& step : schedule.device) {
     const Transfer* copy = program.bus_copy(&step);
     if (program.kernel(step) != nullptr) in_a_row.clear();
-    if (!is_large_pageable(copy)) continue;
+    if (!is_large_pageable(&step)) continue;
     copies.add(step, step.duration_ns, static_cast<double>(copy->bytes));
     const Direction way = copy->kind.direction;
     buffers[way] = std::max(buffers[way], in_a_row[way] += static_cast<double>(copy->bytes));
@@ -71,14 +73,14 @@ void find_pageable_copies(const Program& program, Opportunities& found) {
                       {"their size", copies.bytes, "byte"},
                       {"their time", copies.ns, "ns"}};
   const auto on_host = [=, &program](Index i, HostStep& step) {
-    if (step.wait == HostStep::Wait::kNone || !is_large_pageable(program.bus_copy(i))) return;
+    if (step.wait == HostStep::Wait::kNone || !is_large_pageable(program.schedule.work_of(i))) return;
     step.cost_ns = program.schedule.typical_launch_ns;
     if (step.role == ApiRole::kAsyncCopy) program.stop_waiting(step);
   };
   const double pinning_per_byte = charged_ns / copies.bytes;
   const auto on_device = [=, &program](Index /*index*/, DeviceStep& step) {
     const Transfer* copy = program.bus_copy(&step);
-    if (!is_large_pageable(copy)) return;
+    if (!is_large_pageable(&step)) return;
     const auto bytes = static_cast<double>(copy->bytes);
     step.duration_ns = static_cast<float>(std::min<double>(step.duration_ns, bytes / link) + pinning_per_byte * bytes);
     step.launch_lag_ns = std::min(step.launch_lag_ns, program.schedule.typical_launch_lag_ns);

@@ -15,19 +15,15 @@ constexpr Remedy kDropCopies{
     "Those copies are gone."};
 
 void find_idle_copies(const Program& program, Opportunities& found) {
-  const std::optional<OwnTracing>& own = program.timeline.whole.own_tracing;
-  if (!own || own->idle_copies.empty()) return;
   Rewrite dropped(program);
-  double bytes = 0;
+  double bytes = 0, staging_ns = 0;
   std::uint64_t uploads = 0;
   for (Index i = 0; i < program.schedule.device.size(); ++i) {
     const DeviceStep& step = program.schedule.device[i];
-    const Index call = program.op(step).call;
-    if (program.bus_copy(&step) == nullptr || call == kNoIndex ||
-        !std::ranges::binary_search(own->idle_copies, program.timeline.calls[call].correlation))
-      continue;
+    if (!program.is_needless_copy(step)) continue;
     dropped.remove(i);
     bytes += static_cast<double>(program.bus_copy(&step)->bytes);
+    staging_ns += step.launch_lag_ns;
     uploads += step.engine == Engine::kUpload ? 1 : 0;
   }
   const std::uint64_t count = dropped.seen.count;
@@ -39,7 +35,9 @@ void find_idle_copies(const Program& program, Opportunities& found) {
                                                                       : "copy"),
                          format_bytes(ratio(bytes, count)));
   finding.evidence = {{"their size", bytes, "byte"}, {"their time", dropped.seen.ns, "ns"}};
-  found.push_back(std::move(dropped).priced(finding, {1, 0.7, 1.1}));
+  constexpr Estimate kSpread{1, 0.7, 1.1};
+  found.push_back(std::move(dropped).priced(finding, kSpread));
+  found.back().removed_ns += kSpread * staging_ns;
 }
 
 const Listed<ProgramRule> kIdleCopiesRule({20, find_idle_copies});
