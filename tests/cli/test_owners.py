@@ -71,3 +71,10 @@ def test_a_package_is_told_from_a_folder_of_the_project(hotwarp, file, is_own):
     trace.at(("train.py", "step", 3), (file, "update", 7)).launch("scale", 10_000, 10_000)
     (line,) = hotwarp.json("analyze", trace.save(hotwarp.folder / "run.hwtrace"))["lines"]
     assert line["line"] == (7 if is_own else 3)
+
+
+def test_what_thrust_does_in_each_call_gets_thrusts_own_remedies(hotwarp, data):
+    findings = {one["cause"]: one for one in hotwarp.json("analyze", "--min-share", "0", data / TRACE)["findings"]}
+    assert findings["allocation"]["fix"]["name"] == "pool_for_thrust"
+    assert [site["line"] for site in findings["allocation"]["sites"]] == [62, 64]
+    assert "par_nosync" in findings["synchronization"]["action"]

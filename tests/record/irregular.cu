@@ -121,7 +121,8 @@ struct Pair {
 std::vector<Pair> pairs() {
   std::mt19937 random(1);
   constexpr int kGrid = kItems / kBlock, kMatrices = 2640;
-  float *values = made<float>(16 * kItems, [](int i) { return i % 7; }), *out = made<float>(kItems, [](int) { return 0; });
+  float *values = made<float>(16 * kItems, [](int i) { return i % 7; }),
+        *out = made<float>(kItems, [](int) { return 0; });
   auto* keys = made<unsigned>(2 * kItems, [&](int) { return random() % (12U << 24U); });
   const int *few = made<int>(12, [](int kind) { return kind == 0 ? 24 : 1 + kind % 3; }),
             *many = made<int>(12, [](int kind) { return kind == 0 ? kTables : 4 + kind; });

@@ -18,6 +18,8 @@ constexpr auto kWaitKinds = std::to_array<WaitKind>({
      "Keep the values that `.item()` or `float()` reads as tensors, and read them only every few steps."},
     {":aten::(to|_to_copy|copy_)$", "`.cpu()`", "Copy results back only every few steps, or with `non_blocking=True`."},
     {R"(torch/cuda/\w+\.py:(\w+\.)?synchronize$)", "`synchronize()`", "Remove `synchronize()`, and time with events."},
+    {"thrust::.*synchronize_(stream_)?optional", "the end of a Thrust call",
+     "Pass `thrust::cuda::par_nosync` to the Thrust calls whose results the host does not read next."},
 });
 constexpr WaitKind kUpload{"", "a tensor made from Python values",
                            "Use Python numbers as they are, or make small tensors once, outside the step."};

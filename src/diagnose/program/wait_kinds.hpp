@@ -1,4 +1,4 @@
-// What in a PyTorch program made the host wait, as its stack tells.
+// What in PyTorch or Thrust made the host wait, as its stack tells.
 #pragma once
 
 #include <string_view>

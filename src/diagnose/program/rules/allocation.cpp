@@ -19,6 +19,17 @@ constexpr Remedy kReuse{
     "Peak memory rises, a reused buffer holds old data, and the wait in the free may have been hiding a race.",
     "No allocation calls after start-up."};
 
+constexpr Remedy kPoolForThrust{
+    Cause("allocation"),
+    "pool_for_thrust",
+    "Thrust allocates and frees scratch memory in each call",
+    "Keep one `thrust::mr::disjoint_unsynchronized_pool_resource<thrust::device_memory_resource, "
+    "thrust::mr::new_delete_resource> pool`, and pass `thrust::cuda::par(&pool)` to those calls.",
+    nullptr,
+    kReuse.why,
+    "The pool keeps its memory, serves one thread and one stream, and must be destroyed before `main` returns.",
+    kReuse.expect};
+
 void find_allocation_in_loops(const Program& program, Opportunities& found) {
   const Schedule& schedule = program.schedule;
   const auto is_plain = [](const HostStep& step) {
@@ -32,18 +43,21 @@ void find_allocation_in_loops(const Program& program, Opportunities& found) {
   const auto first = static_cast<Index>(first_free - schedule.host.begin()),
              end = static_cast<Index>(last_allocation.base() - schedule.host.begin());
   Sightings calls(program);
-  std::uint64_t frees = 0;
+  std::uint64_t frees = 0, by_thrust = 0;
+  const auto is_scratch = program.sites.within("thrust::.*temporary_(array|allocator|buffer)");
   for (Index i = first; i < end; ++i) {
     const HostStep& step = schedule.host[i];
-    if (is_plain(step)) calls.add(step.call, std::max(step.cost_ns, 0.0F));
+    if (!is_plain(step)) continue;
+    calls.add(step.call, std::max(step.cost_ns, 0.0F));
+    by_thrust += is_scratch(program.sites.of_call(step.call)) ? 1 : 0;
     frees += step.role == ApiRole::kFree ? 1 : 0;
   }
   // A loop frees about as often as it allocates. A pool that is still growing, beside a few cudaFree(0), does not.
   const std::uint64_t allocations = calls.count - frees;
   if (std::min(frees, allocations) < kFewestRepeats || 2 * frees < allocations) return;
 
-  Finding finding = program.advise(kReuse);
-  calls.locate(finding);
+  Finding finding = program.advise(2 * by_thrust > calls.count ? kPoolForThrust : kReuse);
+  calls.locate(finding, [&](Index site) { return is_scratch(site) ? "Thrust's scratch memory" : ""; });
   finding.summary =
       strf("{} and {} take {}, not counting their waits for the GPU", format_plural(allocations, "allocation"),
            format_plural(frees, "free"), format_duration(calls.ns));

@@ -81,9 +81,12 @@ void locate_waits(const Program& program, const std::vector<Index>& waits, Findi
   std::vector<std::pair<const WaitKind*, double>> largest(ns_by_kind.begin(), ns_by_kind.end());
   std::erase_if(largest, [&](const auto& one) { return one.second < kWorthNaming * idling.ns; });
   std::ranges::stable_sort(largest, std::greater(), &std::pair<const WaitKind*, double>::second);
-  if (largest.empty()) return;
-  finding.action.clear();
+  double named_ns = 0;
+  for (const auto& [kind, ns] : largest) named_ns += ns;
+  const bool is_most = 2 * named_ns > idling.ns;
+  if (is_most) finding.action.clear();
   for (const auto& [kind, ns] : largest) finding.action += strf("{}{}", finding.action.empty() ? "" : " ", kind->cure);
+  if (!is_most) return;
   const bool is_located = !finding.sites.empty() && !finding.sites.front().what.empty();
   finding.summary += "; mostly for " + (is_located ? finding.sites.front().what : largest.front().first->name);
 }
@@ -102,9 +105,8 @@ void find_needless_waits(const Program& program, Opportunities& found) {
   // The trace does not show what becomes of a value, and a solver's next launch may take it as an argument.
   if (2 * reads > waits.size() && program.caller == Caller::kNative)
     finding.action =
-        "Where such a value only feeds a later launch, keep it on the GPU and pass its address. Where it is for a test "
-        "or "
-        "a log, read it only every few iterations.";
+        "Where such a value only feeds a later launch, keep it on the GPU and pass its address. Where it is for a "
+        "test or a log, read it only every few iterations.";
   finding.summary =
       strf("the host waits for the GPU {}{}, and the GPU is idle for {}", program.count_phrase(waits.size(), "time"),
            2 * reads > waits.size() ? " in blocking copies of a few values" : "", program.time_phrase(idle_ns));

@@ -24,8 +24,8 @@ constexpr Remedy kPin{
 void find_pageable_copies(const Program& program, Opportunities& found) {
   const auto is_large_pageable = [&program](const DeviceStep* step) {
     const Transfer* copy = program.bus_copy(step);
-    return copy != nullptr && copy->kind.memory == MemoryKind::kPageable && copy->bytes >= calibration::kSmallCopyBytes &&
-           !program.is_needless_copy(*step);
+    return copy != nullptr && copy->kind.memory == MemoryKind::kPageable &&
+           copy->bytes >= calibration::kSmallCopyBytes && !program.is_needless_copy(*step);
   };
   const Schedule& schedule = program.schedule;
   Sightings copies(program);
