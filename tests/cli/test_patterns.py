@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import re
 import subprocess
 from pathlib import Path
 
@@ -54,8 +55,9 @@ def kernel_named(analysis, name):
     return next(kernel for kernel in analysis["kernels"] if kernel["name"] == name)
 
 
-def advice_on(analysis, name):
+def advice_on(hotwarp, name, *inputs):
     """The finding, and what it is to save of the kernel."""
+    analysis = hotwarp.json("analyze", *inputs, "--min-share", "0", "--kernel", f"^{re.escape(name)}$")
     finding = next(finding for finding in analysis["findings"] if finding["kernel"] == name)
     flaws = kernel_named(analysis, name)["flaws"]
     return finding, next(flaw["saving_pct"] for flaw in flaws if flaw["cause"] == finding["cause"])
@@ -64,19 +66,27 @@ def advice_on(analysis, name):
 @pytest.mark.parametrize("evidence", [["counters.ncu-rep", "accesses.json"], ["counters.ncu-rep"], ["accesses.json"]])
 def test_each_kind_gets_its_own_change_and_its_price(results, evidence):
     files = [f"before/{name}" for name in ("timeline.hwtrace", *evidence)]
-    analysis = results.json("analyze", *files, "--min-share", "0")
     errors = []
     for pair, kernel, cause, fix in KINDS:
-        finding, predicted = advice_on(analysis, kernel)
+        finding, predicted = advice_on(results, kernel, *files)
         assert (finding["cause"], finding["fix"]["name"]) == (cause, fix), pair
         errors.append(abs(predicted - CUTS[pair]))
     assert max(errors) < 20 and sum(errors) / len(errors) < 6
 
 
-def test_the_padding_is_tried_on_the_addresses(before):
+def test_the_padding_is_tried_on_the_addresses(results):
     paddings = {"flip_by_tile<0>": (32, 1), "smooth_rows<0>": (160, 16), "half_product<2, 0>": (32, 8)}
     for kernel, (row, elements) in paddings.items():
-        assert advice_on(before, kernel)[0]["sketch"] == f"__shared__ T tile[ROWS][{row} + {elements}];"
+        assert advice_on(results, kernel, "before")[0]["sketch"] == f"__shared__ T tile[ROWS][{row} + {elements}];"
+
+
+def test_one_cause_in_several_kernels_is_one_finding_with_their_sum(results):
+    kernels = "flip_by_tile<0>", "smooth_rows<0>"
+    alone = [advice_on(results, kernel, "before")[0]["saving_pct"] for kernel in kernels]
+    share = (max(alone) + sum(alone)) / 2  # Neither would pass by itself.
+    (joined,) = results.json("analyze", "before", "--kernel", "|".join(kernels), "--min-share", str(share))["findings"]
+    assert (joined["cause"], joined["saving_pct"]) == ("bank_conflicts", pytest.approx(sum(alone), rel=0.02))
+    assert all(kernel == joined["kernel"] or f"`{kernel}`" in joined["summary"] for kernel in kernels)
 
 
 def test_footprints_and_strides_are_exact(before):
@@ -148,8 +158,7 @@ def test_only_independent_launches_are_sent_to_streams(results):
 def test_the_change_is_in_the_kernels_language(results, hotwarp, file, says):
     text = (results.folder / "before/accesses.json").read_text().replace("patterns.cu", file)
     (hotwarp.folder / "accesses.json").write_text(text)
-    analysis = hotwarp.json("analyze", results.folder / "before/timeline.hwtrace", "accesses.json", "--min-share", "0")
-    finding = advice_on(analysis, "rectify<1>")[0]
+    finding = advice_on(hotwarp, "rectify<1>", results.folder / "before/timeline.hwtrace", "accesses.json")[0]
     assert says in finding["action"] + (finding["sketch"] or "")
 
 

@@ -27,7 +27,7 @@ void absorb(const std::vector<Opportunity*>& others, Opportunity& first) {
     first.shortens.push_back(one->shortens.front());
   }
   if (others.size() > kMostNamed) names.push_back(format_plural(others.size() - kMostNamed, "more kernel"));
-  first.finding.summary += strf(". The same change suits {}, and the saving is the sum", join(names, ", "));
+  first.finding.summary += strf(". The saving includes a like change to {}; `--kernel` shows each", join(names, ", "));
 }
 
 }  // namespace

@@ -172,7 +172,7 @@ Work::Work(const Counters& counters)
 }
 
 double Work::per_warp(double count) const { return ratio(count, warps); }
-double Work::rewrites() const { return ratio(stores.ideal_bytes(), written_bytes); }
+double Work::rewrites() const { return ratio(stores.bytes, written_bytes); }
 double Work::reuse() const { return ratio(loads.ideal_bytes(), data_bytes.value_or(0)); }
 
 }  // namespace hotwarp::diagnose

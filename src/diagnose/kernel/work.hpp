@@ -48,8 +48,10 @@ struct Work {
   // Neighbouring threads' values then need not be neighbours, so no tile and no wide load can serve them.
   bool is_indexed() const { return indexed_share > 0.5; }
   bool is_walk() const { return walk_share > 0.5; }
-  // It stores to the same places many times, as an elimination does.
-  bool works_in_place() const { return rewrites() >= 8 && barriers > 0 && !is_indexed(); }
+  // It stores to the same places many times, as an elimination does, and that is a fair part of its traffic.
+  bool works_in_place() const {
+    return rewrites() >= 8 && 10 * stores.bytes > loads.bytes && barriers > 0 && !is_indexed();
+  }
   double rewrites() const;  // How often a byte is stored; 0 if not known.
 
   double per_warp(double count) const;
