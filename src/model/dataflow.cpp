@@ -2,10 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <map>
+#include <span>
 
 namespace hotwarp::inline model {
 namespace {
+
+unsigned registers_written(const Instruction& one) {
+  return std::max(one.sass.operands().written_count, one.memory.reads ? one.memory.bytes / 4U : 0U);
+}
 
 // The depth of the value in each register and each predicate.
 class Depths {
@@ -21,9 +27,8 @@ class Depths {
     const Sass::Operands operands = one.sass.operands();
     int depth = of_inputs(one);
     if (one.memory.reads && differs_by_lane(one)) depth = std::min(depth + 1, kWalkDepth);
-    const unsigned count = std::max(operands.written_count, one.memory.reads ? one.memory.bytes / 4U : 0U);
     if (operands.written == Sass::kZero || operands.written == Sass::kTrue) return;
-    std::fill_n(&values_[operands.written], count, depth);
+    std::fill_n(&values_[operands.written], registers_written(one), depth);
     values_[Sass::kZero] = 0;
   }
 
@@ -55,6 +60,26 @@ std::vector<int> load_depths(const KernelCode& code) {
     at = loop != turns_left.end() && loop->second.second-- > 0 ? loop->second.first : at + 1;
   }
   return found;
+}
+
+bool is_recurrence(const KernelCode& code, Loop loop) {
+  constexpr int kLongestWindow = 16;
+  std::bitset<Sass::kTrue + 1> from_first_turn, written;
+  for (int turn = 0; turn <= kLongestWindow; ++turn) {
+    for (const Instruction& one : std::span(code.instructions).subspan(loop.first, loop.last + 1 - loop.first)) {
+      const Sass::Operands operands = one.sass.operands();
+      const bool is_old = std::ranges::any_of(operands.reads, [&](unsigned read) { return from_first_turn[read]; });
+      if (turn == kLongestWindow && is_old && one.memory.stores(Space::kGlobal) && written[one.sass.address_register()])
+        return true;
+      if (operands.written == Sass::kZero || operands.written == Sass::kTrue) continue;
+      for (unsigned i = 0; i < registers_written(one); ++i) {
+        from_first_turn[operands.written + i] = one.memory.reads ? turn == 0 : is_old;
+        written[operands.written + i] = true;
+      }
+      from_first_turn[Sass::kZero] = false;
+    }
+  }
+  return false;
 }
 
 }  // namespace hotwarp::inline model

@@ -1,4 +1,4 @@
-// Where a kernel's addresses come from: its thread's index and its arguments, or values that it has loaded.
+// Where a kernel's addresses and results come from: its thread's index and its arguments, or values that it has loaded.
 #pragma once
 
 #include <vector>
@@ -14,5 +14,9 @@ constexpr int kWalkDepth = 4;
 // How many loads in a row lead to the address of each access and to the condition of each branch, up to kWalkDepth. A
 // load of one value for the whole warp, such as a pointer in a struct, does not count. All are 0 without SASS.
 std::vector<int> load_depths(const KernelCode& code);
+
+// Whether each turn stores a result of its own that depends on what all turns before it loaded, as a scan or a
+// tridiagonal solve does. A sum is stored in one place, and a stencil's window forgets after a few turns.
+bool is_recurrence(const KernelCode& code, Loop loop);
 
 }  // namespace hotwarp::inline model

@@ -67,6 +67,7 @@ Sass::Operands Sass::operands() const {
   if (is({"FSETP", "ISETP", "DSETP"})) return {{a, b, choice, guard, kZero}, predicate(high >> 17U)};
   if (is({"LDGSTS", "LDCU", "PLOP3", "FCHK"})) return {};
   if (is({"LD", "SHFL", "ATOM"})) return {{a, kZero, kZero, kZero, kZero}, result};
+  if (is({"ST"})) return {{static_cast<unsigned>(low >> 32U & 0xFFU), kZero, kZero, kZero, kZero}};
   if (is({"BRA"})) return {{guard, choice, kZero, kZero, kZero}};
   if (is({"S2R", "CS2R", "VOTE"})) return {.written = result};
   const unsigned count = is({"IMAD.WIDE", "DADD", "DMUL", "DFMA"}) ? 2 : 1;

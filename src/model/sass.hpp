@@ -28,7 +28,8 @@ struct Sass {
     std::array<unsigned, 5> reads = {kZero, kZero, kZero, kZero, kZero};  // Of a pair, only the lower half.
     unsigned written = kZero, written_count = 1;
   };
-  // Of arithmetic, comparisons, conversions, shuffles, loads and branches. Uniform registers are left out.
+  // Of arithmetic, comparisons, conversions, shuffles, loads and branches, and the value of a store. Uniform registers
+  // are left out.
   Operands operands() const;
   unsigned address_register() const { return low >> 24U & 0xFFU; }
 

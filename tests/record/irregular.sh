@@ -9,6 +9,7 @@ output=$(realpath "$2")
 here=$(dirname "$(realpath "$0")")
 mkdir -p /tmp/hotwarp/irregular
 cd /tmp/hotwarp/irregular
+export HOTWARP_RECORDINGS=$PWD/recorded
 cp "$here/irregular.cu" .
 printf '#define HELPERS\n#include "irregular.cu"\n' >helpers.cu
 build() { nvcc -O3 -lineinfo -arch=sm_90 irregular.cu "$@"; }

@@ -83,6 +83,24 @@ TEST(KernelRules, SayWhatAKernelWaitsForIfItIsFarFromItsCeiling) {
             "its traffic and arithmetic need 25% of its time; its warps wait for global memory 70%");
 }
 
+TEST(KernelRules, LetNeitherASmallFlawNorABusyCacheHideThatAKernelIsFarFromItsCeiling) {
+  ProcessReport report;
+  KernelStats& kernel = report.kernels.emplace_back();
+  kernel.time.count = kernel.profiled_launches = 1;
+  kernel.time.total_ns = 1'000'000;
+  kernel.bound = KernelBound::kMemory;
+  kernel.units = {{"L1 and shared memory", 93}};
+  kernel.stalls = {{"lg_throttle", 70}};
+  kernel.flaws = {{{.cause = Cause("atomics")}, {0.06, 0.06, 0.06}}};
+  for (const double share : {0.04, 0.3}) {
+    kernel.ceiling = {.time_share = share};
+    Opportunities found;
+    std::vector<SetAside> sound;
+    find_in_kernels(report, {}, 150'000, found, sound);
+    EXPECT_EQ(found.front().finding.cause.is_known(), share > 0.1);
+  }
+}
+
 ProfiledLaunch planted_with(const std::string& fix) {
   const auto found = std::ranges::find_if(planted().launches, [&](const ProfiledLaunch& one) {
     const std::vector<Flaw> flaws = study(one).flaws;

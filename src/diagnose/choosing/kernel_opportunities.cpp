@@ -172,10 +172,15 @@ std::string stall_phrase(const std::string& stall) {
   return kAwaited.contains(stall) ? std::string(kAwaited.at(stall)) : strf("`{}`", stall);
 }
 
-// It could be twice as fast by its traffic and arithmetic, no unit is near its peak, and its launch is a small part.
+bool has_busy_unit(const KernelStats& kernel) { return kernel.units.front().pct >= 60; }
+
+// It could be twice as fast by its traffic and arithmetic, and its launch is a small part. Even a well tiled kernel may
+// fill a cache's bandwidth, but not for ten times that long.
 bool is_far_from_ceiling(const KernelStats& kernel) {
-  return kernel.ceiling && kernel.ceiling->time_share < 0.5 && !kernel.units.empty() && kernel.units.front().pct < 60 &&
-         !kernel.stalls.empty() && ratio(kernel.time.total_ns, kernel.time.count) >= 5 * calibration::kLaunchSizedNs;
+  if (!kernel.ceiling || kernel.units.empty() || kernel.stalls.empty()) return false;
+  const double far = !has_busy_unit(kernel) ? 0.5 : kernel.bound == KernelBound::kMemory ? 0.1 : 0;
+  return kernel.ceiling->time_share < far &&
+         ratio(kernel.time.total_ns, kernel.time.count) >= 5 * calibration::kLaunchSizedNs;
 }
 
 // That no rule fits is no reason to call it sound.
@@ -194,7 +199,9 @@ Opportunity stalling(const KernelStats& kernel) {
                                 format_percent(100 * share), join(waits, ", ")),
                 .evidence = {{"kernel time", ns, "ns"}},
                 .action = "Find what causes those waits, and try an edit with `hotwarp replay`.",
-                .why = "No unit of the GPU is near its peak, so the time goes to waiting.",
+                .why = has_busy_unit(kernel)
+                           ? strf("It keeps {} busy with far more than its data needs.", kernel.units.front().name)
+                           : "No unit of the GPU is near its peak, so the time goes to waiting.",
                 .risks = "Its algorithm may need those waits."};
   if (!kernel.hot_lines.empty()) advice.source = kernel.hot_lines.front().location;
   return {.finding = finding_about(kernel, advice),
@@ -260,7 +267,8 @@ void find_in_kernels(const ProcessReport& report, const Environment& environment
       continue;
     }
     const bool is_refuted = has_flaw && kernel.flaws.front().trial && kernel.flaws.front().saving.value == 0;
-    if (is_open && is_own && has_full_counters(kernel) && is_far_from_ceiling(kernel)) {
+    const bool has_finding = !is_open && has_flaw && kernel.flaws.front().saving.value * ns >= hot_ns;
+    if (is_hot && !has_finding && is_own && has_full_counters(kernel) && is_far_from_ceiling(kernel)) {
       found.push_back(stalling(kernel));
     } else if (is_open && !is_refuted && (!is_own || has_full_counters(kernel))) {
       sound.push_back(needs_nothing(kernel));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/text.hpp"
 
@@ -38,15 +39,20 @@ void join_alike(Opportunities& found, double least_ns) {
     if (may_join(one)) by_change[{one.finding.cause, one.finding.fix.name}].push_back(&one);
   }
   std::vector<bool> is_absorbed(found.size());
+  std::set<const KernelStats*> explained;
   for (auto& [change, alike] : by_change) {
     std::ranges::stable_sort(alike, std::greater(), [](const Opportunity* one) { return one->removed_ns.value; });
     double sum_ns = 0;
     for (const Opportunity* one : alike) sum_ns += one->removed_ns.value;
     if (alike.size() == 1 || sum_ns < least_ns) continue;
     absorb({alike.begin() + 1, alike.end()}, *alike.front());
+    explained.insert(alike.front()->shortens.begin(), alike.front()->shortens.end());
     for (std::size_t i = 1; i < alike.size(); ++i) is_absorbed[alike[i] - found.data()] = true;
   }
-  std::erase_if(found, [&](const Opportunity& one) { return is_absorbed[&one - found.data()]; });
+  std::erase_if(found, [&](const Opportunity& one) {
+    return is_absorbed[&one - found.data()] ||
+           (!one.finding.cause.is_known() && !one.shortens.empty() && explained.contains(one.shortens.front()));
+  });
 }
 
 }  // namespace hotwarp::diagnose

@@ -108,9 +108,12 @@ std::optional<SourceLocation> line_of(const Counters& counters, const Instructio
 
 std::optional<std::string> array_at(const Counters& counters, const Instruction* instruction) {
   static const Pattern kAssignment(R"(^(.*?[^=!<>])=([^=].*)$)"), kIndex(R"(\[[^\[\]]*\])"),
-      kLoneArray(R"(^[^@]*?\b([A-Za-z_]\w*)@(?:[.\w]*@)*[^@]*$)");
-  std::string text = line_of(counters, instruction).value_or(SourceLocation()).text;
-  if (const auto sides = kAssignment.search(text)) text = std::string((*sides)[instruction->memory.writes ? 1 : 2]);
+      kLoneArray(R"(^[^@]*?\b([A-Za-z_]\w*)@(?:[.\w]*@)*[^@]*$)"), kLoopHead(R"(\bfor\s*\([^;\[]*;[^;\[]*;[^)\[]*\))");
+  std::string text = kLoopHead.replace_all(line_of(counters, instruction).value_or(SourceLocation()).text, "");
+  if (const auto sides = kAssignment.search(text)) {
+    if (kAssignment.found_in((*sides)[2])) return std::nullopt;
+    text = std::string((*sides)[instruction->memory.writes ? 1 : 2]);
+  }
   // Indices become a mark, innermost first. One that holds an array of its own leaves the access in doubt.
   while (const auto index = kIndex.search(text)) {
     if (contains((*index)[0], "@") && !instruction->memory.writes) return std::nullopt;

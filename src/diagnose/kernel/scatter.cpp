@@ -37,8 +37,8 @@ Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const 
   const bool has_rows = work.reuse() < kManyUses || counters.get(metric::kWaves) < 1;
   const bool is_dense = worst.sectors >= 1.9 * worst.cache_lines;
   const int depth = work.depths[&worst - counters.code().instructions.data()];
-  if ((!has_stride && worst.memory.reads && worst.memory.writes) || depth > 1) return kGather;
-  if (is_long && walks && has_rows && values_per_line < 2) return kThreadPerRow;
+  if ((!has_stride && worst.memory.reads && worst.memory.writes) || depth > 1 || work.is_walk()) return kGather;
+  if (is_long && walks && has_rows && values_per_line < 2) return work.has_recurrence ? kSweep : kThreadPerRow;
   if (!has_stride || (depth > 0 && site == nullptr)) return kGather;
   if (is_dense && (site == nullptr || site->samples.front().lane_stride() != worst.memory.bytes)) return kStructs;
   if (values_per_line >= 2) return kShortRuns;
@@ -74,6 +74,12 @@ Scatter explain_scatter(const Counters& counters, const Work& work, const Instru
               "each thread walks a row of its own" + apart,
               "Give each row a warp: its lanes take every 32nd element, and combine any sum with shuffles. Launch 32 "
               "times the threads."};
+    case kSweep:
+      return {kind,
+              {"interleave_rows"},
+              strf("each thread sweeps a row of its own{}, and each step needs the last", apart),
+              "Keep a thread for each row, and make the rows neighbours: store that array transposed, or pass a warp's "
+              "32 rows through a tile in shared memory."};
     case kTranspose:
       return {kind,
               {"transpose_by_tile"},

@@ -8,7 +8,7 @@
 namespace hotwarp::diagnose {
 
 struct Scatter {
-  enum class Kind { kUnknown, kThreadPerRow, kTranspose, kStructs, kIndexOrder, kShortRuns, kGather };
+  enum class Kind { kUnknown, kThreadPerRow, kSweep, kTranspose, kStructs, kIndexOrder, kShortRuns, kGather };
 
   Kind kind = Kind::kUnknown;
   Fix fix;

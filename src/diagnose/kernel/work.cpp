@@ -1,6 +1,7 @@
 #include "diagnose/kernel/work.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/statistics.hpp"
 #include "diagnose/kernel/traffic.hpp"
@@ -107,6 +108,46 @@ std::optional<UnevenLoop> find_uneven_loop(const KernelCode& code, const std::ve
   return UnevenLoop{&code.instructions[loop->last], lanes};
 }
 
+// A block's threads may also hand a result on through an array, with a barrier between the turns.
+bool hands_on_results(const Counters& counters, Loop loop) {
+  std::set<const ArrayUse*> loaded, stored;
+  bool has_barrier = false;
+  for (std::size_t i = loop.first; i <= loop.last; ++i) {
+    const Instruction& one = counters.code().instructions[i];
+    has_barrier |= one.sass.opcode().starts_with("BAR");
+    const AccessSite* site = one.memory.space == Space::kGlobal ? counters.site_of(one) : nullptr;
+    if (site != nullptr && one.memory.reads != one.memory.writes)
+      (one.memory.reads ? loaded : stored).insert(counters.accesses()->array_of(site->samples.front()));
+  }
+  return has_barrier && std::ranges::any_of(stored, [&](auto* one) { return one != nullptr && loaded.contains(one); });
+}
+
+bool is_mostly_recurrence(const Counters& counters) {
+  const KernelCode& code = counters.code();
+  if (!code.has_sass()) return false;
+  std::vector<bool> is_within(code.instructions.size());
+  for (const Loop loop : code.loops()) {
+    if (!is_recurrence(code, loop) && !hands_on_results(counters, loop)) continue;
+    for (std::size_t i = loop.first; i <= loop.last; ++i) is_within[i] = true;
+  }
+  double balance = 0;
+  for (std::size_t i = 0; i < is_within.size(); ++i) balance += (is_within[i] ? 1 : -1) * code.instructions[i].sectors;
+  return balance > 0;
+}
+
+// One that fits in L1 and is far smaller than the results is looked up, and no operand.
+bool mostly_loads_tables(const Counters& counters, const Work& work) {
+  constexpr double kSmallTable = 64 << 10, kMostly = 0.8;
+  const auto is_table = [&](double bytes) { return bytes < kSmallTable && work.stores.bytes > 10 * bytes; };
+  if (!work.has_footprint) return work.data_bytes && is_table(*work.data_bytes);
+  double all = 0, from_tables = 0;
+  for (const ArrayUse& array : counters.accesses()->arrays) {
+    const double loaded = counters.accesses()->loaded_bytes(array);
+    all += loaded, from_tables += is_table(array.read_bytes) ? loaded : 0;
+  }
+  return from_tables > kMostly * all;
+}
+
 void add_dataflow(const KernelCode& code, Work& work) {
   work.depths = load_depths(code);
   for (std::size_t i = 0; i < work.depths.size(); ++i) {
@@ -161,6 +202,8 @@ Work::Work(const Counters& counters)
   add_arithmetic(counters, *this);
   add_data(counters, traffic, *this);
   add_dataflow(counters.code(), *this);
+  has_recurrence = is_mostly_recurrence(counters);
+  loads_tables = mostly_loads_tables(counters, *this);
   is_stencil = !is_indexed() && looks_like_stencil(counters, *this);
   is_product = !is_stencil && !works_in_place() && (matrix_multiplies > 0 || !is_indexed()) &&
                looks_like_product(counters, *this);

@@ -36,9 +36,11 @@ struct Work {
   Amount least_bytes;        // What must cross DRAM, both ways.
   double written_bytes = 0;  // Known only with the footprint.
   bool has_footprint = false;
-  bool is_product = false;  // Little but multiply-adds, on operands that are loaded and used many times.
-  bool is_stencil = false;  // Each point that it writes loads several neighbours.
-  bool is_tree = false;     // It combines values in shared memory, with fewer threads after each barrier.
+  bool is_product = false;      // Little but multiply-adds, on operands that are loaded and used many times.
+  bool is_stencil = false;      // Each point that it writes loads several neighbours.
+  bool is_tree = false;         // It combines values in shared memory, with fewer threads after each barrier.
+  bool has_recurrence = false;  // Most of its traffic is in loops whose turns must follow each other.
+  bool loads_tables = false;
 
   std::vector<int> depths;  // As `load_depths` gives them.
   // Of its global loads, those whose address comes from a load, and those that are part of a search or a walk.

@@ -13,9 +13,9 @@ std::optional<Suspect> check_grid_size(const Counters& counters, const KernelMod
   const auto blocks = counters.blocks(), sms = counters.sm_count(), threads = counters.threads_per_block();
   if (*blocks < 1 || *threads < 1) return std::nullopt;
   const Work& work = model.work();
-  if (work.works_in_place())
-    return std::nullopt;  // Each block has a problem of its own, whose steps follow each other.
   const bool leaves_sms_idle = *blocks < *sms;
+  // Each block or thread has a problem of its own, whose steps follow each other.
+  if (work.works_in_place() || (work.has_recurrence && !leaves_sms_idle)) return std::nullopt;
   if (!leaves_sms_idle) {
     // With every SM at work and warps waiting on their own arithmetic, the chain is what to change.
     const bool waits_on_itself =
@@ -44,7 +44,7 @@ std::optional<Suspect> check_grid_size(const Counters& counters, const KernelMod
   // Threads that each take a value or two and work on it for long may be running chains that cannot be cut.
   constexpr double kFewValues = 4;
   const double requests = work.per_warp(work.loads.requests + work.stores.requests);
-  const bool may_be_serial = requests > 0 && requests <= kFewValues && work.barriers == 0;
+  const bool may_be_serial = work.has_recurrence || (requests > 0 && requests <= kFewValues && work.barriers == 0);
   return Suspect{
       {.fix = is_tile ? Fix{"split_tiles", {{"times", needed}}}
                       : Fix{"more_blocks", {{"blocks", std::ceil(places / 8)}, {"threads", 256}}},
@@ -64,7 +64,9 @@ std::optional<Suspect> check_grid_size(const Counters& counters, const KernelMod
        .why = leaves_sms_idle ? "A block runs on one SM, so the other SMs have nothing to do."
                               : "Each SM has too few warps to cover one warp's wait with another's work.",
        .risks =
-           may_be_serial
+           work.has_recurrence ? "Each turn of its loop needs the last, so this takes smaller blocks or another "
+                                 "algorithm, such as a parallel scan."
+           : may_be_serial
                ? "Each thread has its own few values, so this pays only if the iterations of its loop are independent."
                : "The work must be divisible. Blocks cannot wait for each other, and a reduction changes its order and "
                  "so its rounding.",

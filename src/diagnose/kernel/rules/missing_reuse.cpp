@@ -83,10 +83,7 @@ std::optional<Suspect> check_missing_reuse(const Counters& counters, const Kerne
   if (work.is_product && (work.matrix_multiplies > 0 || model.arithmetic_share() > 0))
     return untiled_product(counters, model);
   if (std::optional<Suspect> texture = refetched_texture(counters, model)) return texture;
-  // A table that fits in L1 and is far smaller than the results is looked up, and no operand.
-  constexpr double kSmallTable = 64 << 10;
-  const bool is_table = work.data_bytes < kSmallTable && work.stores.bytes > 10 * work.data_bytes.value_or(0);
-  if (work.is_indexed() || work.works_in_place() || is_table) return std::nullopt;
+  if (work.is_indexed() || work.works_in_place() || work.loads_tables) return std::nullopt;
   const Traffic traffic(counters);
   if (work.reuse() < kRereads || work.per_warp(work.loads.requests) < kLoadsPerWarp ||
       work.shared_loads.requests > work.loads.requests || (model.traffic_share() > kStreams && !work.is_stencil))

@@ -33,8 +33,8 @@ std::optional<Suspect> check_separate_compilation(const Counters& counters, cons
                       format_percent(100 * draining)),
        .evidence = counters.cite({metric::kInstructions, metric::kRegisters}),
        .action =
-           "Add `-dlto` to nvcc when it compiles and when it links; in CMake, set `INTERPROCEDURAL_OPTIMIZATION`. If "
-           "no device code is called across files, drop `-rdc` instead.",
+           "Add `-dlto` to nvcc when it compiles and when it links, or with `-gencode` compile for `code=lto_XX`. In "
+           "CMake, set `INTERPROCEDURAL_OPTIMIZATION`. If no device code is called across files, drop `-rdc` instead.",
        .why = "The compiler sees one file at a time, so it cannot inline, and must assume the worst of what it cannot "
               "see.",
        .risks = "Linking takes longer, and inlined arithmetic may be fused and so round differently.",
