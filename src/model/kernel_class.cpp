@@ -138,14 +138,15 @@ void add_traits(std::string_view name, std::string_view signature, bool is_libra
   };
   static const Pattern kUpdates(R"(multi_tensor_apply|(^|[^a-zA-Z])(?i:adamw?|sgd)($|[^a-z]))");
   static const Pattern kOnFp32Cores(R"(sgemm|scudnn|_f32f32_f32f32_f32_\w*ffma|simt_s\w*(gemm|fprop|grad))");
-  static const Pattern kOnTensorCores(R"(tensorop|tf32|wmma|_[sh](884|1688|16816))");
+  // Some that are named for FP32 sum in it, but are given half precision.
+  static const Pattern kHasOtherInputs(R"(tensorop|tf32|wmma|_[sh](884|1688|16816)|fp16_|(?i:half|bfloat16))");
   const auto set = [&](Trait trait) { kernel.traits.set(static_cast<std::size_t>(trait)); };
   for (const auto& [pattern, trait] : kTraits) {
     if ((is_librarys || trait < kFills) && pattern.found_in(name)) set(trait);
   }
   if (kernel.communicates()) set(kMayCommunicate);
   if (kUpdates.found_in(signature)) set(kUpdatesModel);
-  if (is_librarys && kOnFp32Cores.found_in(name) && !kOnTensorCores.found_in(name)) set(kOffTensorCores);
+  if (is_librarys && kOnFp32Cores.found_in(name) && !kHasOtherInputs.found_in(name)) set(kOffTensorCores);
 }
 
 OperatorKind kind_by_name(std::string_view name) {

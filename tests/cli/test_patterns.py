@@ -80,6 +80,16 @@ def test_the_padding_is_tried_on_the_addresses(results):
         assert advice_on(results, kernel, "before")[0]["sketch"] == f"__shared__ T tile[ROWS][{row} + {elements}];"
 
 
+def test_a_finding_names_the_kernels_own_array(results):
+    arrays = {"flip_by_tile<0>": "tile", "drift": "velocity", "box_filter<1>": "in", "count_levels": "bins"}
+    for kernel, array in arrays.items():
+        assert f"`{array}`" in advice_on(results, kernel, "before")[0]["summary"], kernel
+
+
+def test_a_lone_thread_that_reads_each_value_once_reuses_none(before):
+    assert "missing_reuse" not in {flaw["cause"] for flaw in kernel_named(before, "add_all")["flaws"]}
+
+
 def test_one_cause_in_several_kernels_is_one_finding_with_their_sum(results):
     kernels = "flip_by_tile<0>", "smooth_rows<0>"
     alone = [advice_on(results, kernel, "before")[0]["saving_pct"] for kernel in kernels]

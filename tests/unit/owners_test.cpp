@@ -33,6 +33,17 @@ TEST(Owner, IsGuessedFromTheStartOfANameOrFromPrivateTypes) {
   EXPECT_EQ(library_of("transpose(cublasOperation_t, float*)"), "");
 }
 
+TEST(Owner, AConvolutionOfHalvesIsNoneOfFloatsWhateverItSumsIn) {
+  for (const char* name : {"implicit_convolve_sgemm<__half, __half, 1024, 5, 5, 3, 3, 3, 1, false, false, true>",
+                           "precomputed_convolve_sgemm<__nv_bfloat16, 512, 6, 8, 3, 3, 5, 1, false>",
+                           "volta_fp16_scudnn_fp16_128x64_relu_interior_nn_v1"}) {
+    const KernelClass kernel = classify(KernelLaunch{name});
+    EXPECT_TRUE(kernel.kind == OperatorKind::kConvolution && kernel.type == MathType::kHalf) << name;
+    EXPECT_FALSE(kernel.has(Trait::kOffTensorCores)) << name;
+  }
+  EXPECT_EQ(classify(KernelLaunch{"implicit_convolve_sgemm<float, float, 1024>"}).type, MathType::kFp32);
+}
+
 TEST(Owner, OnlyALibraryIsTakenAtItsWord) {
   EXPECT_EQ(classify(KernelLaunch{"halo_copy_kernel"}).kind, OperatorKind::kOther);
   const KernelClass theirs = classify(KernelLaunch{"hopper_sgemm_tiled"});

@@ -108,12 +108,19 @@ std::optional<SourceLocation> line_of(const Counters& counters, const Instructio
 
 std::optional<std::string> array_at(const Counters& counters, const Instruction* instruction) {
   static const Pattern kAssignment(R"(^(.*?[^=!<>])=([^=].*)$)"), kIndex(R"(\[[^\[\]]*\])"),
-      kLoneArray(R"(^[^@]*?\b([A-Za-z_]\w*)@(?:[.\w]*@)*[^@]*$)"), kLoopHead(R"(\bfor\s*\([^;\[]*;[^;\[]*;[^)\[]*\))");
+      kLoneArray(R"(^[^@]*?\b([A-Za-z_]\w*)@(?:[.\w]*@)*[^@]*$)"), kCall(R"(\w\()"),
+      kLoopHead(R"(\bfor\s*\([^;\[]*;[^;\[]*;[^)\[]*\))"), kAtomic(R"(\batomic\w+\(\s*&?([A-Za-z_]\w*)\s*[+\[,])");
   std::string text = kLoopHead.replace_all(line_of(counters, instruction).value_or(SourceLocation()).text, "");
+  if (text.empty()) return std::nullopt;
+  if (instruction->memory.reads && instruction->memory.writes) {
+    const auto atomic = kAtomic.search(text);
+    return atomic ? std::optional(strf("`{}`", (*atomic)[1])) : std::nullopt;
+  }
   if (const auto sides = kAssignment.search(text)) {
     if (kAssignment.found_in((*sides)[2])) return std::nullopt;
     text = std::string((*sides)[instruction->memory.writes ? 1 : 2]);
   }
+  if (kCall.found_in(text)) return std::nullopt;  // A macro or a view may be what makes the access.
   // Indices become a mark, innermost first. One that holds an array of its own leaves the access in doubt.
   while (const auto index = kIndex.search(text)) {
     if (contains((*index)[0], "@") && !instruction->memory.writes) return std::nullopt;
@@ -121,6 +128,11 @@ std::optional<std::string> array_at(const Counters& counters, const Instruction*
   }
   const auto array = kLoneArray.search(text);
   return array ? std::optional(strf("`{}`", (*array)[1])) : std::nullopt;
+}
+
+std::string in_array_at(const Counters& counters, const Instruction* instruction) {
+  const std::optional<std::string> array = array_at(counters, instruction);
+  return array ? strf("in {}, ", *array) : "";
 }
 
 Advice share_long_lists(const Counters& counters, const UnevenLoop& loop) {

@@ -43,6 +43,8 @@ const Instruction* worst_instruction(const Counters& counters, const std::functi
 std::optional<SourceLocation> line_of(const Counters& counters, const Instruction* instruction);
 // "`grid`", if the instruction's line loads from just that array, or stores to just that.
 std::optional<std::string> array_at(const Counters& counters, const Instruction* instruction);
+// "in `grid`, " before what is seen at that instruction, or nothing.
+std::string in_array_at(const Counters& counters, const Instruction* instruction);
 // ncu leaves out the instructions at which a counter is zero.
 inline double on_line(const SourceLine& line, std::string_view name) { return line.metrics.get(name).value_or(0); }
 

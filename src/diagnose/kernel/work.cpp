@@ -1,6 +1,7 @@
 #include "diagnose/kernel/work.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/statistics.hpp"
@@ -216,6 +217,9 @@ Work::Work(const Counters& counters)
 
 double Work::per_warp(double count) const { return ratio(count, warps); }
 double Work::rewrites() const { return ratio(stores.bytes, written_bytes); }
-double Work::reuse() const { return ratio(loads.ideal_bytes(), data_bytes.value_or(0)); }
+// A lone lane takes a whole sector, but only its own bytes count.
+double Work::reuse() const {
+  return ratio(std::min(loads.ideal_bytes(), loads.bytes > 0 ? loads.bytes : HUGE_VAL), data_bytes.value_or(0));
+}
 
 }  // namespace hotwarp::diagnose

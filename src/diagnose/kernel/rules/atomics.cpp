@@ -71,13 +71,18 @@ std::optional<Suspect> check_atomics(const Counters& counters, const KernelModel
   const auto named = worst_line(counters, [](auto& line) {
     return contains(line.location.text, "atomic") ? on_line(line, metric::kExecuted) : 0;
   });
+  const std::string in_array = in_array_at(
+      counters, worst_instruction(counters, [&](const Instruction& one) {
+        return one.memory.reads && one.memory.writes && (one.memory.space == Space::kShared) == is_shared ? one.executed
+                                                                                                          : 0;
+      }));
   return Suspect{
       {.fix = {is_shared      ? "reduce_in_warp"
                : is_contended ? "reduce_in_block"
                               : "combine_updates"},
        .basis = is_inferred ? Basis::kHypothesis : Basis::kPredicted,
        .title = is_contended ? "queues up on atomics to a few addresses" : "issues more atomics than L2 keeps up with",
-       .summary = is_shared ? strf("{}; {}", seen, busiest_units(model)) : seen,
+       .summary = in_array + (is_shared ? strf("{}; {}", seen, busiest_units(model)) : seen),
        .evidence = counters.cite({metric::kBusiestSlice, metric::kAverageAtomics, metric::kReductions,
                                   metric::kExchanges, metric::kSharedAtomics}),
        .action =

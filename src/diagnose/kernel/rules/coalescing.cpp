@@ -64,12 +64,11 @@ std::optional<Suspect> check_coalescing(const Counters& counters, const KernelMo
           ? strf("{} sectors per request where {} would do", format_number(global / *traffic.global_requests),
                  format_number(ideal / *traffic.global_requests))
           : strf("{} times the sectors that its bytes need", format_number(1 / needed));
-  const std::optional<std::string> array = array_at(counters, worst);
   return Suspect{
       {.fix = scatter.fix,
        .title = strf("{} global memory uncoalesced", verb),
-       .summary = strf("{}{}{}; {}", array ? strf("in {}, ", *array) : "",
-                       scatter.seen.empty() ? "" : scatter.seen + ": ", waste, busiest_units(model)),
+       .summary = strf("{}{}{}; {}", in_array_at(counters, worst), scatter.seen.empty() ? "" : scatter.seen + ": ",
+                       waste, busiest_units(model)),
        .evidence = counters.cite({metric::kSectors, metric::kIdealSectors, metric::kLoadSectors, metric::kLoadRequests,
                                   metric::kL1, metric::kDram}),
        .action = scatter.action,

@@ -6,6 +6,11 @@
 namespace hotwarp::diagnose {
 namespace {
 
+const Instruction* busiest_load(const Counters& counters, Space space) {
+  return worst_instruction(counters,
+                           [&](auto& one) { return one.memory.loads(space) ? one.sectors + one.wavefronts : 0; });
+}
+
 Advice about_reuse(const Counters& counters, Space space) {
   return {
       .evidence = counters.cite({metric::kLoadRequests, metric::kLoadSectors, metric::kWavefronts, metric::kL2Reads,
@@ -14,9 +19,7 @@ Advice about_reuse(const Counters& counters, Space space) {
           "Even a load that hits the cache takes an instruction and an L1 cycle. A value in a register takes neither.",
       .risks = "Tiles need barriers, and a missing one is a race; they cost registers, and sums may change order.",
       .expect = "Several times fewer loads.",
-      .source = line_of(counters, worst_instruction(counters, [&](auto& one) {
-                          return one.memory.loads(space) ? one.sectors + one.wavefronts : 0;
-                        }))};
+      .source = line_of(counters, busiest_load(counters, space))};
 }
 
 // A 4 by 4 tile of results takes half a value for each multiply-add. A tensor core's 64 by 32 tile takes 200 bytes.
@@ -110,8 +113,9 @@ std::optional<Suspect> check_missing_reuse(const Counters& counters, const Kerne
   advice.fix = {is_stencil ? "coarsen_stencil" : "tile"};
   advice.title =
       is_stencil ? "reloads every neighbour for each point of its stencil" : "loads the same data again and again";
-  advice.summary = strf("each of its {} is loaded {} times; {}", format_bytes(*work.data_bytes),
-                        format_number(work.reuse()), busiest_units(model));
+  const std::optional<std::string> array = array_at(counters, busiest_load(counters, Space::kGlobal));
+  advice.summary = strf("each of its {} is loaded {} times{}; {}", format_bytes(*work.data_bytes),
+                        format_number(work.reuse()), array ? ", most of all " + *array : "", busiest_units(model));
   advice.action = is_stencil
                       ? "Let each thread compute four or more points along the slowest index, and keep the neighbours "
                         "that they share in registers."

@@ -74,7 +74,8 @@ std::optional<Suspect> check_repeated_passes(const Counters& counters, const Ker
   // What does not fit takes one pass to sum it up, and one to use the sums.
   Suspect suspect = read_once(counters, model, *needed * (fits ? 1 : 2));
   suspect.advice.fix = {fits ? "keep_between_passes" : "merge_passes", {{"bytes", std::round(for_block)}}};
-  suspect.advice.title = strf("reads its input from DRAM in each of {} passes", passes.count);
+  suspect.advice.title = strf("reads {} from DRAM in each of {} passes",
+                              array_at(counters, passes.last).value_or("its input"), passes.count);
   suspect.advice.action =
       fits ? strf("Keep a block's {} in registers or shared memory during the first pass, with up to 1,024 threads.",
                   format_bytes(for_block))
