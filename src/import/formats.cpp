@@ -52,6 +52,16 @@ Profile refuse_nsys_stream(const File& /*file*/) {
       "Run `QdstrmImporter -i FILE.qdstrm`, from the host folder of the same Nsight Systems, and pass the .nsys-rep.");
 }
 
+bool is_proton_profile(std::string_view head) {
+  static const Pattern kTree(R"((?s)^\s*\[\s*\{\s*"children".*"frame"\s*:\s*\{[^{}]*\},\s*"metrics"\s*:\s*\{)");
+  return kTree.found_in(ascii_only(head));
+}
+
+Profile refuse_proton_profile(const File& /*file*/) {
+  throw Error("this is a profile from Triton's Proton, which holds a tree of totals and no timeline",
+              "Read it with `proton-viewer`, or run the program under `hotwarp profile`.");
+}
+
 // The first that claims a file reads it.
 constexpr auto kReaders = std::to_array<Reader>({
     {is_summary, refuse_summary, FileKind::kSummary},
@@ -64,6 +74,7 @@ constexpr auto kReaders = std::to_array<Reader>({
     {is_hotwarp_trace, [](const File& file) { return read_hotwarp_trace(file.source, file.options); },
      FileKind::kTimeline},
     {is_access_file, [](const File& file) { return read_access_file(file.source); }, FileKind::kOther},
+    {is_proton_profile, refuse_proton_profile, FileKind::kUnusable},
     {is_benchmark_file, [](const File& file) { return read_benchmark_file(file.source); }, FileKind::kOther},
     {is_pytorch_trace, [](const File& file) { return read_pytorch_trace(file.source, file.options); },
      FileKind::kTimeline},

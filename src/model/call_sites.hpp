@@ -18,6 +18,9 @@ constexpr Index kNoIndex = ~Index{0};
 struct Operand {
   std::vector<std::int64_t> shape;
   std::string type;  // "bfloat16". Empty for what is no tensor.
+  // These two are known only of products, convolutions and attention, and only in PyTorch's own traces.
+  std::vector<std::int64_t> values = {};  // Of a flag, a whole number or a list of them.
+  std::vector<std::int64_t> strides = {};
 
   auto operator<=>(const Operand&) const = default;
 };

@@ -164,12 +164,13 @@ void add_peaks(const Device& device, const Card& card, double generation, GpuFac
   if (rates->tensor_fp64 > 0 && !card.lacks_fp64) peaks[kFp64] = cycles * rates->tensor_fp64;
   if (generation >= 8) peaks[kTf32] = half / 2;
   if (generation > 8.8) peaks[kFp8] = 2 * half;
+  if (generation == 10) peaks[kFp4] = 4 * half;  // Its ratio differs among the other Blackwells.
 }
 
 }  // namespace
 
 std::string_view to_string(MathType type) {
-  return std::array{"fp64", "fp32", "tf32", "half", "fp8", "unknown"}.at(static_cast<std::size_t>(type));
+  return std::array{"fp64", "fp32", "tf32", "half", "fp8", "fp4", "unknown"}.at(static_cast<std::size_t>(type));
 }
 
 GpuFacts gpu_facts(const Device& device) {

@@ -17,7 +17,7 @@ struct Link {
 };
 
 // What a matrix product computes in.
-enum class MathType : std::uint8_t { kFp64, kFp32, kTf32, kHalf, kFp8, kUnknown };
+enum class MathType : std::uint8_t { kFp64, kFp32, kTf32, kHalf, kFp8, kFp4, kUnknown };
 std::string_view to_string(MathType type);  // "half" stands for FP16 and BF16, which are equally fast.
 
 struct GpuFacts {

@@ -126,6 +126,7 @@ void add_traits(std::string_view name, std::string_view signature, bool is_libra
       {Pattern(R"(^[\w:<>]*elementwise_kernel<|^cupy_\w+__\w+$|::transform_kernel<|ary_transform_f<)"), kOneOperator},
       {Pattern("^(volta|maxwell)"), kBeforeTf32},
       {Pattern(R"((tensorop|wmma)\w*_align[12]\b)"), kUnaligned},
+      {Pattern("^[nr]ccl.*SendRecv"), kPointToPoint},
       {Pattern("splitKreduce"), kFinishesSplit},
       {Pattern("nchwToNhwc|nhwcToNchw"), kChangesLayout},
       {Pattern("batch_norm_(collect_statistics|backward)_kernel<|bn_(fw_tr|bw)_1C11_"), kNormalisesNchw},
@@ -170,6 +171,7 @@ OperatorKind kind_by_name(std::string_view name) {
 MathType type_by_name(std::string_view name) {
   using enum MathType;
   static const std::vector<std::pair<Pattern, MathType>> kTypes{
+      {Pattern(R"(e2m1|xf4_)"), kFp4},  // Its scales are FP8.
       {Pattern(R"(e4m3|e5m2|^nvjet_(sm\d+_)?[qr])"), kFp8},
       {Pattern(R"(f16|fp16|(?i:half|bfloat16)|_h(884|1688|16816)|hgemm|^nvjet_(sm\d+_)?[ht])"), kHalf},
       {Pattern(R"(tf32|tensorop_s1688|^nvjet_(sm\d+_)?s)"), kTf32},

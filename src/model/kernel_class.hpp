@@ -30,6 +30,7 @@ enum class Trait : std::uint8_t {
   kOffTensorCores,  // A product or a convolution in FP32.
   kBeforeTf32,      // It was written for a GPU that has none.
   kUnaligned,
+  kPointToPoint,   // It sends and receives, and is no collective.
   kFinishesSplit,  // It sums the parts of a product.
   kChangesLayout,  // Between NCHW and NHWC.
   kNormalisesNchw,

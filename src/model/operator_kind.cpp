@@ -17,7 +17,8 @@ std::string_view to_string(OperatorKind kind) {
 OperatorKind kind_of_operator(std::string_view operator_name) {
   using enum OperatorKind;
   static const std::vector<std::pair<Pattern, OperatorKind>> kKinds{
-      {Pattern(R"(^aten::(_scaled_|_int_|_grouped_)?(add|badd)?(b?mm|mv)(_activation)?$)"), kMatrixProduct},
+      {Pattern(R"(^aten::(_scaled_|_int_|(_scaled)?_grouped_)?(add|badd)?(b?mm|mv)(_activation|_v2)?$)"),
+       kMatrixProduct},
       {Pattern(R"(^aten::\w*conv(olution|_depthwise|\dd))"), kConvolution},
       {Pattern(R"(^aten::\w*attention)"), kAttention},
       {Pattern(R"(^aten::\w*softmax)"), kSoftmax},

@@ -32,5 +32,7 @@ class StageNamer {
 // What a library's own NVTX range stands for. Such a range is none of the user's stages.
 enum class LibraryRange { kNone, kCompilation, kAutotuning, kOther };
 LibraryRange library_range(std::string_view range_name);
+// One of those that torch.compile puts around its own passes.
+inline bool is_dynamos_range(std::string_view range_name) { return range_name.ends_with("(dynamo_timed)"); }
 
 }  // namespace hotwarp::inline model

@@ -115,3 +115,56 @@ def test_a_damaged_event_costs_only_itself(hotwarp):
 )
 def test_refusals_name_their_cause(hotwarp, text, cause):
     assert cause in hotwarp("analyze", "-", stdin=text, status=2).stderr
+
+
+def launches(kernels, gap=0):
+    """Each of (name, duration) in turn, inside an operator of PyTorch's."""
+    events, at = [], 0
+    for number, (name, duration) in enumerate(kernels, 1):
+        events += [
+            event("cpu_op", "aten::add", at, 9),
+            event("cuda_runtime", "cudaLaunchKernel", at + 1, 5, correlation=number),
+            event("kernel", name, at + 6, duration, correlation=number, stream=7),
+        ]
+        at += duration + gap
+    return events
+
+
+def first_finding(hotwarp, *events):
+    return hotwarp.json("analyze", "-", stdin=document(*events))["findings"][0]
+
+
+ADD = "void at::native::vectorized_elementwise_kernel<4, at::native::CUDAFunctor_add<float>>()"
+
+
+@pytest.mark.parametrize(("kernel", "has_buckets"), [("AllReduce_Sum_f32_RING_LL", True), ("SendRecv", False)])
+def test_only_collectives_get_advice_on_buckets(hotwarp, kernel, has_buckets):
+    finding = first_finding(hotwarp, *launches([(ADD, 1000), (f"ncclDevKernel_{kernel}", 1000)] * 8))
+    assert finding["cause"] == "exposed_communication" and ("DDP buckets" in finding["action"]) == has_buckets
+
+
+def test_one_kernel_of_voltas_rules_out_tf32_on_an_unnamed_gpu(hotwarp):
+    kernels = [("void implicit_convolve_sgemm<float, float, 128>()", 2000), ("volta_sgemm_128x64_nn", 100)]
+    assert first_finding(hotwarp, *launches(kernels * 8))["fix"]["name"] == "half_precision"
+
+
+def test_the_compilers_passes_are_one_cost_and_not_the_users_code(hotwarp):
+    ranges = [("_compile.compile_inner", 0, 900_000), ("codegen", 1000, 290_000), ("load", 301_000, 290_000)]
+    marks = [event("user_annotation", f"{name} (dynamo_timed)", start, length) for name, start, length in ranges]
+    report = hotwarp.json("analyze", "-", stdin=document(*marks, *launches([(ADD, 10)] * 4, gap=299_000)))
+    assert [finding["fix"]["name"] for finding in report["findings"]] == ["profile_after_compiling"]
+
+
+def test_what_holds_the_peak_of_memory_is_on_one_gpu(hotwarp):
+    def allocation(device, size):
+        args = {"Total Allocated": size, "Bytes": size, "Addr": size, "Device Id": device, "Device Type": 1}
+        return event("cpu_instant_event", "[memory]", 2 + device, 0) | {"ph": "i", "args": args}
+
+    events = event("python_function", "train.py(3): step", 0, 50), allocation(0, 2000), allocation(1, 5000)
+    memory = hotwarp.json("analyze", "-", stdin=document(*events, *launches([(ADD, 10)])))["memory"]
+    assert memory["peak_bytes"] == sum(line["bytes"] for line in memory["lines"]) == 5000
+
+
+def test_a_profile_from_proton_is_named(hotwarp):
+    tree = [{"children": [], "frame": {"name": "ROOT", "type": "function"}, "metrics": {"time (ns)": 1}}, {"CUDA": {}}]
+    assert "Proton" in hotwarp("analyze", "-", stdin=json.dumps(tree, indent=1).encode(), status=2).stderr

@@ -12,8 +12,8 @@ namespace {
 
 constexpr std::size_t kMostOwners = 3;
 
-// The stage that answers for each stage's own host time. A stage that launches nothing answers for all inside it.
-// The last entry stands for outside every stage.
+// The stage that answers for each stage's own host time. A stage that launches nothing answers for all inside it, as
+// does the compiler. The last entry stands for outside every stage.
 std::vector<Index> find_owners(const Program& program) {
   const measure::StageTree& stages = program.stages;
   std::vector<bool> launches(stages.size());
@@ -24,7 +24,8 @@ std::vector<Index> find_owners(const Program& program) {
   std::vector<Index> owners(stages.size() + 1);
   std::iota(owners.begin(), owners.end(), 0);
   for (Index stage = 0; stage < stages.size(); ++stage) {
-    if (const Index parent = stages.parent_stage(stage); parent != kNoIndex && !launches[parent])
+    const Index parent = stages.parent_stage(stage);
+    if (parent != kNoIndex && (!launches[parent] || is_dynamos_range(stages.path_names(owners[parent]).back())))
       owners[stage] = owners[parent];
   }
   return owners;

@@ -80,16 +80,24 @@ void read_arguments(const std::vector<JsonStream::Field>& fields, TraceEvent& ev
   }
 }
 
+// Other operators' values, such as a learning rate or a slice's ends, would make each call a frame of its own.
 void read_operator(const std::vector<JsonStream::Field>& fields, TraceEvent& event) {
-  std::string types;
+  const bool has_work = contains_any(event.name, {"mm", "conv", "attention"});
+  std::string types, values, strides;
+  const auto add_size = [](std::string_view value, int depth, std::string& lists) {
+    if (depth > 3) lists.append(value);
+    lists.push_back(depth == 3 ? ';' : ',');
+  };
   for (const auto& [key, value, depth] : fields) {
     if (depth == 2 && key == "Sequence number") event.node_number = trace_integer(value);
+    if (depth < 3) continue;
+    if (key == "Input Dims" || key == "Input dims") add_size(value, depth, event.operands);
     if (depth == 3 && key == "Input type") types.append(value).push_back(';');
-    if (depth < 3 || (key != "Input Dims" && key != "Input dims")) continue;
-    if (depth > 3) event.operands.append(value);
-    event.operands.push_back(depth == 3 ? ';' : ',');
+    if (has_work && depth == 3 && key == "Concrete Inputs") values.append(value).push_back(';');
+    if (has_work && key == "Input Strides") add_size(value, depth, strides);
   }
-  if (!event.operands.empty()) event.operands.append("|").append(types);
+  if (event.operands.empty()) return;
+  event.operands.append("|").append(types).append("|").append(values).append("|").append(strides);
 }
 
 // Returns whether the allocation is in a GPU's memory.
@@ -100,6 +108,7 @@ bool read_allocation(const std::vector<JsonStream::Field>& fields, TraceEvent& e
     std::int64_t* number = key == "Addr"              ? &event.address
                            : key == "Bytes"           ? &event.allocated_bytes
                            : key == "Total Allocated" ? &event.bytes_in_use
+                           : key == "Device Id"       ? &event.allocating_device
                                                       : nullptr;
     if (number != nullptr) std::from_chars(value.begin(), value.end(), *number);
     is_on_gpu |= key == "Device Type" && value == kCuda;

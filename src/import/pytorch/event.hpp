@@ -47,8 +47,9 @@ struct TraceEvent {
   std::optional<std::int64_t> awaited_stream, awaited_record;
   std::optional<LaunchShape> shape;
   std::optional<std::int64_t> node_number;  // Of the autograd node that an operator made, or is.
-  std::string operands;                     // Their sizes and then their types: ";4,8,;8,2,|float;float;"
-  std::int64_t address = 0, allocated_bytes = 0, bytes_in_use = 0;
+  // Their sizes, types, values and strides: ";4,8,;8,2,|float;float;|;;|;8,1,;2,1,"
+  std::string operands;
+  std::int64_t address = 0, allocated_bytes = 0, bytes_in_use = 0, allocating_device = 0;
 };
 
 // The whole part of a number that is not negative, also in hexadecimal or at the end of a text like "stream 7".

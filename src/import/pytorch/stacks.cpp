@@ -13,17 +13,29 @@ namespace {
 
 constexpr std::string_view kBackwardPrefix = "autograd::engine::evaluate_function: ";
 
+// From "4,8," or "[1, 1]" or "[True, False]".
+std::vector<std::int64_t> whole_numbers(std::string_view list) {
+  std::vector<std::int64_t> numbers;
+  for (const std::string_view item : split(list.substr(list.starts_with('[') ? 1 : 0), ',')) {
+    const std::string_view word = trim(item);
+    const bool is_flag = starts_with_any(word, {"True", "False"});
+    if (const auto number = is_flag ? std::optional<std::int64_t>(word.front() == 'T') : trace_integer(word))
+      numbers.push_back(*number);
+  }
+  return numbers;
+}
+
 std::vector<Operand> parse_operands(std::string_view text) {
-  const std::size_t bar = text.find('|');
-  if (bar == std::string_view::npos) return {};
-  const std::vector<std::string_view> shapes = split(text.substr(1, bar - 1), ';'),
-                                      types = split(text.substr(bar + 1), ';');
+  const std::vector<std::string_view> parts = split(text, '|');
+  if (parts.size() != 4 || parts[0].empty()) return {};
+  const std::vector<std::string_view> shapes = split(parts[0].substr(1), ';'), types = split(parts[1], ';'),
+                                      values = split(parts[2], ';'), strides = split(parts[3], ';');
   std::vector<Operand> operands(shapes.size());
   for (std::size_t i = 0; i < shapes.size(); ++i) {
-    for (const std::string_view size : split(shapes[i], ',')) {
-      if (const auto number = trace_integer(size)) operands[i].shape.push_back(*number);
-    }
+    operands[i].shape = whole_numbers(shapes[i]);
     if (i < types.size() && !operands[i].shape.empty()) operands[i].type = to_lower(replace_all(types[i], "c10::", ""));
+    if (i < values.size()) operands[i].values = whole_numbers(values[i]);
+    if (i + 1 < strides.size()) operands[i].strides = whole_numbers(strides[i + 1]);
   }
   return operands;
 }
@@ -51,7 +63,8 @@ std::optional<Frame> frame_of(const TraceEvent& event) {
 
 void PytorchStacks::add(const TraceEvent& event, Interval when, std::uint16_t thread) {
   if (event.kind == TraceEvent::Kind::kMemory)
-    return allocations_.push_back({when.start, event.address, event.allocated_bytes, event.bytes_in_use, thread});
+    return allocations_.push_back(
+        {when.start, event.allocating_device, event.address, event.allocated_bytes, event.bytes_in_use, thread});
   // Of the annotations, only the optimiser's is a frame. Built-in functions are left out because each name holds an
   // address, so the number of names is unbounded.
   if (event.kind == TraceEvent::Kind::kAnnotation ? !event.name.starts_with("Optimizer.step")
@@ -172,8 +185,9 @@ void PytorchStacks::add_memory_peak(const std::vector<Index>& sites, Timeline& t
                                      [](auto& a, auto& b) { return a.in_use < b.in_use; });
   if (peak == allocations_.rend() || peak->in_use <= 0) return;
   std::map<std::int64_t, std::size_t> last_at_address;
-  for (std::size_t i = 0; i < static_cast<std::size_t>(allocations_.rend() - peak); ++i)
-    last_at_address[allocations_[i].address] = i;
+  for (std::size_t i = 0; i < static_cast<std::size_t>(allocations_.rend() - peak); ++i) {
+    if (allocations_[i].device == peak->device) last_at_address[allocations_[i].address] = i;
+  }
   timeline.memory_peak = {peak->in_use};
   for (const auto& [address, i] : last_at_address) {
     if (allocations_[i].bytes > 0) timeline.memory_peak->holders.emplace_back(sites[i], allocations_[i].bytes);

@@ -24,7 +24,7 @@ class PytorchStacks {
   };
   struct Allocation {
     Nanos time;
-    std::int64_t address, bytes, in_use;
+    std::int64_t device, address, bytes, in_use;
     std::uint16_t thread;
   };
   class Walk;

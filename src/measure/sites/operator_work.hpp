@@ -18,7 +18,7 @@ struct OperatorWork {
   std::optional<double> roof_ns(MathType type, const GpuFacts& gpu) const;
 };
 
-// For matrix products, convolutions and attention. No trace has the size of a convolution's output, so that is looked
+// For matrix products, convolutions and attention. Where a trace lacks a convolution's stride, its output is looked
 // for among the inputs of the operators that came next.
 std::optional<OperatorWork> work_of(const Frame& op, std::span<const Frame* const> next);
 

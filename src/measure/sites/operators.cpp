@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "base/statistics.hpp"
@@ -10,6 +11,14 @@
 
 namespace hotwarp::measure {
 namespace {
+
+// More than the GPU can do was never done: a mask skipped some of it, or an algorithm such as Winograd's needs less.
+std::optional<OperatorWork> credible_work(const OperatorUse& use, const GpuFacts& gpu) {
+  const auto peak = gpu.peak_flop_per_s.find(use.role.type);
+  const bool is_too_much = use.work && peak != gpu.peak_flop_per_s.end() &&
+                           1e9 * use.work->flops / peak->second > ratio(use.gpu_ns, use.calls);
+  return is_too_much ? std::nullopt : use.work;
+}
 
 void add_operator_rows(const OperatorUses& uses, const SiteIndex& sites, const GpuFacts& gpu, Code& code) {
   constexpr std::size_t kMostRows = 200;  // Shapes that change from step to step have no end.
@@ -26,10 +35,11 @@ void add_operator_rows(const OperatorUses& uses, const SiteIndex& sites, const G
       row.gpu_ns += use->gpu_ns;
     }
     if (const Index line = sites.facts(longest.site).line; line != kNoIndex) row.source = sites.location(line);
-    if (longest.work) {
-      row.flops = longest.work->flops;
-      if (row.type != MathType::kUnknown) row.bytes = longest.work->bytes(row.type);
-      if (const auto roof_ns = longest.work->roof_ns(row.type, gpu))
+    if (const std::optional<OperatorWork> work = credible_work(longest, gpu)) {
+      row.flops = work->flops;
+      if (row.type != MathType::kUnknown) row.bytes = work->bytes(row.type);
+      // What comes from a cache can beat the memory's roof.
+      if (const auto roof_ns = work->roof_ns(row.type, gpu); roof_ns && *roof_ns <= ratio(row.gpu_ns, row.calls))
         row.roof_pct = 100 * ratio(*roof_ns, ratio(row.gpu_ns, row.calls));
     }
     code.operators.push_back(std::move(row));
@@ -46,15 +56,17 @@ std::optional<ModelFlops> count_flops(const OperatorUses& uses, const GpuFacts& 
   double ns_at_peak = 0;
   for (const OperatorUse& use : uses.all()) {
     const auto peak = gpu.peak_flop_per_s.find(use.role.type);
-    if (!use.work || peak == gpu.peak_flop_per_s.end()) continue;
-    const double flops = use.work->flops * static_cast<double>(use.calls);
+    const std::optional<OperatorWork> work = credible_work(use, gpu);
+    if (!work || peak == gpu.peak_flop_per_s.end()) continue;
+    const double flops = work->flops * static_cast<double>(use.calls);
     count.flops += flops;
     ns_at_peak += 1e9 * flops / peak->second;
     counted_ns += use.gpu_ns;
   }
   if (counted_ns == 0) return std::nullopt;
   count.covered_pct = 100 * ratio(counted_ns, kernel_ns);
-  if (ratio(counted_ns, matrix_ns) >= kNearlyAll) count.pct = 100 * ratio(ns_at_peak, span_ns);
+  if (ratio(counted_ns, matrix_ns) >= kNearlyAll && ns_at_peak <= static_cast<double>(span_ns))
+    count.pct = 100 * ratio(ns_at_peak, span_ns);
   return count;
 }
 
@@ -66,6 +78,7 @@ void add_operators(const View& timeline, const SiteIndex& sites, const GpuFacts&
 
   std::map<std::string_view, Cost> kinds, types;
   Nanos kernel_ns = 0, matrix_ns = 0;
+  std::set<std::int64_t> devices;
   for (const GpuOp& op : timeline.ops) {
     const bool is_kernel = op.kind == GpuOp::Kind::kKernel;
     const OperatorUse* use = uses.of_op(op);
@@ -79,12 +92,11 @@ void add_operators(const View& timeline, const SiteIndex& sites, const GpuFacts&
     if (!multiplies_matrices(role.kind)) continue;
     types[to_string(role.type)] += cost;
     matrix_ns += cost.gpu_ns;
+    devices.insert(timeline.streams[op.stream].device);
   }
   code.kinds = costliest_first(kinds);
   code.math_types = costliest_first(types);
-  const auto devices = std::ranges::minmax_element(timeline.streams, {}, &Stream::device);
-  if (!timeline.streams.empty() && devices.min->device == devices.max->device)
-    code.model_flops = count_flops(uses, gpu, kernel_ns, matrix_ns, span_ns);
+  code.model_flops = count_flops(uses, gpu, kernel_ns, matrix_ns, span_ns * std::ssize(devices));
 }
 
 }  // namespace hotwarp::measure

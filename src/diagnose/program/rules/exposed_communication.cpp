@@ -22,6 +22,21 @@ constexpr Remedy kOverlapExchange{Cause("exposed_communication"),
                                   "Overlap needs work that does not depend on the exchange.",
                                   "Communication is hidden under other kernels."};
 
+// NCCL also builds all-to-all from sends.
+Finding advise_on_exchanges(const Run& run) {
+  Nanos sending_ns = 0, all_ns = 0;
+  for (const KernelStats& kernel : run.report.kernels) {
+    all_ns += kernel.communicates() ? kernel.time.total_ns : 0;
+    sending_ns += kernel.has(Trait::kPointToPoint) ? kernel.time.total_ns : 0;
+  }
+  Finding finding = run.advise(kOverlapExchange);
+  if (run.caller == Caller::kPyTorch && 2 * sending_ns > all_ns)
+    finding.action =
+        "These are sends and receives. In a pipeline, balance the stages, use more micro-batches or interleave them. "
+        "For an all-to-all, split the batch so that one part computes while the other travels.";
+  return finding;
+}
+
 // Compute can hide as much as there is of it, and halving the bytes saves half in any case.
 double avoidable_ns(double exposed_ns, double compute_ns) { return std::clamp(compute_ns, exposed_ns / 2, exposed_ns); }
 
@@ -46,7 +61,7 @@ void find_exposed_communication(const Program& program, Opportunities& found) {
     }
   }
   const double saved_ns = avoidable_ns(exposed_ns, compute_ns);
-  Finding finding = program.advise(kOverlapExchange);
+  Finding finding = advise_on_exchanges(program);
   finding.basis = Basis::kHypothesis;
   exchanges.locate(finding);
   finding.summary = strf("{} of communication is exposed, and {} is hidden under other kernels",
@@ -75,6 +90,7 @@ void guess_exposed_communication(const Run& run, Opportunities& found) {
                             strf("communication takes {}, and all other kernels {}", format_duration(exchange_ns),
                                  format_duration(compute_ns)),
                             {"time in communication", exchange_ns, "ns"}, exchange_ns / 2));
+  found.back().finding.action = advise_on_exchanges(run).action;
 }
 
 const Listed<ProgramRule> kExchangeRule({120, find_exposed_communication, guess_exposed_communication});

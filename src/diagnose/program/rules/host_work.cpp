@@ -41,6 +41,17 @@ constexpr Remedy kStopRecompiling{
     "Code for any shape can be slower than code for one.",
     "No module is loaded after the warm-up."};
 
+constexpr Remedy kSkipCompiling{
+    Cause("host_bound"),
+    "profile_after_compiling",
+    "The GPU waits while `torch.compile` works",
+    "That happens once for each shape, so profile later steps. To start sooner, keep `TORCHINDUCTOR_CACHE_DIR` between "
+    "runs.",
+    nullptr,
+    "Nothing is queued while the compiler runs.",
+    "If it recurs in later steps, `TORCH_LOGS=recompiles` says why.",
+    "No compilation in the steps."};
+
 constexpr Remedy kStopPlanning{
     Cause("host_bound"),
     "no_cudnn_attention",
@@ -91,10 +102,11 @@ Finding explain(const Program& program, const HostGaps& gaps) {
       compiling.intervals().size() >= kFewestRepeats && (gaps.times - compiling).duration() < half_ns;
   const bool loads = loading_ns > half_ns || contains(stage, "DataLoader");
   const bool plans = planning_ns > half_ns;
-  Finding finding = program.advise(plans        ? kStopPlanning
-                                   : recompiles ? kStopRecompiling
-                                   : loads      ? kLoadAhead
-                                                : kSpeedUpHost);
+  Finding finding = program.advise(plans                     ? kStopPlanning
+                                   : recompiles              ? kStopRecompiling
+                                   : is_dynamos_range(stage) ? kSkipCompiling
+                                   : loads                   ? kLoadAhead
+                                                             : kSpeedUpHost);
   if (plans) finding.basis = Basis::kHypothesis;  // That line may do other work too.
   if (loads && (awaiting_workers_ns > half_ns || contains(stage, "_MultiProcessing"))) {
     finding.fix = {"speed_up_workers"};
