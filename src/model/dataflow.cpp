@@ -10,7 +10,9 @@ namespace hotwarp::inline model {
 namespace {
 
 unsigned registers_written(const Instruction& one) {
-  return std::max(one.sass.operands().written_count, one.memory.reads ? one.memory.bytes / 4U : 0U);
+  const Sass::Operands operands = one.sass.operands();
+  const unsigned count = std::max(operands.written_count, one.memory.reads ? one.memory.bytes / 4U : 0U);
+  return std::min(count, Sass::kTrue - operands.written);  // A damaged file may give any width.
 }
 
 // The depth of the value in each register and each predicate.
@@ -65,7 +67,7 @@ std::vector<int> load_depths(const KernelCode& code) {
 bool is_recurrence(const KernelCode& code, Loop loop) {
   constexpr int kLongestWindow = 16;
   std::bitset<Sass::kTrue + 1> from_first_turn, written;
-  for (int turn = 0; turn <= kLongestWindow; ++turn) {
+  for (int turn = 0; turn <= kLongestWindow && (turn == 0 || from_first_turn.any()); ++turn) {
     for (const Instruction& one : std::span(code.instructions).subspan(loop.first, loop.last + 1 - loop.first)) {
       const Sass::Operands operands = one.sass.operands();
       const bool is_old = std::ranges::any_of(operands.reads, [&](unsigned read) { return from_first_turn[read]; });
