@@ -1,18 +1,14 @@
 """The kernels of tests/record/irregular.cu, profiled on a real GPU, against the timed result of the advised change."""
 
-import csv
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import Hotwarp
-from test_patterns import advice_on
+from test_patterns import advice_on, timed_cuts, unpacked
 from test_schemas import check
 
 DATA = Path(__file__).resolve().parents[1] / "data/irregular"
-with (DATA / "times.tsv").open() as times:
-    CUTS = {name: 100 * (1 - int(after) / int(before)) for name, before, after in csv.reader(times, delimiter="\t")}
+CUTS = timed_cuts(DATA)
 
 # The pair, the result that holds it, its kernel, and the cause and fix that its second side applies.
 KINDS = [
@@ -27,10 +23,7 @@ KINDS = [
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("irregular")
-    for archive in DATA.glob("*.tar.xz"):
-        subprocess.run(["tar", "--extract", "--file", archive], cwd=folder, check=True)
-    return Hotwarp(folder)
+    return unpacked(DATA, tmp_path_factory.mktemp("irregular"))
 
 
 def fixes_of(analysis):

@@ -12,8 +12,20 @@ from conftest import Hotwarp
 from test_schemas import check
 
 PATTERNS = Path(__file__).resolve().parents[1] / "data/patterns"
-with (PATTERNS / "times.tsv").open() as times:
-    CUTS = {name: 100 * (1 - int(after) / int(before)) for name, before, after in csv.reader(times, delimiter="\t")}
+
+
+def timed_cuts(recorded):
+    with (recorded / "times.tsv").open() as times:
+        return {name: 100 * (1 - int(after) / int(before)) for name, before, after in csv.reader(times, delimiter="\t")}
+
+
+def unpacked(recorded, folder):
+    for archive in recorded.glob("*.tar.xz"):
+        subprocess.run(["tar", "--extract", "--file", archive], cwd=folder, check=True)
+    return Hotwarp(folder)
+
+
+CUTS = timed_cuts(PATTERNS)
 
 # The pair in patterns.cu, its kernel, and the cause and fix that its second side applies.
 KINDS = [
@@ -40,10 +52,7 @@ KINDS = [
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("patterns")
-    for archive in PATTERNS.glob("*.tar.xz"):
-        subprocess.run(["tar", "--extract", "--file", archive], cwd=folder, check=True)
-    return Hotwarp(folder)
+    return unpacked(PATTERNS, tmp_path_factory.mktemp("patterns"))
 
 
 @pytest.fixture(scope="module")
