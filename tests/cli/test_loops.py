@@ -383,3 +383,17 @@ def test_a_step_with_no_stacks_says_that_it_is_a_guess(hotwarp):
     for kernel in ["a", "b", "c"] * 20:
         program.launch(kernel, MS)
     assert "a step (a guess;" in hotwarp("analyze", program.export.save(hotwarp.folder / "t.sqlite")).stdout
+
+
+@pytest.mark.parametrize("times", [1, 3])
+@pytest.mark.parametrize("stopped", [240, 241])
+def test_a_loop_that_enters_another_from_several_lines_is_the_step_wherever_the_trace_ends(hotwarp, times, stopped):
+    source = """\
+        def repeat(name):
+            for _ in range(times):
+                launch(name)
+        while True:
+            repeat("smooth")
+            repeat("correct")
+    """
+    assert step_of(analyze(hotwarp, source, times=times, launches=stopped))[1:] == (4, 200 * US * times)

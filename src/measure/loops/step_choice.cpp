@@ -16,6 +16,7 @@ namespace hotwarp::measure {
 namespace {
 
 constexpr double kMostOfALoop = 0.75;
+constexpr double kMoreThanOnce = 1.5;  // Between whole numbers, so that a turn cut short decides nothing.
 
 // It matches one of the words, or its plural, in `snake_case`, `camelCase` or prose.
 class Words {
@@ -175,10 +176,10 @@ class StepChooser {
 
   // An epoch leaves all its updates to a loop within it. The step of a GAN that trains its critic in one does not.
   StepChoice in_training(Index loop) {
-    constexpr double kAllOfThem = 0.9, kMoreOften = 1.5;
+    constexpr double kAllOfThem = 0.9;
     const Index inner = outermost([&](const Loop& one) {
       return holds(tree_[loop], one) && trains(one) && one.updates >= kAllOfThem * tree_[loop].updates &&
-             learning_turns(one) > kMoreOften * learning_turns(tree_[loop]);
+             learning_turns(one) > kMoreThanOnce * learning_turns(tree_[loop]);
     });
     return inner == kNoIndex ? of_updates(loop) : in_training(inner);
   }
@@ -244,11 +245,16 @@ class StepChooser {
     if (outer.turns.size() < 2 || (outer.alike < 2 && !outer.is_written)) return true;
     const bool is_most = 2 * inner.gpu_ns > outer.gpu_ns || 2 * inner.launches > outer.launches;
     if (!is_most || inner.is_librarys ||
-        (inner.origin != StepSource::kInferred && inner.turns.size() < 2 * outer.turns.size()))
+        (inner.origin != StepSource::kInferred && ratio(inner.turns.size(), outer.turns.size()) < kMoreThanOnce))
       return false;
     if (names_many_steps(outer.words)) return true;
     if (names_a_step(outer.words)) return false;
-    return runs_a_model(inner) || (!is_named_as_step(outer.words) && only_interrupts(outer, inner));
+    if (runs_a_model(inner)) return true;
+    // A loop that enters another from several lines puts one step together from them.
+    const bool combines =
+        inner.origin == StepSource::kStacks &&
+        ratio(std::ranges::count(inner.turns, true, &Turn::is_last), outer.turns.size()) >= kMoreThanOnce;
+    return !combines && !is_named_as_step(outer.words) && only_interrupts(outer, inner);
   }
 
   // An outer loop is the step if it adds work of its own, as a time step does to a solver's iterations or sampling to
