@@ -41,6 +41,7 @@ def start_torch(torch: "Any") -> None:
             sys.modules["numpy"].random.seed(seed)
     start_part("hotwarp_switches", torch)
     start_part("hotwarp_first_steps", torch)
+    start_part("hotwarp_memory", torch)
 
 
 def start_triton(compiler: "Any") -> None:

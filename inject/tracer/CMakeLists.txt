@@ -2,8 +2,9 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(hotwarp_tracer MODULE ${sources})
 set(script "${CMAKE_CURRENT_SOURCE_DIR}/pytorch_detail.py")
-set_source_files_properties(pytorch_detail.cpp PROPERTIES
-                            COMPILE_DEFINITIONS "HOTWARP_DETAIL_SCRIPT=\"${script}\"" OBJECT_DEPENDS "${script}")
+set(memory_script "${PROJECT_SOURCE_DIR}/inject/switches/hotwarp_memory.py")
+set_source_files_properties(pytorch_detail.cpp PROPERTIES OBJECT_DEPENDS "${script};${memory_script}" COMPILE_DEFINITIONS
+                            "HOTWARP_DETAIL_SCRIPT=\"${script}\";HOTWARP_MEMORY_SCRIPT=\"${memory_script}\"")
 target_include_directories(hotwarp_tracer PRIVATE ../..)
 target_include_directories(hotwarp_tracer SYSTEM PRIVATE ${cuda_header_folders})
 target_compile_options(hotwarp_tracer PRIVATE -fvisibility=hidden -ffunction-sections -fdata-sections)

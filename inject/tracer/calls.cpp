@@ -102,7 +102,8 @@ bool record_call(const ApiFunction& function, const CUpti_CallbackData& call) {
   write_call(function, call, is_outer);
   if (!is_outer) return false;
   outer.function = nullptr;
-  if (function.launches()) count_launch_for_detail();
+  if (function.launches() && open_captures == 0) count_launch_for_detail();
+  if (function.purpose == Purpose::kBeginCapture) begin_detail_of_graph();
   if (function.purpose == Purpose::kEndCapture && open_captures > 0) --open_captures;
   if (function.has_site()) note_context(call.context), note_call_end();
   return true;
@@ -126,7 +127,7 @@ void record_graph_node(const CUpti_GraphData& graph, bool is_copy) {
   cupti.get_node_id(graph.node, &node);
   if (is_copy) cupti.get_node_id(graph.originalNode, &original);
   TraceFile::instance().record_with_sites([&](Encoder& out, CallSites& sites) {
-    out.write(Tag::kGraphNode, node, original, is_copy ? 0 : sites.here(out));
+    out.write(Tag::kGraphNode, node, original, is_copy ? 0 : sites.here(out), thread_id());
   });
 }
 

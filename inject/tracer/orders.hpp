@@ -20,6 +20,8 @@ constexpr const char* kDormantVariable = "HOTWARP_DORMANT";
 constexpr const char* kCopyVariable = "HOTWARP_COPY_ROOT";
 // A file to make before the first kernel, once hotwarp has read all that the program has printed until then.
 constexpr const char* kFirstLaunchVariable = "HOTWARP_FIRST_LAUNCH";
+// Set if PyTorch may be asked for shapes while it captures a graph.
+constexpr const char* kDescribeGraphsVariable = "HOTWARP_DESCRIBE_GRAPHS";
 // Copies of CUPTI, separated by colons: the user's choice, and those that hotwarp found.
 constexpr const char* kChosenCuptiVariable = "HOTWARP_CUPTI";
 constexpr const char* kFoundCuptiVariable = "HOTWARP_FOUND_CUPTI";

@@ -15,24 +15,18 @@ constexpr int kAbsent = -1;
 // Offsets in bytes, on 64-bit machines.
 struct Layout {
   int minor;
-  int head;                             // Of every object. It is longer in a free-threaded build.
-  int frame, frame_within;              // In the thread's state, and then in what that points to.
-  int code, previous, position, owner;  // In a frame.
-  int position_unit;                    // 0 where the position is a pointer into the bytecode.
-  // In a code object. The name is the qualified one where there is one.
-  int bytecode, file, name, first_line, line_table;
+  int head;  // Of every object. It is longer in a free-threaded build.
+  // In a code object. The name is the qualified one where there is one. Without `bytecode`, a position is a count.
+  int file, first_line, line_table, name, bytecode = kAbsent;
+  int frame, frame_within = kAbsent;  // In the thread's state, and then in what that points to.
+  // In a frame. One with this owner, or a later one, only marks an entry from C.
+  int code, previous, position, owner = kAbsent, first_marker = kAbsent;
   // Without the GIL, each thread runs a copy of the bytecode: the frame has its number, and the code a list of them.
   int copy_number = kAbsent, copies = kAbsent;
 };
 
 constexpr std::array kLayouts{
-    Layout{9, 16, 24, kAbsent, 32, 24, 104, kAbsent, 1, kAbsent, 104, 112, 40, 120},
-    Layout{10, 16, 24, kAbsent, 32, 24, 96, kAbsent, 2, kAbsent, 104, 112, 40, 120},
-    Layout{11, 16, 56, 8, 32, 48, 56, kAbsent, 0, 184, 112, 128, 72, 136},
-    Layout{12, 16, 56, 0, 0, 8, 56, 70, 0, 192, 112, 128, 68, 136},
-    Layout{13, 16, 72, kAbsent, 0, 8, 56, 70, 0, 200, 112, 128, 68, 136},
-    Layout{14, 16, 72, kAbsent, 0, 8, 56, 74, 0, 208, 112, 128, 68, 136},
-    Layout{14, 32, 72, kAbsent, 0, 8, 56, 78, 0, 232, 128, 144, 84, 152, 72, 224},
+#include "inject/tracer/python_layouts.inc"
 };
 
 struct Interpreter {
@@ -46,7 +40,7 @@ Interpreter python;
 std::atomic<const Layout*> layout = nullptr;
 
 int offset_in_bytecode(const Layout& at, PythonMemory memory, const char* frame, const char* code) {
-  if (at.position_unit != 0) return at.position_unit * read_at<int>(memory, frame, at.position);
+  if (at.bytecode == kAbsent) return (at.minor == 9 ? 1 : 2) * read_at<int>(memory, frame, at.position);
   const int copy = at.copy_number == kAbsent ? 0 : read_at<int>(memory, frame, at.copy_number);
   const char* start =
       copy == 0 ? code + at.bytecode : read_at(memory, read_at(memory, code, at.copies), 8 * (1 + copy));
@@ -67,7 +61,7 @@ std::string find_python() {
       !find(nullptr, "PyGILState_GetThisThreadState", python.this_thread) ||
       !find(nullptr, "PyCode_Type", python.code_type)) {
     return "The stacks of this Python (" + std::string(version.substr(0, version.find(' '))) +
-           ") cannot be read, so findings have no Python line. Release builds of CPython 3.9 to 3.14 are supported.";
+           ") cannot be read, so findings have no Python line. Release builds of CPython 3.9 to 3.15 are supported.";
   }
   layout = known;
   return {};
@@ -84,8 +78,7 @@ PythonStack::PythonStack(const char* thread, PythonMemory memory) : memory_(memo
   if (at.frame_within != kAbsent) frame = read_at(memory, frame, at.frame_within);
   for (std::size_t seen = 0; frame != nullptr && seen < kMostFrames;
        frame = read_at(memory, frame, at.previous), ++seen) {
-    constexpr char kOwnedByInterpreter = 3;  // Such a frame only marks an entry from C.
-    if (at.owner != kAbsent && read_at<char>(memory, frame, at.owner) >= kOwnedByInterpreter) continue;
+    if (at.owner != kAbsent && read_at<char>(memory, frame, at.owner) >= at.first_marker) continue;
     constexpr std::uintptr_t kTagBits = 3;
     const char* code = read_at(memory, frame, at.code);
     code -= reinterpret_cast<std::uintptr_t>(code) & kTagBits;

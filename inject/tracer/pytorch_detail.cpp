@@ -2,14 +2,19 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <string>
 
 #include "inject/tracer/nvtx.hpp"
+#include "inject/tracer/orders.hpp"
 #include "inject/tracer/trace_file.hpp"
 
 asm(".section .rodata\n"
-    "hotwarp_detail_script: .incbin \"" HOTWARP_DETAIL_SCRIPT
+    "hotwarp_detail_script: .incbin \"" HOTWARP_MEMORY_SCRIPT
+    "\"\n"
+    ".incbin \"" HOTWARP_DETAIL_SCRIPT
     "\"\n"
     ".byte 0\n"
     ".previous");
@@ -48,7 +53,11 @@ void report(const char* event, const char* text) {
   record([&](Encoder& out) {
     if (is_on != was_on) out.write(was_on ? Tag::kDetailEnd : Tag::kDetailStart, now_ns());
     if (what == "notice") out.write_text(Tag::kNoSites, text);
-    if (what == "peak") out.write_text(Tag::kMemoryPeak, text);
+    if (what == "compiler") out.write_text(Tag::kCompiler, text);
+    for (std::string_view rest = what == "memory" ? text : ""; !rest.empty();) {
+      out.write_text(Tag::kMemory, rest.substr(0, kLongestText));
+      rest.remove_prefix(std::min(rest.size(), kLongestText));
+    }
     if (what == "generated lines") out.write_text(Tag::kGeneratedLines, text);
   });
 }
@@ -120,6 +129,15 @@ void begin_detail(std::uint32_t launches) {
   if (dlopen("libtorch_python.so", RTLD_LAZY | RTLD_NOLOAD) == nullptr) return;
   static const bool kIsReady = find_interpreter() && pthread_atfork(nullptr, nullptr, forget_in_child) == 0;
   if (kIsReady) launches_left = launches;
+}
+
+// It lasts a little longer, since the graph of the backward pass follows on a thread where it cannot begin.
+void begin_detail_of_graph() {
+  constexpr std::int64_t kLaunchesAfter = 32;
+  static const bool kIsWanted = std::getenv(kDescribeGraphsVariable) != nullptr;
+  if (!kIsWanted) return;
+  if (launches_left < kLaunchesAfter) begin_detail(kLaunchesAfter);
+  remind_of_detail();
 }
 
 void count_launch_for_detail() {

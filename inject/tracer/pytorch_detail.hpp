@@ -8,6 +8,8 @@ namespace hotwarp::trace {
 
 // From this process's next launch, for about this many. It does nothing in any other program.
 void begin_detail(std::uint32_t launches);
+// A replay runs no operator, so they are described as the graph is captured.
+void begin_detail_of_graph();
 void count_launch_for_detail();
 // The next moment may be a safe one to begin or end at.
 void remind_of_detail();

@@ -1,6 +1,7 @@
 """The tracer runs this in a PyTorch program for a few steps, to learn its shapes and who holds its memory.
 
-It calls `follow` on the main thread, between any two of the program's instructions.
+It runs it after hotwarp_memory.py, in one namespace. It then calls `follow` on the main thread, between any two of the
+program's instructions.
 """
 
 import atexit
@@ -13,21 +14,28 @@ import signal
 import sys
 import threading
 import traceback
-from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-MOST_EVENTS, MOST_HOLDERS = 200_000, 200
+if TYPE_CHECKING:
+    from hotwarp_memory import memory_history, record_history
+
 FAILED = "A call to PyTorch's profiler failed, so shapes, FLOPs or memory use are missing."
 OWN_PROFILER = "The program profiles itself, so hotwarp stepped aside. Shapes or memory use may be missing."
 OWN_HISTORY = "The program records its memory history itself, so hotwarp stepped aside. Memory use is missing."
 SEVERAL_GPUS = "Shapes and FLOPs are missing, since PyTorch cannot safely describe a backward pass on several GPUs."
 # Where the program can start PyTorch's profiler from. PyTorch allows one on a thread.
 PROFILER_MODULES = ("torch.autograd", "torch.autograd.profiler", "torch.autograd.profiler_legacy", "torch._C._autograd")
+WITH_ARGUMENTS = """cudnn_convolution cudnn_convolution_relu cudnn_convolution_add_relu _conv_depthwise2d conv_depthwise3d
+    convolution_backward _flash_attention_forward _flash_attention_backward _efficient_attention_forward
+    _efficient_attention_backward _cudnn_attention_forward _cudnn_attention_backward _scaled_dot_product_cudnn_attention
+    _scaled_dot_product_cudnn_attention_backward""".split()
 
 REPORT_ADDRESS: int  # The tracer sets it.
+OWNER = os.getpid()
 torch: Any = None
 began: set[str] = set()
+libraries: list[Any] = []
 
 
 def report(what: str, text: str = "") -> None:
@@ -92,8 +100,8 @@ def end() -> None:
     try:
         stop_shapes()
         if "history" in began:
-            report("peak", memory_peak())
-        report("generated lines", generated_lines())
+            report("memory", memory_history(torch))
+        report_compiler()
     finally:
         stop()
 
@@ -141,9 +149,10 @@ def make_way_for_history() -> None:
 
 def leave() -> None:
     """PyTorch must not be torn down while it records."""
-    if began:
-        with sparing_the_program():
+    with sparing_the_program():
+        if began:
             stop()
+        report_compiler()
 
 
 def leave_child() -> None:
@@ -166,9 +175,47 @@ def start_shapes() -> None:
     # Not the program's `record_function`, inside which it may start its profiler. A range must end before ours does.
     torch.autograd._enable_profiler(config, set(), {api.RecordScope.FUNCTION, api.RecordScope.BACKWARD_FUNCTION})
     began.add("shapes")
+    if hasattr(torch._ops.OpOverload, "redispatch") and not libraries and runs_alone():  # From PyTorch 2.4.
+        start_arguments()
+
+
+def runs_alone() -> bool:
+    """The dispatcher's table must not change under another thread's call."""
+    others = [frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident()]
+    stacks = [frame for one in others for frame, _ in traceback.walk_stack(one)]
+    return not any("torch/nn/" in one.f_code.co_filename or one.f_code.co_name == "forward" for one in stacks)
+
+
+def start_arguments() -> None:
+    """PyTorch's ranges leave out masks and strides, on which the FLOPs depend. These operators get a second range."""
+    library = torch.library.Library("aten", "IMPL")
+    libraries.append(library)
+    for name in WITH_ARGUMENTS:
+        if hasattr(torch.ops.aten, name):
+            kernel = describing(name, getattr(torch.ops.aten, name).default)
+            kernel = torch.compiler.disable(kernel) if "torch._dynamo" in sys.modules else kernel
+            library.impl(name, kernel, "BackendSelect", with_keyset=True)
+
+
+def describing(name: str, operator: Any) -> Callable[..., Any]:
+    def whole_numbers(value: Any) -> list[int]:
+        return [int(one) for one in (value if isinstance(value, (list, tuple)) else [value]) if isinstance(one, int)]
+
+    def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
+        given = [*args, *(kwargs.get(one.name, one.default_value) for one in operator._schema.arguments[len(args) :])]
+        sizes = [whole_numbers(one.shape) if torch.is_tensor(one) and not one.is_nested else [] for one in given]
+        torch.cuda.nvtx.range_push(f"aten::{name}, op_id = 0, sizes = {sizes}, values = {[*map(whole_numbers, given)]}")
+        try:
+            return operator.redispatch(keys.remove(torch._C.DispatchKey.BackendSelect), *args, **kwargs)
+        finally:
+            torch.cuda.nvtx.range_pop()
+
+    return kernel
 
 
 def stop_shapes() -> None:
+    while libraries and runs_alone():
+        libraries.pop()._destroy()
     if "shapes" in began:
         began.remove("shapes")
         if torch._C._autograd._profiler_type() == torch._C._profiler.ActiveProfilerType.NVTX:
@@ -178,7 +225,7 @@ def stop_shapes() -> None:
 def start_history() -> None:
     if torch._C._cuda_isHistoryEnabled():
         return report("notice", OWN_HISTORY)
-    torch.cuda.memory._record_memory_history(context="alloc", stacks="python", max_entries=MOST_EVENTS)
+    record_history(torch)
     began.add("history")
 
 
@@ -188,18 +235,31 @@ def stop_history() -> None:
         torch.cuda.memory._record_memory_history(enabled=None)
 
 
-def memory_peak() -> str:
-    lacks_compiler = "_inductor" not in vars(torch)
-    if lacks_compiler:
-        torch._inductor = None  # A snapshot would import it, which takes seconds.
-    try:
-        snapshot = torch.cuda.memory._snapshot()
-    finally:
-        if lacks_compiler:
-            del torch._inductor
-    device = max(range(len(snapshot["device_traces"])), key=lambda number: len(snapshot["device_traces"][number]))
-    in_use = sum(segment["allocated_size"] for segment in snapshot["segments"] if segment["device"] == device)
-    return peak_of(snapshot["device_traces"][device], in_use)
+def report_compiler() -> None:
+    if "torch._dynamo.utils" in sys.modules and os.getpid() == OWNER:
+        report("generated lines", generated_lines())
+        report("compiler", "\n".join("\t".join(map(str, row)) for row in compiler_notes()))
+
+
+def compiler_notes() -> Iterator[tuple[Any, ...]]:
+    """Rows of "break" or "recompile", a file, a function, a line, the microseconds that it took, and the reason."""
+
+    def headline(reason: str) -> str:
+        return " ".join(reason.partition("\n")[0].split())
+
+    dynamo = sys.modules["torch._dynamo.utils"]
+    for one in dynamo.graph_break_reasons:
+        for frame in one.user_stack[-1:]:
+            yield "break", frame.filename, frame.name, frame.lineno, 0, headline(one.reason)
+    for one in getattr(dynamo, "get_compilation_metrics", list)():
+        facts = {name: value for name, value in vars(one).items() if value is not None}
+        # A break in a loop is not listed above, since Dynamo then gives up the whole function.
+        if {"fail_reason", "fail_user_frame_filename", "fail_user_frame_lineno"} <= facts.keys():
+            yield "break", one.fail_user_frame_filename, "", one.fail_user_frame_lineno, 0, headline(one.fail_reason)
+        if facts.get("cache_size") and "co_filename" in facts:
+            took = int(1e6 * facts.get("entire_frame_compile_time_s", 0))
+            reason = re.sub(r"^\d+/\d+: ", "", headline(facts.get("recompile_reason", "")))
+            yield "recompile", one.co_filename, one.co_name, one.co_firstlineno, took, reason
 
 
 def generated_lines() -> str:
@@ -211,22 +271,3 @@ def generated_lines() -> str:
             frames = re.findall(r'File "(.+)", line (\d+), in (.+)', trace or "")
             rows.append(f"{path}\t{first_line}" + "".join(f"\t{file}\t{name}\t{line}" for file, line, name in frames))
     return "\n".join(rows)
-
-
-def peak_of(events: list[dict[str, Any]], in_use_at_the_end: int) -> str:
-    """The bytes at the peak, then a line for each stack that holds some: its bytes, and its frames, outermost first."""
-    changes = [{"alloc": 1, "free_requested": -1}.get(event["action"], 0) * event.get("size", 0) for event in events]
-    level = highest = count = 0
-    for number, change in enumerate(changes, 1):
-        level += change
-        if level >= highest:
-            highest, count = level, number
-    live = {event["addr"]: event for event, change in zip(events[:count], changes) if change}
-    held: Counter[str] = Counter()
-    for event in live.values():
-        if event["action"] == "alloc":
-            frames = reversed(event["frames"])
-            stack = "".join(f"\t{frame['filename']}\t{frame['name']}\t{frame['line']}" for frame in frames)
-            held[stack] += event["size"]
-    holders = [f"{size}{stack}" for stack, size in held.most_common(MOST_HOLDERS)]
-    return "\n".join([str(in_use_at_the_end - level + highest), *holders])

@@ -54,18 +54,20 @@ enum class Tag : std::uint8_t {
   kNativeSite,      // caller + 1 or 0, the path text and build id text of its module, the return address within that
   kBackwardSite,    // caller + 1 or 0, the mangled type text of an autograd node. Its caller is the forward pass's line
   kNoSites,         // the text itself: why stacks lack some frames
-  kGraphNode,       // node, the node that it is a copy of or 0, site + 1 or 0
+  kGraphNode,       // node, the node that it is a copy of or 0, site + 1 or 0, thread
   kSample,          // ns on the clock, thread, site + 1: where that thread was between two calls
   kDetailStart,     // ns on the clock: from here, PyTorch's operators open ranges that name their inputs' sizes
   kDetailEnd,       // ns on the clock
-  kMemoryPeak,      // the text itself, as pytorch_detail.py describes it
-  kGeneratedLines,  // the same
+  kMemoryPeak,      // text that earlier tracers wrote: the bytes at the peak, then rows of bytes and their frames
+  kGeneratedLines,  // the text itself, as pytorch_detail.py describes it
   // hotwarp appends these while the program's files are still at hand. Texts are given as a length and that many bytes.
   kSymbol,  // module path, return address, function, source file, line. One for each inlined call, outermost first
   kSource,  // a source file's path, and then its content
   // The tracer's again.
   kIdleCopy,    // CUPTI's correlation id, buffer: as far as is known, it moved the same bytes and no work uses them
   kUsedBuffer,  // buffer: that was not so, for any of its copies
+  kMemory,      // the next part of the text that hotwarp_memory.py describes
+  kCompiler,    // the text itself, as pytorch_detail.py describes it
 };
 
 enum class Pulse : std::uint8_t { kKernel, kGraph, kWait };

@@ -10,6 +10,7 @@
 #include "base/secrets.hpp"
 #include "base/signals.hpp"
 #include "base/text.hpp"
+#include "capture/memory_pass.hpp"
 #include "capture/sanitizer_pass.hpp"
 #include "capture/timeline_pass.hpp"
 #include "nvidia/gpu_access.hpp"
@@ -54,6 +55,12 @@ Error explain_failure(const Session& session, const TracedRun& traced, const nvi
   };
   const std::string hint = options.is_trial ? experiment::in_place_hint(session.isolation()) : "";
   const std::string ending = strf("{} {}", program, traced.result.describe());
+  if (ran_out_of_memory(traced.result)) {
+    return failure(
+        strf("{} ran out of GPU memory{}", program, last_words(traced.result)),
+        "See with `nvidia-smi` whether other processes hold some of it. If not, make the problem or its batch "
+        "smaller.");
+  }
   if (!traced.profile.timelines.empty()) {
     return failure(ending + last_words(traced.result),
                    strf("{}The trace up to the failure is kept: hotwarp analyze {}",
@@ -148,6 +155,9 @@ std::optional<Error> capture_program(Session& session, const CounterSetup& setup
   if (!has_work || has_failed) {
     const Error failure = explain_failure(session, traced, machine);
     session.warn(NoticeKind::kProgramFailed, strf("{}.", split(failure.what(), '\n').front()));
+    if (has_work && has_failed && !options.is_trial && trace_memory(session, traced))
+      return Error(strf("{} ran out of GPU memory", shell_word(options.program.command.front())),
+                   "The report says what held it, and what to change.", ExitStatus::kChildFailed);
     const bool may_explain =
         options.sanitize && (has_failed || traced.lost_launches > 0) && (has_work || traced.started_cuda);
     if (may_explain && sanitize(session, traced)) return failure;

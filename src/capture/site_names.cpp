@@ -24,10 +24,12 @@ std::string record(trace::Tag tag, const std::string& fields) {
 }
 
 // A trace that was cut short may end within a record.
-std::uintmax_t whole_bytes(const std::string& trace) {
+void append_records(const std::string& trace, const std::string& records) {
   import::ByteSource source = import::ByteSource::open(trace);
   import::for_each_trace_record(source, [](trace::Tag, import::TraceFields&){});
-  return source.position();
+  std::error_code ignored;
+  std::filesystem::resize_file(trace, source.position(), ignored);
+  std::ofstream(trace, std::ios::app | std::ios::binary) << records;
 }
 
 }  // namespace
@@ -59,10 +61,13 @@ bool SiteNames::add(const CallSites& sites) {
   return records_.size() > size;
 }
 
-void SiteNames::append_to(const std::string& trace) const {
-  std::error_code ignored;
-  std::filesystem::resize_file(trace, whole_bytes(trace), ignored);
-  std::ofstream(trace, std::ios::app | std::ios::binary) << records_;
+void SiteNames::append_to(const std::string& trace) const { append_records(trace, records_); }
+
+void append_text(const std::string& trace, trace::Tag tag, std::string_view text) {
+  std::string records;
+  for (std::size_t at = 0; at < text.size(); at += trace::kLongestText)
+    records += record(tag, std::string(text.substr(at, trace::kLongestText)));
+  append_records(trace, records);
 }
 
 }  // namespace hotwarp::capture

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "inject/tracer/trace_format.hpp"
 #include "model/call_sites.hpp"
 
 namespace hotwarp::capture {
@@ -28,5 +29,8 @@ class SiteNames {
   std::set<std::string> files_;
   std::string records_;
 };
+
+// In as many records as it takes.
+void append_text(const std::string& trace, trace::Tag tag, std::string_view text);
 
 }  // namespace hotwarp::capture

@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "capture/embedded_tracer.hpp"
 #include "capture/nsys_pass.hpp"
+#include "capture/packages.hpp"
 #include "capture/pass.hpp"
 #include "capture/site_names.hpp"
 #include "capture/tracing_cost.hpp"
@@ -60,33 +61,6 @@ SiteNames site_names(const Session& session) {
   return SiteNames([&](const std::string& path) { return session.locate(path); });
 }
 
-void keep_traces(Session& session, const Window& window, TracedRun& run) {
-  session.manifest().environment.provenance.tracer = Tracer::kCupti;
-  std::vector<Trace> traces = read_traces(window, session.options().analysis.range);
-  for (const Trace& trace : traces) {
-    const bool has_events = !trace.timeline().calls.empty() || !trace.timeline().ops.empty();
-    const auto launches = [&](const ApiCall& call) {
-      return trace.timeline().role(call) == ApiRole::kLaunch || trace.timeline().role(call) == ApiRole::kGraphLaunch;
-    };
-    if (trace.timeline().ops.empty()) run.lost_launches += std::ranges::count_if(trace.timeline().calls, launches);
-    run.started_cuda |= trace.profile.environment.tools.contains("cupti");
-    if (!has_events && !trace.profile.notices.empty()) run.problem = trace.profile.notices.front().text;
-  }
-  // Launchers and data loaders leave traces too.
-  std::erase_if(traces, [](const Trace& trace) { return trace.timeline().ops.empty(); });
-  for (std::size_t i = 0; i < traces.size(); ++i) {
-    const std::string name = strf("timeline{}{}", traces.size() > 1 ? strf("-{}", i) : "", trace::kExtension);
-    move_trace(traces[i].path, session.path(name));
-    SiteNames names = site_names(session);
-    names.add(traces[i].timeline().sites);
-    names.append_to(session.path(name));
-    session.add_file(name, store::ManifestFile::Role::kTimeline, traces[i].timeline().process.rank);
-    run.profile.absorb(std::move(traces[i].profile));
-  }
-  if (!traces.empty() && !run.problem.empty())
-    session.warn(NoticeKind::kProfilerProblem, "A process was not traced. " + run.problem);
-}
-
 ProcessResult run_and_record(Session& session, ProcessSpec spec, const std::string& exchange, Recorder* launches) {
   experiment::OutputRecorder recorder(spec);
   if (session.options().extent.delay_s > 0) spec.environment.erase(trace::kFirstLaunchVariable);  // It goes unseen.
@@ -118,6 +92,7 @@ TracedRun trace_with_cupti(Session& session, Recorder* recorder) {
   Watch watch(window, options, site_names(session), recorder);
   ProcessSpec spec = session.program_under({});
   inject(folder.path(), spec);
+  if (!options.without_shapes && !options.is_trial) spec.environment[trace::kDescribeGraphsVariable] = "1";
   spec.echo = !options.is_repeat;
   spec.is_enough = [&] { return watch.is_enough(); };
   spec.before_ending = [&] {
@@ -150,6 +125,34 @@ TracedRun trace_with_cupti(Session& session, Recorder* recorder) {
 }
 
 }  // namespace
+
+void keep_traces(Session& session, const Window& window, TracedRun& run) {
+  session.manifest().environment.provenance.tracer = Tracer::kCupti;
+  std::vector<Trace> traces = read_traces(window, session.options().analysis.range);
+  for (const Trace& trace : traces) {
+    const bool has_events = !trace.timeline().calls.empty() || !trace.timeline().ops.empty();
+    const auto launches = [&](const ApiCall& call) {
+      return trace.timeline().role(call) == ApiRole::kLaunch || trace.timeline().role(call) == ApiRole::kGraphLaunch;
+    };
+    if (trace.timeline().ops.empty()) run.lost_launches += std::ranges::count_if(trace.timeline().calls, launches);
+    run.started_cuda |= trace.profile.environment.tools.contains("cupti");
+    if (!has_events && !trace.profile.notices.empty()) run.problem = trace.profile.notices.front().text;
+  }
+  // Launchers and data loaders leave traces too.
+  std::erase_if(traces, [](const Trace& trace) { return trace.timeline().ops.empty(); });
+  for (std::size_t i = 0; i < traces.size(); ++i) {
+    const std::string name = strf("timeline{}{}", traces.size() > 1 ? strf("-{}", i) : "", trace::kExtension);
+    move_trace(traces[i].path, session.path(name));
+    SiteNames names = site_names(session);
+    names.add(traces[i].timeline().sites);
+    names.append_to(session.path(name));
+    session.manifest().environment.tools.merge(framework_versions(traces[i].timeline().sites));
+    session.add_file(name, store::ManifestFile::Role::kTimeline, traces[i].timeline().process.rank);
+    run.profile.absorb(std::move(traces[i].profile));
+  }
+  if (!traces.empty() && !run.problem.empty())
+    session.warn(NoticeKind::kProfilerProblem, "A process was not traced. " + run.problem);
+}
 
 TracedRun trace_program(Session& session, Recorder* recorder) {
   const std::string& choice = session.options().tracer;

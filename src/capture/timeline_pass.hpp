@@ -20,7 +20,10 @@ constexpr const char* kLastingLog = "program.log";
 // Lists the traces in the manifest. Throws Error if there is no tracer to use.
 TracedRun trace_program(Session& session, Recorder* recorder = nullptr);
 
-// The same for a window of a dormant job. Ctrl-C ends the window, and nothing else.
+// Moves the traces of a window that has ended into the result, and reads them into `run`.
+void keep_traces(Session& session, const Window& window, TracedRun& run);
+
+// Traces a window of a dormant job. Ctrl-C ends the window, and nothing else.
 TracedRun trace_job(Session& session, Recorder* recorder);
 
 // A later run ends after the last launch that it needs. But in place, that would leave the program's files half

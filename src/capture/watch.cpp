@@ -101,14 +101,15 @@ bool Watch::is_worth_a_pause() const {
          now_s() - phase_since_s_ >= kShortestRunS;
 }
 
-// Asks for PyTorch's shapes and memory over more than two steps, so that they are seen to repeat, and returns whether
-// they are still to come. It asks again if the step turns out to be over twice as long as it first seemed.
+// Asks for PyTorch's shapes and memory over more than three steps, so that they are seen to repeat or grow, and returns
+// whether they are still to come. It asks again if the step turns out to be over twice as long as it first seemed.
 bool Watch::awaits_detail() {
-  constexpr double kSteps = 2.5, kSlowdown = 4;
+  constexpr double kSteps = 3.25, kSlowdown = 4;
   constexpr std::size_t kMostDetails = 3;
   const auto& steps = seen_.steps;
   if (!seen_.is_pytorch || !steps || options_.without_shapes) return false;
-  if (steps->launches > 2 * detailed_launches_ && seen_.details < kMostDetails) {
+  if (steps->launches > 2 * detailed_launches_ && details_asked_ < kMostDetails) {
+    ++details_asked_;
     detailed_launches_ = steps->launches;
     details_before_ = seen_.details;
     detail_due_s_ = now_s() + 1 + kSlowdown * kSteps * seconds_of(*steps, 1);

@@ -45,7 +45,7 @@ class Watch {
   std::optional<double> traced_since_s_, timing_since_s_;
   // For the PyTorch steps whose shapes and memory were last asked for.
   double detailed_launches_ = 0, detail_due_s_ = 0;
-  std::size_t details_before_ = 0;
+  std::size_t details_asked_ = 0, details_before_ = 0;
   int pauses_ = 0;
 
   SiteNames names_;

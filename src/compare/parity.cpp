@@ -25,6 +25,7 @@ std::string tracer_of(const Analysis& run) {
     if (input.is_from(Tool::kNsightSystems)) return "Nsight Systems";
     if (input.is_from(Tool::kNvprof)) return "nvprof";
     if (input.is_from(Tool::kPyTorch)) return "the PyTorch profiler";
+    if (input.is_from(Tool::kXla)) return "the JAX profiler";
     if (input.is_from(Tool::kHotwarp)) return "hotwarp's tracer";
   }
   return {};
@@ -188,6 +189,13 @@ std::vector<ParityFact> check_parity(const Analysis& baseline, const Analysis& c
   add_known("dirty", &Provenance::is_dirty);
   add_known("throttling", &Provenance::throttling);
   add_known("other_gpu_processes", &Provenance::other_gpu_processes);
+  for (const std::string_view name : kFrameworks) {
+    const auto version = [&](const Environment& one) {
+      const auto found = one.tools.find(std::string(name));
+      return found == one.tools.end() ? "" : found->second;
+    };
+    facts.push_back(fact(std::string(name), version(before), version(after), Effect::kReported));
+  }
   add_counts(baseline.provenance(), candidate.provenance(), facts);
   const auto is_absent = [](const ParityFact& one) { return one.baseline.empty() && one.candidate.empty(); };
   facts.erase(std::remove_if(facts.begin() + static_cast<std::ptrdiff_t>(always_listed), facts.end(), is_absent),

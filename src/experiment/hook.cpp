@@ -10,6 +10,7 @@
 HOTWARP_EMBED_TEXT(hotwarp_hook_text, "inject/switches/sitecustomize.py");
 HOTWARP_EMBED_TEXT(hotwarp_switches_text, "inject/switches/hotwarp_switches.py");
 HOTWARP_EMBED_TEXT(hotwarp_first_steps_text, "inject/switches/hotwarp_first_steps.py");
+HOTWARP_EMBED_TEXT(hotwarp_memory_text, "inject/switches/hotwarp_memory.py");
 HOTWARP_EMBED_TEXT(hotwarp_triton_text, "inject/switches/hotwarp_triton.py");
 
 namespace hotwarp::experiment {
@@ -39,6 +40,7 @@ Hook::Hook(const std::string& parent) : folder_(contains(parent, ":") ? "/tmp" :
   write_file_atomically(code_folder() + "/sitecustomize.py", hotwarp_hook_text);
   write_file_atomically(code_folder() + "/hotwarp_switches.py", hotwarp_switches_text);
   write_file_atomically(code_folder() + "/hotwarp_first_steps.py", hotwarp_first_steps_text);
+  write_file_atomically(code_folder() + "/hotwarp_memory.py", hotwarp_memory_text);
   write_file_atomically(triton_script(), hotwarp_triton_text);
   write_file_atomically(folder() + "/switches", "");
 }
@@ -82,6 +84,16 @@ SwitchNotes Hook::switch_notes() const {
 void Hook::observe(ProcessSpec& spec) const {
   add_to(spec);
   spec.environment["HOTWARP_FIRST_STEPS"] = "observe";
+}
+
+void Hook::await_memory_failure(ProcessSpec& spec) const {
+  add_to(spec);
+  spec.environment["HOTWARP_MEMORY"] = "1";
+}
+
+std::string Hook::memory_at_failure(std::int64_t pid) const {
+  const std::string path = strf("{}/memory-{}", folder(), pid);
+  return std::filesystem::exists(path) ? read_file(path) : "";
 }
 
 void Hook::note_triton(const std::string& notes, ProcessSpec& spec) const {

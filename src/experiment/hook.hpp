@@ -35,6 +35,10 @@ class Hook {
   // Nothing if the program made no model.
   std::optional<FirstSteps> first_steps() const;
 
+  // Records PyTorch's allocations from the start. The text is empty for a process that did not run out of memory.
+  void await_memory_failure(ProcessSpec& spec) const;
+  std::string memory_at_failure(std::int64_t pid) const;
+
   // Has Triton note there how it compiles each kernel. The script compiles one again, from such a note.
   void note_triton(const std::string& notes, ProcessSpec& spec) const;
   std::string triton_script() const { return code_folder() + "/hotwarp_triton.py"; }

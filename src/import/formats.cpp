@@ -76,6 +76,7 @@ constexpr auto kReaders = std::to_array<Reader>({
     {is_access_file, [](const File& file) { return read_access_file(file.source); }, FileKind::kOther},
     {is_proton_profile, refuse_proton_profile, FileKind::kUnusable},
     {is_benchmark_file, [](const File& file) { return read_benchmark_file(file.source); }, FileKind::kOther},
+    {is_xla_trace, [](const File& file) { return read_xla_trace(file.source, file.options); }, FileKind::kTimeline},
     {is_pytorch_trace, [](const File& file) { return read_pytorch_trace(file.source, file.options); },
      FileKind::kTimeline},
 });

@@ -32,6 +32,9 @@ Profile read_hotwarp_trace(ByteSource& source, const ImportOptions& options, con
 bool is_access_file(std::string_view head);
 Profile read_access_file(ByteSource& source);
 
+bool is_xla_trace(std::string_view head);
+Profile read_xla_trace(ByteSource& source, const ImportOptions& options);
+
 bool is_pytorch_trace(std::string_view head);
 Profile read_pytorch_trace(ByteSource& source, const ImportOptions& options);
 

@@ -43,6 +43,7 @@ struct KernelLaunch {
   std::string launched_by = {};  // The framework's operator, such as "aten::mm".
   // Whose code launched it or has its source lines, if the input shows that: a library's name, or empty for the user.
   std::optional<std::string> owner = {};
+  bool is_triton = false;  // Triton's runtime launched it.
 
   // The most exact name that is known.
   const std::string& symbol() const { return mangled_name.empty() ? full_name : mangled_name; }

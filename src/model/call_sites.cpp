@@ -9,9 +9,10 @@ namespace hotwarp::inline model {
 namespace {
 
 // PyTorch's profiler cuts a path down to what follows its entry in sys.path, so there packages go by name.
+// From 3.13, the interpreter calls a constructor from a frame whose file is "__init__".
 bool is_python_library(const std::string& path) {
   static const Pattern kInstalled(
-      R"(^<(frozen|string|eval_with_key|built-in)|-packages/|/lib(64)?/python3[\d.]*t?/|torchinductor|triton/cache/)");
+      R"(^<(frozen|string|eval_with_key|built-in)|^__init__$|-packages/|/lib(64)?/python3[\d.]*t?/|triton/cache/)");
   static const Pattern kPackage(
       R"(^(torch(vision|audio|codec|ao|metrics|rec|titan|tune|text|data|_(geometric|scatter|sparse|tensorrt|xla))?|)"
       R"(functorch|triton|transformers|diffusers|accelerate|peft|trl|datasets|timm|(pytorch_)?lightning\w*|)"
@@ -88,6 +89,12 @@ Index CallSites::site(Index caller, Index frame) {
   });
 }
 
+// Its cache may lie anywhere. A file there is named by a hash, in a folder that is named by the hash's first letters.
+bool is_generated_source(std::string_view file) {
+  static const Pattern kFile(R"((torchinductor_[^/\\]*[/\\]\w\w[/\\]c\w+|(^|[/\\])c[a-z2-7]{51})\.py$)");
+  return kFile.found_in(file);
+}
+
 bool is_library_source(std::string_view file) {
   static const Pattern kFile(
       R"(^/usr/(local/)?include/|/include/(crt/|cuda/|cuda_(runtime|fp|bf)\w*\.h)|/(thrust|cub|libcudacxx|cccl|desul|sysdeps)/|)"
@@ -99,7 +106,11 @@ bool is_library_source(std::string_view file) {
 FrameClass classify(const Frame& frame) {
   static const Pattern kTuner(R"((?i)autotun|do_bench|benchmarking|compile_fx|convert_frame|cudnnFind)");
   FrameClass own = frame.kind == Frame::Kind::kNative ? class_of_native(frame) : FrameClass();
-  if (frame.kind == Frame::Kind::kPython) own.is_users = !is_python_library(frame.file);
+  if (frame.kind == Frame::Kind::kPython) {
+    own.is_triton = contains(frame.file, "triton/runtime/");
+    own.is_generated = is_generated_source(frame.file);
+    own.is_users = !own.is_generated && !is_python_library(frame.file);
+  }
   own.is_autotuner = !own.is_users && (kTuner.found_in(frame.file) || kTuner.found_in(frame.function));
   return own;
 }

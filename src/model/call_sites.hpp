@@ -18,7 +18,7 @@ constexpr Index kNoIndex = ~Index{0};
 struct Operand {
   std::vector<std::int64_t> shape;
   std::string type;  // "bfloat16". Empty for what is no tensor.
-  // These two are known only of products, convolutions and attention, and only in PyTorch's own traces.
+  // These two are known only of products, convolutions and attention.
   std::vector<std::int64_t> values = {};  // Of a flag, a whole number or a list of them.
   std::vector<std::int64_t> strides = {};
 
@@ -58,9 +58,12 @@ struct FrameClass {
   bool is_runtime = false;        // CUDA's, which launches anyone's.
   bool is_triton = false;         // Its launcher, which starts only what was written in Python.
   bool is_autotuner = false;      // A library's function that times candidates, or compiles them.
+  bool is_generated = false;      // Inductor wrote its file.
   bool is_wrapper = false;        // The user's own `parallel_for`. Only what it launches can show that.
 };
 FrameClass classify(const Frame& frame);
+// By Inductor.
+bool is_generated_source(std::string_view file);
 // Of the system, the toolkit or a framework, wherever that is kept.
 bool is_library_source(std::string_view file);
 

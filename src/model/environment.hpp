@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/provenance.hpp"
@@ -22,6 +24,11 @@ struct Device {
   std::optional<double> clock_hz = {};
   std::optional<std::int64_t> pcie_generation = {}, pcie_lanes = {};  // The best that both the card and its slot allow.
 };
+
+// Python packages whose version is kept among the tools, since another one may launch other kernels.
+constexpr auto kFrameworks =
+    std::to_array<std::string_view>({"torch", "triton", "jax", "jaxlib", "transformers", "diffusers", "lightning",
+                                     "pytorch_lightning", "vllm", "sglang", "flash_attn", "cupy", "numba"});
 
 // Where and how a capture was made, as far as its files tell. What they do not tell stays empty.
 struct Environment {

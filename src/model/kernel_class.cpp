@@ -64,7 +64,7 @@ std::string_view library_by_name(std::string_view name) {
       {Pattern(R"(^(gen_(sequenced|quasi|mtgp)\w*<|generate_seed_pseudo<))"), "cuRAND"},
       {Pattern(R"(^Device(Reduce|Scan|RadixSort|Select|MergeSort|Histogram|Segmented)\w*Kernel<)"), "CUB"},
       {Pattern(
-           R"(^(Eigen::internal::|(loop|input)_\w+_fusion(_\d+)?$|wrapped_(add|subtract|multiply|divide|sqrt|broadcast|convert|power|compare|select|reduce|transpose|negate|\w+_fusion)(_\d+)?$))"),
+           R"(^(Eigen::internal::|(loop|input)_\w+_fusion(_\d+)?$|gemm_fusion_dot\w*$|wrapped_(add|subtract|multiply|divide|sqrt|broadcast|convert|power|compare|select|reduce|transpose|negate|\w+_fusion)(_\d+)?$))"),
        kXla},
   };
   return first_match(kLibraries, name, {});
@@ -191,6 +191,7 @@ KernelClass classify(const KernelLaunch& launch) {
   // CuPy generates its kernels from the user's expressions, but names them itself.
   const bool is_librarys = !kernel.library.empty() || kernel.caller == Caller::kCuPy;
   add_traits(name, signature, is_librarys, kernel);
+  kernel.traits[static_cast<std::size_t>(Trait::kTriton)] = launch.is_triton;
   if (!is_librarys || kernel.communicates()) return kernel;
   kernel.kind = kernel.has(Trait::kCopies) ? OperatorKind::kConversion : kind_by_name(name);
   if (multiplies_matrices(kernel.kind))

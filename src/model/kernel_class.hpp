@@ -21,6 +21,7 @@ enum class Trait : std::uint8_t {
   kUpdatesModel,
   kFusedOptimiser,
   kCompiledByTorch,
+  kTriton,
   kFortran,
   kOutsideJit,  // XLA's, with a single operation.
   // Only of a library's, since the user may call a kernel anything.

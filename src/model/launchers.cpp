@@ -183,6 +183,10 @@ void name_launchers(Timeline& timeline) {
     if (site == kNoIndex || (op.node_site == 0 && timeline.role(timeline.calls[op.call]) != ApiRole::kLaunch)) continue;
     placed.get({op.what, site}, [&] { return places.push_back({op.what, site, launcher != kNoIndex}), site; });
   }
+  for (const LaunchPlace& place : places) {
+    for (Index site = place.site; site != kNoIndex && !sites.class_of(site).is_users; site = sites.caller_of(site))
+      timeline.kernels[place.kernel].is_triton |= sites.class_of(site).is_triton;
+  }
   find_owners(places, timeline);
   classify_kernels(timeline);
 }

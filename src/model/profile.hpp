@@ -15,7 +15,7 @@
 namespace hotwarp::inline model {
 
 // The profilers. Each measures in its own way, so their times never compare.
-enum class Tool { kNone, kNsightCompute, kNsightSystems, kNvprof, kPyTorch, kHotwarp };
+enum class Tool { kNone, kNsightCompute, kNsightSystems, kNvprof, kPyTorch, kXla, kHotwarp };
 
 struct Format {
   std::string_view name;  // "ncu-report"

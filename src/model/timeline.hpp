@@ -10,6 +10,7 @@
 #include "model/basics.hpp"
 #include "model/call_sites.hpp"
 #include "model/kernel_class.hpp"
+#include "model/memory.hpp"
 #include "model/string_pool.hpp"
 
 namespace hotwarp::inline model {
@@ -89,10 +90,12 @@ struct HostSample {
   std::uint16_t thread = 0;
 };
 
-// The most device memory that a framework's allocator had given out.
-struct MemoryPeak {
-  std::int64_t bytes = 0;
-  std::vector<std::pair<Index, std::int64_t>> holders = {};  // Bytes by site. The rest was there before anyone looked.
+// What torch.compile says of a line.
+struct CompilerNote {
+  bool is_recompile = false;  // Otherwise it is a graph break.
+  Index site = kNoIndex;
+  std::string reason;
+  Nanos ns = 0;  // What compiling again took.
 };
 
 // A launch or a wait, as hotwarp's tracer still notes it while it is detached.
@@ -139,7 +142,8 @@ struct Timeline {
   // Sorted. It is kept apart from the calls, since most traces have no sites.
   std::vector<std::pair<std::uint32_t, Index>> site_by_correlation;
   std::vector<HostSample> samples;
-  std::optional<MemoryPeak> memory_peak;
+  std::vector<MemoryHistory> memory;  // One for each GPU.
+  std::vector<CompilerNote> compiler_notes;
 
   std::vector<ApiFunction> functions;
   std::vector<KernelLaunch> kernels;

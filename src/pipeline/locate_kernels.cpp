@@ -70,7 +70,9 @@ void locate_kernels(const std::string& source_folder, Analysis& analysis) {
   const auto finder = source_folder.empty() ? std::nullopt : std::optional(SourceFinder(source_folder));
   const auto locate = [&](KernelStats& kernel) {
     if (finder && kernel.library.empty()) kernel.source_hint = finder->find_kernel(kernel.name);
-    if (!kernel.source_hint && !kernel.hot_lines.empty()) kernel.source_hint = kernel.hot_lines.front().location;
+    if (!kernel.source_hint && !kernel.hot_lines.empty() &&
+        !is_generated_source(kernel.hot_lines.front().location.file))
+      kernel.source_hint = kernel.hot_lines.front().location;
     if (analysis.timers && kernel.stage.empty()) guess_stage(analysis.stages, kernel);
     add_hints(kernel);
   };
@@ -91,6 +93,8 @@ void locate_kernels(const std::string& source_folder, Analysis& analysis) {
     for (SiteShare& site : finding.sites) {
       if (finder) finder->add_text(site.location);
     }
+    // Inductor writes its files anew, so the line to change is the one that launches the kernel.
+    if (finding.source && is_generated_source(finding.source->file)) finding.source.reset();
     if (!finding.source && !finding.sites.empty()) finding.source = finding.sites.front().location;
   }
 }

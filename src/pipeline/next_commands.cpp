@@ -111,14 +111,30 @@ std::string comparing_command(const Analysis& analysis) {
   return strf("hotwarp compare {} NEW_CAPTURE{}", shell_word(baseline_of(analysis)), range_flag(analysis));
 }
 
+// The grid does not depend on these two, so any kernel can be launched with other values.
+std::string triton_sweep(const Analysis& analysis, const Finding& finding) {
+  const auto kernel = std::ranges::find(analysis.kernels, finding.kernel, &KernelStats::name);
+  if (kernel == analysis.kernels.end() || !kernel->has(Trait::kTriton) || !kernel->library.empty() ||
+      !analysis.inputs.front().is_from(Tool::kHotwarp))
+    return "";
+  return strf("hotwarp replay {} --kernel {} --set num_warps=1,2,4,8,16 --set num_stages=1,3",
+              shell_word(folder_of(analysis.inputs.front().path)), shell_word(kernel->name));
+}
+
 }  // namespace
 
 void add_next_commands(Analysis& analysis) {
+  if (analysis.ran_out_of_memory()) {  // There is no time to compare with.
+    for (Finding& finding : analysis.diagnosis.findings)
+      finding.validation = strf("hotwarp profile --steps 20 -- {}", program_of(analysis));
+    return;
+  }
   if (diagnose::facts_of_run(analysis, analysis.environment).is_nvidia) choose_next_capture(analysis);
   const std::string comparison = comparing_command(analysis);
   for (Finding& finding : analysis.diagnosis.findings) {
     const bool is_unexplained = !finding.cause.is_known() && !finding.kernel.empty();
     finding.validation = is_unexplained && !analysis.next_command.empty() ? analysis.next_command : comparison;
+    finding.try_command = triton_sweep(analysis, finding);
   }
 }
 

@@ -5,9 +5,13 @@
 #include "base/format.hpp"
 #include "base/parallel.hpp"
 #include "base/statistics.hpp"
+#include "diagnose/choosing/memory_findings.hpp"
+#include "diagnose/program/trainers.hpp"
 #include "measure/loops/frame_times.hpp"
+#include "measure/loops/serving.hpp"
 #include "measure/loops/steps.hpp"
 #include "measure/sites/code.hpp"
+#include "measure/sites/compiling.hpp"
 #include "measure/totals.hpp"
 #include "measure/views/timeline_view.hpp"
 
@@ -89,14 +93,19 @@ ProcessReport analyze_process(const Timeline& timeline, const AnalyzeOptions& op
     context.doubtful_idle_ns = std::max(context.doubtful_idle_ns, run.damage.doubtful_idle_ns(judged.scope));
     const auto& [events, scope] = squeezed;
     const measure::SiteIndex sites(events);
+    measure::add_memory(timeline, sites, found.turn_starts, totals.code);
+    measure::add_compiling(events, sites, totals.code);
     diagnose::diagnose_timeline(events, scope, stages, sites, context, totals);
-    totals.code = measure::measure_code(events, scope, sites, gpu_facts(context.environment),
-                                        totals.time.untraced_span_ns.value_or(scope.span.duration()));
+    if (options.kernel.empty()) diagnose::add_memory_findings(timeline, totals);
+    diagnose::name_trainer_settings(sites, totals.diagnosis.findings);
+    measure::add_code(events, scope, sites, gpu_facts(context.environment),
+                      totals.time.untraced_span_ns.value_or(scope.span.duration()), totals.code);
   };
   if (steps) report.steady_state = std::move(steps->state);
   if (!steps || report.judged_steps() == nullptr) {
     diagnose(run.view, measure::squeezed(run.view), report);
-    if (found.ends_in_first_step) report.notices.push_back(first_step_notice(found.awaited));
+    if (found.ends_in_first_step && !report.ran_out_of_memory())
+      report.notices.push_back(first_step_notice(found.awaited));
     return report;
   }
 
@@ -112,6 +121,8 @@ ProcessReport analyze_process(const Timeline& timeline, const AnalyzeOptions& op
                 },
                 [&] { squeezed.emplace(measure::squeezed(view)); }});
   diagnose(view, squeezed.value(), steady);
+  if (auto& serving = report.steady_state->serving)
+    measure::add_weights(steady.code, context.environment, context.steps, *serving);
   take_steady_diagnosis(std::move(steady), report);
   return report;
 }

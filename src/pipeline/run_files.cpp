@@ -49,15 +49,20 @@ RunFiles list_manifest(const fs::path& folder, store::Manifest manifest) {
 
 enum class Content { kOther, kCapture, kText };
 
-// x.gz beside x is one capture twice.
-bool has_decompressed_twin(const fs::path& path) {
+// x.gz beside x is one capture twice. So is the copy for Perfetto that jax.profiler leaves beside HOST.trace.json.gz.
+bool has_twin(const fs::path& path) {
+  const auto is_original = [](const fs::directory_entry& one) {
+    return one.path().string().ends_with(".trace.json.gz");
+  };
+  if (path.filename() == "perfetto_trace.json.gz")
+    return std::any_of(fs::directory_iterator(path.parent_path()), fs::directory_iterator(), is_original);
   const bool is_compressed = path.extension() == ".gz" || path.extension() == ".zst";
   if (is_compressed) return fs::exists(fs::path(path).replace_extension());
   return path.extension() == ".ncu-repz" && fs::exists(fs::path(path).replace_extension(".ncu-rep"));
 }
 
 Content content_of(const fs::path& path) {
-  if (has_decompressed_twin(path)) return Content::kOther;
+  if (has_twin(path)) return Content::kOther;
   try {
     import::ByteSource source = import::ByteSource::open(path);
     const std::string_view head = source.peek(import::kHeadBytes);

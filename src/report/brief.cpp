@@ -56,7 +56,7 @@ Facts next_after(const Analysis& analysis) {
   if (first.trial && first.trial->outcome != Trial::Outcome::kFaster)
     return {"Next: Do not make change 1, since its trial showed no gain with the same results."};
   if (!first.trial && !first.try_command.empty())
-    return run("Measure change 1 before editing. This runs the program many times:", first.try_command);
+    return run("Measure change 1 before editing. This takes many runs:", first.try_command);
   return run("Make change 1 alone, rebuild, run the tests, and then:", first.validation);
 }
 

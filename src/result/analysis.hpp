@@ -34,6 +34,7 @@ struct ProcessReport : Tables {
   // The steady state, if the diagnosis is of that and not of the whole span.
   const SteadyState* judged_steps() const { return steady_state && steady_state->is_judged ? &*steady_state : nullptr; }
   const Tables& judged() const { return judged_steps() != nullptr ? steady_state->tables : *this; }
+  bool ran_out_of_memory() const { return code.memory && code.memory->failure; }
   // That of the steady state, or else the outermost. Null if there are no loops.
   const LoopStats* step_loop() const;
   // The stage that marks that loop, or the nearest around it, if it makes up most of the run.
@@ -45,6 +46,7 @@ struct RankStats {
   std::string file;  // The trace that it came from, if known.
   RunBound bound;
   TimeBreakdown time;
+  std::optional<std::int64_t> peak_memory_bytes = {};
 };
 
 // The rank with the most time of its own, which is the one that the others wait for.

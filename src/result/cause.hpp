@@ -18,6 +18,7 @@ class Cause {
     kProgram,
     kWaiting,   // Holds the host until the GPU is done, so that each then waits for the other.
     kHostWork,  // Answers only for the idle time that is left without such waits.
+    kMemory,    // Its fix saves no time.
     kUnknown,
   };
   // What must have moved if a comparison is to name the cause.
@@ -86,6 +87,10 @@ class Cause {
       {"unified_memory", Kind::kProgram, Sign::kMigrations},
       {"unfused_kernels", Kind::kProgram, Sign::kKernels},
       {"exposed_communication", Kind::kProgram, Sign::kExposedTime},
+      {"accumulation", Kind::kProgram, Sign::kLaunches},
+      {"checkpointing", Kind::kProgram, Sign::kKernelTime},
+      {"out_of_memory", Kind::kMemory, Sign::kAllocationTime},
+      {"memory_growth", Kind::kMemory, Sign::kAllocationTime},
       {"unknown", Kind::kUnknown, Sign::kOwnCounters},
   });
 

@@ -11,6 +11,7 @@
 #include "model/counters.hpp"
 #include "model/gpu_facts.hpp"
 #include "model/operator_kind.hpp"
+#include "result/memory.hpp"
 
 namespace hotwarp::inline result {
 
@@ -55,14 +56,12 @@ struct ModelFlops {
   std::optional<double> pct = {};  // Only if nearly all matrix work was counted.
 };
 
-struct MemoryUse {
-  struct Holder {
-    SourceLocation location;
-    std::int64_t bytes;
-  };
-
-  std::int64_t peak_bytes = 0;
-  std::vector<Holder> lines = {};  // Largest first.
+// A line at which torch.compile stops and runs Python, or a function that it compiled again.
+struct CompilerCost {
+  SourceLocation location;
+  std::string reason = {};
+  std::uint64_t count = 0;
+  Nanos host_ns = 0;
 };
 
 // A function of the user's, a module or an operator, with all that it called.
@@ -79,7 +78,9 @@ struct Code {
   std::vector<NamedCost> modules, kinds, phases;
   std::vector<NamedCost> math_types;  // Of matrix products, convolutions and attention.
   std::optional<ModelFlops> model_flops;
-  std::optional<MemoryUse> memory;
+  std::optional<MemoryUse> memory;  // Of the GPU that ran out, or else the fullest.
+  std::vector<MemoryUse> other_memory;
+  std::vector<CompilerCost> graph_breaks, recompiles;  // The second are of the whole run.
   std::vector<CallNode> call_tree;  // For drawing, like the next. Each is followed by its children; the first is all.
   std::map<std::string, std::string> sources;  // Of the files in `lines`, where the capture kept them.
 };

@@ -74,6 +74,14 @@ struct OneOff {
   Nanos extra_ns;  // Beyond the usual step.
 };
 
+// Where each step makes a token for each sequence of a batch.
+struct Serving {
+  std::optional<Period> first_token = {};  // From a request's first launch. Time in a queue is not seen.
+  std::vector<std::int64_t> batch_sizes = {};
+  // What a step's products must read, and how long that takes at the memory's peak bandwidth.
+  std::optional<double> weight_bytes = {}, least_ns = {};
+};
+
 struct SteadyState : Period {
   StepSource source = StepSource::kInferred;
   // Among the loops of its process: this one, and the one that is the step unless the user chooses another.
@@ -92,6 +100,7 @@ struct SteadyState : Period {
   std::vector<OneOff> one_offs;     // The longest few.
   std::vector<LoopStats> nested;    // The loops around the step and inside it, longest first.
   std::vector<Period> other_kinds;  // Unlike steps that recur between these, such as prefill among decodes.
+  std::optional<Serving> serving;
 
   Tables tables;  // Of the steady steps alone.
 

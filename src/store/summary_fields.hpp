@@ -97,6 +97,7 @@ void visit_fields(Is<KernelLaunch> auto& it, auto field) {
   field("full_name", it.full_name)("mangled_name", it.mangled_name)("shape", it.shape);
   field("registers_per_thread", it.registers_per_thread)("shared_bytes_per_block", it.shared_bytes_per_block);
   field("local_bytes_per_thread", it.local_bytes_per_thread)("launched_by", it.launched_by)("owner", it.owner);
+  field("is_triton", it.is_triton);
 }
 
 void visit_fields(Is<ShapeStats> auto& it, auto field) {
@@ -168,11 +169,30 @@ void visit_fields(Is<ModelFlops> auto& it, auto field) {
 
 void visit_fields(Is<MemoryUse::Holder> auto& it, auto field) { field("location", it.location)("bytes", it.bytes); }
 
-void visit_fields(Is<MemoryUse> auto& it, auto field) { field("peak_bytes", it.peak_bytes)("lines", it.lines); }
+void visit_fields(Is<MemorySplit> auto& it, auto field) {
+  field("parameters", it.bytes[0])("gradients", it.bytes[1])("optimiser", it.bytes[2])("activations", it.bytes[3]);
+  field("other", it.bytes[4]);
+}
+
+void visit_fields(Is<MemoryUse::Growth> auto& it, auto field) {
+  field("loop", it.loop)("bytes", it.bytes)("lines", it.lines);
+}
+
+void visit_fields(Is<MemoryUse::Failure> auto& it, auto field) { field("bytes", it.bytes)("source", it.source); }
+
+void visit_fields(Is<MemoryUse> auto& it, auto field) {
+  field("peak_bytes", it.peak_bytes)("lines", it.lines)("device", it.device)("split", it.split);
+  field("reserve_bytes", it.reserve_bytes)("limit_bytes", it.limit_bytes)("growth", it.growth)("failure", it.failure);
+}
+
+void visit_fields(Is<CompilerCost> auto& it, auto field) {
+  field("location", it.location)("reason", it.reason)("count", it.count)("host_ns", it.host_ns);
+}
 
 void visit_fields(Is<Code> auto& it, auto field) {
   field("total", it.total)("lines", it.lines)("operators", it.operators)("modules", it.modules)("kinds", it.kinds);
   field("phases", it.phases)("math_types", it.math_types)("model_flops", it.model_flops)("memory", it.memory);
+  field("other_memory", it.other_memory)("graph_breaks", it.graph_breaks)("recompiles", it.recompiles);
 }
 
 void visit_fields(Is<Fix> auto& it, auto field) { field("name", it.name)("settings", it.settings); }
@@ -227,6 +247,11 @@ void visit_fields(Is<Tables> auto& it, auto field) {
   field("api_calls", it.api_calls)("stages", it.stages);
 }
 
+void visit_fields(Is<Serving> auto& it, auto field) {
+  field("first_token", it.first_token)("batch_sizes", it.batch_sizes)("weight_bytes", it.weight_bytes);
+  field("least_ns", it.least_ns);
+}
+
 void visit_fields(Is<SteadyState> auto& it, auto field) {
   visit_period(it, field);
   field("source", it.source)("min_ns", it.min_ns)("p10_ns", it.p10_ns)("p90_ns", it.p90_ns)("max_ns", it.max_ns);
@@ -234,7 +259,7 @@ void visit_fields(Is<SteadyState> auto& it, auto field) {
   field("warm_up_ns", it.warm_up_ns)("warm_up_steps", it.warm_up_steps)("one_time", it.one_time);
   field("one_offs", it.one_offs)("nested", it.nested)("other_kinds", it.other_kinds)("tables", it.tables);
   field("untraced_steps", it.untraced_steps)("loop", it.loop)("default_loop", it.default_loop);
-  field("is_chosen", it.is_chosen)("doubt", it.doubt);
+  field("is_chosen", it.is_chosen)("doubt", it.doubt)("serving", it.serving);
 }
 
 void visit_fields(Is<ProcessReport> auto& it, auto field) {

@@ -1,7 +1,7 @@
 """Made-up traces in the tracer's format. Times are in nanoseconds."""
 
 TEXT, PROCESS, CUPTI, DEVICE, KERNEL, LAUNCH, CALL, PUSH, POP, END = 1, 2, 3, 4, 7, 8, 13, 16, 17, 24
-PROFILER_START, PROFILER_STOP, DETAIL_START = 20, 21, 35
+PROFILER_START, PROFILER_STOP, DETAIL_START, DETAIL_END, COMPILER = 20, 21, 35, 36, 44
 COPY, ATTACH, DETACH, PULSE, PYTHON_SITE, NATIVE_SITE, SAMPLE, SYMBOL, SOURCE = 9, 26, 27, 28, 29, 30, 34, 39, 40
 
 
@@ -56,14 +56,14 @@ class Trace:
             self.record(PULSE, self.since("pulse", self.now), pulse[0], self.text(pulse[1]))
         self.now += duration
 
-    def launch(self, name, host_ns, gpu_ns, blocks=1, call="cudaLaunchKernel"):
+    def launch(self, name, host_ns, gpu_ns, blocks=1, call="cudaLaunchKernel", registers=32):
         """Half of the host's time is in the call, and half before it."""
         self.now += host_ns // 2
         self.call(call, host_ns // 2, (0, name))
         start = max(self.now, self.gpu_free)
         self.gpu_free = start + gpu_ns
         if self.is_attached:
-            kernel = self.number("kernel", KERNEL, self.text(name), blocks, 1, 1, 256, 1, 1, 32, 0, 0)
+            kernel = self.number("kernel", KERNEL, self.text(name), blocks, 1, 1, 256, 1, 1, registers, 0, 0)
             self.event(LAUNCH, start, gpu_ns, 0, 7, kernel)
 
     def copy(self, size, gpu_ns, is_upload):

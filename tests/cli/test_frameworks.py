@@ -1,7 +1,7 @@
 """Advice in a framework's terms, on made-up traces with stacks."""
 
 import pytest
-from hwtrace import Trace
+from hwtrace import COMPILER, DETAIL_END, DETAIL_START, Trace
 
 US, MS = 1000, 1000_000
 LIBRARY = "/venv/lib/python3.12/site-packages/"
@@ -101,7 +101,7 @@ def compiled(breaks):
     entry = line(20), (LIBRARY + "torch/_dynamo/eval_frame.py", "compile_wrapper", 1)
 
     def piece(trace, name, *frames):
-        trace.at(*entry, *frames, (f"/tmp/torchinductor_user/{name}.py", "Runner.call", 9))
+        trace.at(*entry, *frames, (f"/tmp/torchinductor_user/{name}7/c{name}7.py", "Runner.call", 9))
         for number in range(4):
             trace.launch(f"triton_poi_fused_{name}_{number}", (300 if breaks and number == 0 else 30) * US, 8 * US)
 
@@ -120,6 +120,89 @@ def test_graph_breaks_come_before_a_graph(analyse):
     assert analysis["findings"][0]["source"]["function"] == "forward"
     assert 28 < analysis["findings"][0]["saving_pct"] < 35  # In a step of 4710 us, 11 gaps shrink by 135 us.
     assert analysis["findings"][1]["cause"] == "launch_overhead"
+
+
+@pytest.mark.parametrize("cache", ["/tmp/torchinductor_user", "/home/cache"])
+def test_the_break_that_costs_most_leads_also_where_dynamo_gave_up_a_loop(analyse, cache):
+    entry = line(20), (LIBRARY + "torch/_dynamo/eval_frame.py", "compile_wrapper", 1)
+    resumed = *entry, line(8, "torch_dynamo_resume_in_forward_at_7")
+    notes = (
+        "break\t/home/train.py\t\t12\t0\tDynamic shape operator\n"
+        + "recompile\t/home/train.py\tforward\t4\t9000\tsize\n" * 2
+    )
+
+    def step(trace):
+        trace.record(COMPILER, notes.encode())
+        trace.at(*entry, line(5, "forward"), (f"{cache}/aa/c{'a' * 51}.py", "call", 9)).launch(
+            "triton_poi", 30 * US, US
+        )
+        trace.at(*entry, line(7, "forward"), "item").wait()
+        for _ in range(24):
+            trace.at(*resumed, line(12, "route"), "nonzero").launch(ADD, 60 * US, US)
+            trace.wait()
+            trace.at(*resumed, line(13, "route"), "mm").launch(PRODUCT, 60 * US, US)
+        trace.at(line(21), "add").launch(ADD, 30 * US, 5 * US)
+
+    analysis = analyse(step)
+    steps = analysis["steady_state"]["steps"]
+    rows = [(one["line"], one["count"] / steps, one["reason"]) for one in analysis["graph_breaks"]]
+    assert rows == [(12, 24, "Dynamic shape operator"), (7, 1, None)]
+    assert analysis["graph_breaks"][0]["host_ns"] / steps == pytest.approx(24 * 120 * US, rel=0.02)
+    assert [(one["line"], one["count"], one["host_ns"]) for one in analysis["recompiles"]] == [(4, 2, 18 * MS)]
+    assert first(analysis) == ("remove_graph_breaks", 12)
+    assert {one["file"] for one in analysis["lines"]} == {"/home/train.py"}
+
+
+@pytest.mark.parametrize(("mask", "pairs"), [("[1]", 1025 / 2), ("[0]", 1024), (None, None)])
+def test_attention_counts_the_pairs_that_its_mask_leaves_or_nothing(hotwarp, mask, pairs):
+    trace, sizes = Trace(), [[8, 1024, 12, 64]] * 3
+    values = f", values = [{'[], ' * 8}{mask}]" if mask else ""
+    for step in range(12):
+        if step in (4, 8):
+            trace.record(DETAIL_START if step == 4 else DETAIL_END, trace.now)
+        if 4 <= step < 8:
+            trace.push(f"aten::_flash_attention_forward, op_id = 0, sizes = {sizes + [[]] * 6}{values}")
+        trace.at(line(3)).launch("flash_fwd_kernel<cutlass::bfloat16_t>", 20 * US, 200 * US)
+        if 4 <= step < 8:
+            trace.pop()
+        trace.at(line(4)).launch(ADD, 20 * US, US)
+        trace.wait()
+    analysis = hotwarp.json("analyze", trace.save(hotwarp.folder / "run.hwtrace"))
+    assert analysis["operators"][0]["flops"] == (pairs and 4 * 8 * 12 * 1024 * 64 * pairs)
+    assert (analysis["mfu_pct"] is None) == (pairs is None)
+
+
+def test_a_token_against_the_time_that_its_weights_take_to_read(hotwarp):
+    trace, source = (
+        Trace(),
+        "for prompt in prompts:\n    model(prompt)\n    for token in range(30):\n        model(last)\n        pick()\n",
+    )
+    trace.source("/home/train.py", source)
+
+    def product(number, place, rows, gpu_ns, is_described):
+        trace.at(line(number, "<module>"), MODULE, ("/home/model.py", "Net.forward", place))
+        if is_described:
+            trace.push(f"aten::mm, op_id = 1, sizes = [[{rows}, 4096], [4096, 32768]]")
+        trace.launch(PRODUCT + "_bf16", 20 * US, gpu_ns)
+        if is_described:
+            trace.pop()
+
+    for prompt in range(6):
+        for place in (1, 2):
+            product(2, place, 500, 2 * MS, False)
+        for token in range(30):
+            if (prompt, token) in ((2, 10), (2, 14)):
+                trace.record(DETAIL_START if token == 10 else DETAIL_END, trace.now)
+            for place in (1, 2):
+                product(4, place, 4, 250 * US, prompt == 2 and 10 <= token < 14)
+            trace.at(line(5, "<module>"), "argmax").launch(ADD, 20 * US, 10 * US)
+            trace.wait()
+    path = trace.save(hotwarp.folder / "run.hwtrace")
+    serving = hotwarp.json("analyze", path)["steady_state"]["serving"]
+    assert serving["first_token"]["median_ns"] == pytest.approx(4 * MS, rel=0.02) and serving["batch_sizes"] == [4]
+    assert serving["weight_bytes"] == 2 * 4096 * 32768 * 2
+    assert serving["least_ns"] == pytest.approx(serving["weight_bytes"] / 4800, rel=0.01)
+    assert "reading 537 MB of weights takes at least 112 us" in " ".join(hotwarp("analyze", path).stdout.split())
 
 
 def test_a_compiled_model_is_not_told_to_compile(analyse):
@@ -297,3 +380,52 @@ def test_host_time_on_the_line_of_cudnns_attention_is_its_planning(analyse):
         trace.at(line(4), "mm").launch(PRODUCT, 20 * US, 50 * US)
 
     assert first(analyse(step)) == ("no_cudnn_attention", 3)
+
+
+def eager_model(*around, waits=False):
+    layers = [
+        (LIBRARY + "transformers/models/llama/modeling_llama.py", f"Llama{name}.forward", 1)
+        for name in ("Model", "MLP")
+    ]
+
+    def step(trace):
+        inside = line(2), *around, MODULE, layers[0], MODULE, layers[1]
+        for _ in range(4):
+            trace.at(*inside, "mm").launch(PRODUCT, 20 * US, 400 * US)
+            trace.at(*inside, "_to_copy").launch(CAST, 20 * US, 100 * US)
+            trace.at(*inside, "mul").launch(ADD, 20 * US, 100 * US)
+            trace.at(*inside, "add").launch(ADD, 20 * US, 200 * US)
+            if waits:
+                trace.at(*inside, "nonzero").wait()
+        trace.at(line(3), "add").launch(ADD, 20 * US, 5 * US)
+
+    return step
+
+
+def test_compiling_is_one_finding_for_casts_and_chains_unless_the_model_waits(analyse):
+    (finding,) = analyse(eager_model())["findings"]
+    assert finding["action"].startswith("Call `model.compile()`") and finding["saving_pct"] == pytest.approx(
+        22.5, abs=1
+    )
+    assert finding["sites"][0]["what"] == "in LlamaModel > LlamaMLP"
+    assert "model.compile()" not in advice(analyse(eager_model(waits=True)))
+
+
+def test_under_a_trainer_its_setting_is_named(analyse):
+    analysis = analyse(eager_model((LIBRARY + "transformers/trainer.py", "Trainer.training_step", 1)))
+    assert advice(analysis) == "Set `torch_compile=True` in `TrainingArguments`."
+
+
+@pytest.mark.parametrize(
+    ("blocks", "registers", "cause"),
+    [(4096, 255, "local_memory"), (16, 32, "small_grid"), (1_000_000, 32, "narrow_accesses"), (4096, 32, "unknown")],
+)
+def test_a_triton_kernel_without_counters(analyse, blocks, registers, cause):
+    def step(trace):
+        trace.at(line(2), (LIBRARY + "triton/runtime/jit.py", "JITFunction.run", 1))
+        trace.launch("norm_kernel", 20 * US, 800 * US, blocks, registers=registers)
+        trace.at(line(3), "add").launch(ADD, 20 * US, 5 * US)
+
+    (finding,) = analyse(step)["findings"]
+    assert (finding["cause"], finding["basis"], finding["source"]["line"]) == (cause, "hypothesis", 2)
+    assert "program" in finding["summary"] and "--kernel norm_kernel --set num_warps=" in finding["try_command"]

@@ -118,7 +118,7 @@ from torch.autograd import _profiler_enabled as is_described, profiler, profiler
 reports = []
 report = ctypes.PYFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p)(lambda *words: reports.append(b" ".join(words)))
 script = {"REPORT_ADDRESS": ctypes.cast(report, ctypes.c_void_p).value}
-exec(open(sys.argv[1]).read(), script)
+for path in sys.argv[1:]: exec(open(path).read(), script)
 def follow(is_wanted): exec(f"follow({is_wanted})", script)
 def told():
     words = b"; ".join(word.strip() for word in reports).decode()
@@ -130,7 +130,12 @@ torch._C._cuda_isHistoryEnabled = lambda: bool(history)
 def record_history(enabled, context, stacks, most, *more): history[:] = [most] if enabled else []
 torch._C._cuda_record_memory_history = record_history
 event = {"action": "alloc", "addr": 1, "size": 8, "frames": [{"filename": "a.py", "name": "f", "line": 3}]}
-snapshot = {"device_traces": [[event]], "segments": [{"device": 0, "allocated_size": 24}]}
+blocks = [{"size": 512, "requested_size": 8, "state": state} for state in ("active_allocated", "inactive")]
+snapshot = {"device_traces": [[event]], "segments": [{"device": 0, "address": 1, "total_size": 1024, "blocks": blocks}]}
+torch.cuda.is_current_stream_capturing, torch.cuda.mem_get_info = lambda: False, lambda gpu: (1000, 4000)
+torch.cuda.get_per_process_memory_fraction = lambda gpu: 1
+ranges = []
+torch.cuda.nvtx.range_push, torch.cuda.nvtx.range_pop = ranges.append, lambda: None
 torch._C._cuda_memorySnapshot = lambda *_: snapshot
 
 def it_waits_for_the_import():
@@ -143,12 +148,13 @@ def it_leaves_cuda_alone_until_it_has_started():
     follow(True)
     assert is_described() and not history
     follow(False)
-    assert told() == "start; generated lines; end" and not is_described()
+    assert told() == "start; end" and not is_described()
     torch.cuda.is_initialized = lambda: True
 
-def it_takes_the_peak():
+def it_takes_the_history():
     follow(True), follow(False)
-    assert "peak 24\\n8\\ta.py\\tf\\t3;" in told() and not history
+    rows = "history|gpu 0 0 0 1024 2024|site 0 a.py f 3|block 1 0 8 1;".replace(" ", "\\t").replace("|", "\\n")
+    assert rows in told() and not history
 
 def it_waits_for_the_backward_pass():
     engine = torch.autograd.Variable._execution_engine
@@ -196,6 +202,45 @@ def it_takes_no_shapes_of_a_backward_pass_on_several_gpus():
     follow(False), told()
     torch.cuda.memory_reserved = lambda gpu: gpu
 
+def it_describes_arguments_and_leaves_results_alone():
+    def gradients():
+        torch.manual_seed(0)
+        layer, x = torch.nn.Conv2d(8, 4, 3, stride=2, bias=False), torch.randn(2, 8, 9, 9)
+        return torch.autograd.grad(layer(x).square().sum(), layer.weight)[0]
+    plain = gradients()
+    follow(True)
+    assert torch.equal(gradients(), plain)
+    follow(False), told()
+    described = ranges[:]
+    assert torch.equal(gradients(), plain) and ranges == described
+    if hasattr(torch._ops.OpOverload, "redispatch"):
+        assert described[0].startswith("aten::convolution_backward, op_id = 0, sizes = [[2, 4, 4, 4], [2, 8, 9, 9], ")
+        assert described[0].endswith("[2, 2], [0, 0], [1, 1], [0], [0, 0], [1], [0, 1, 0]]")
+
+def it_leaves_the_dispatcher_alone_while_another_thread_runs_a_model():
+    has_started, may_stop = threading.Event(), threading.Event()
+    def forward(): has_started.set(), may_stop.wait()
+    thread = threading.Thread(target=forward)
+    thread.start(), has_started.wait(), follow(True)
+    assert not script["libraries"]
+    may_stop.set(), thread.join(), follow(False), told()
+
+def it_passes_on_what_the_compiler_says():
+    def model(x):
+        x = layer(x)
+        if x.sum() > 0: x = x + 1
+        for _ in range(2): x = x + (x > 0).nonzero().sum()
+        return x
+    layer, compiled = torch.nn.Conv1d(1, 1, 1), torch.compile(model, backend="aot_eager")
+    follow(True)
+    for size in (4, 5): compiled(torch.ones(1, 1, size)).sum().backward()
+    follow(False)
+    rows = [row.split("\\t") for row in told().split("; compiler ")[1].split("\\n")]
+    lines = {(row[0], int(row[3]) - model.__code__.co_firstlineno): row[5] for row in rows}
+    assert ("break", 2) in lines
+    if hasattr(torch._dynamo.utils, "get_compilation_metrics"):
+        assert "Dynamic shape" in lines["break", 3] and lines["recompile", 0].startswith("tensor 'x' size mismatch")
+
 def it_keeps_its_own_errors():
     torch._C._cuda_memorySnapshot = None
     follow(True), follow(False)
@@ -215,6 +260,6 @@ for name in [name for name in globals() if name.startswith("it_")]: globals()[na
 
 
 def test_the_script_chooses_its_moments(python):
-    script = ROOT / "inject/tracer/pytorch_detail.py"
-    done = subprocess.run([python, "-c", SCRIPT_ALONE, script], capture_output=True, text=True)
+    scripts = ROOT / "inject/switches/hotwarp_memory.py", ROOT / "inject/tracer/pytorch_detail.py"
+    done = subprocess.run([python, "-c", SCRIPT_ALONE, *scripts], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

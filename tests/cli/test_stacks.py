@@ -70,6 +70,12 @@ def test_lines_of_each_interpreter(machine, python):
     assert (finding["cause"], finding["source"]["line"], finding["source"]["function"]) == ("host_bound", 13, "prepare")
 
 
+def test_the_layouts_are_those_of_the_interpreters_headers():
+    command = [sys.executable, ROOT / "tools/python_layouts.py", *INTERPRETERS]
+    rows = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+    assert len(rows) > 1 and set(rows) <= set((ROOT / "inject/tracer/python_layouts.inc").read_text().splitlines())
+
+
 CPP = """\
 #include <chrono>
 extern "C" { void fake_start(); void fake_launch(const char*, int, int, int); void fake_synchronize(); }

@@ -14,6 +14,7 @@
 #include <set>
 #include <string>
 #include <thread>
+#include <vector>
 
 namespace {
 
@@ -28,8 +29,21 @@ std::atomic<std::uint64_t> made_up_ns = 1'000'000'000;
 std::uint64_t steady_ns() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 
 // Each runtime function, and the driver's that it calls. A callback's id is its place here, plus one.
-enum Function { kLaunch, kCopy, kFill, kGetDevice, kSynchronize, kRecord, kWaitEvent, kStart, kStop, kReplay };
-constexpr std::array<std::array<const char*, 2>, 10> kFunctions{{
+enum Function {
+  kLaunch,
+  kCopy,
+  kFill,
+  kGetDevice,
+  kSynchronize,
+  kRecord,
+  kWaitEvent,
+  kStart,
+  kStop,
+  kReplay,
+  kBegin,
+  kEnd
+};
+constexpr std::array<std::array<const char*, 2>, 12> kFunctions{{
     {"cudaLaunchKernel_v7000", "cuLaunchKernel"},
     {"cudaMemcpy_v3020", "cuMemcpyHtoD_v2"},
     {"cudaMemsetAsync_v3020", "cuMemsetD8Async"},
@@ -40,6 +54,8 @@ constexpr std::array<std::array<const char*, 2>, 10> kFunctions{{
     {"cudaProfilerStart_v4000", "cuProfilerStart"},
     {"cudaProfilerStop_v4000", "cuProfilerStop"},
     {"cudaGraphLaunch_v10000", "cuGraphLaunch"},
+    {"cudaStreamBeginCapture_v10000", "cuStreamBeginCapture_v2"},
+    {"cudaStreamEndCapture_v10000", "cuStreamEndCapture"},
 }};
 
 struct State {
@@ -56,6 +72,7 @@ struct State {
   bool holds_unfinished_work = false, has_endless_kernel = false;
   std::uint32_t correlation = 0;
   std::uint64_t gpu_free_ns = 0;
+  std::vector<CUpti_ActivityKernel9> graph;  // The one that was captured last. Its `end`s are durations.
   int detachments = 0;
   int slow_detachments = 0;  // With the counters of unified memory on, the real one holds its caller for two seconds.
 };
@@ -300,6 +317,32 @@ void fake_launch(const char* name, int grid, int block, int duration_ns) {
 void fake_launch_graph(int duration_ns) {
   run_on_gpu(CUpti_ActivityKernel9{.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .name = "node"}, kReplay,
              duration_ns);
+}
+
+void fake_begin_capture() { state.graph.clear(), call(kBegin, do_nothing); }
+void fake_end_capture() { call(kEnd, do_nothing); }
+
+void fake_capture(const char* name, int duration_ns) {
+  state.graph.push_back({.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                         .end = static_cast<std::uint64_t>(duration_ns),
+                         .streamId = kDefaultStream,
+                         .name = state.strings.insert(name).first->c_str(),
+                         .graphNodeId = state.graph.size() + 1});
+  CUpti_GraphData node{.node = reinterpret_cast<CUgraphNode>(state.graph.size())};
+  const CUpti_ResourceData resource{.resourceDescriptor = &node};
+  call(kLaunch,
+       [&](std::uint32_t) { tell(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &resource); });
+}
+
+void fake_replay() {
+  call(kReplay, [](std::uint32_t correlation) {
+    for (CUpti_ActivityKernel9 node : state.graph) {
+      node.correlationId = correlation;
+      node.start = std::max(steady_ns(), state.gpu_free_ns);
+      state.gpu_free_ns = node.end += node.start;
+      emit(node);
+    }
+  });
 }
 
 void fake_failed_launch() { call(kLaunch, do_nothing); }

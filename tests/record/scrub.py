@@ -131,7 +131,7 @@ def neutral_paths(text: bytes) -> bytes:
 
 def scrub_own_trace(path: Path) -> None:
     """inject/tracer/trace_format.hpp has the records."""
-    text, process, memory_peak, generated_lines, symbol = 1, 2, 37, 38, 39
+    text, process, generated_lines, symbol, memory, compiler = 1, 2, 38, 39, 43, 44
     data = path.read_bytes()
     start = at = data.index(b"\n") + 2
     records: list[tuple[int, bytes]] = []
@@ -145,7 +145,7 @@ def scrub_own_trace(path: Path) -> None:
     parts = [data[:start]]
     for tag, old in records:
         new = old
-        if tag in (text, memory_peak, generated_lines):
+        if tag in (text, generated_lines, memory, compiler):
             new = b"host" if old is host else neutral_paths(old)
         elif tag == symbol:
             size, at = read_varint(old, 0)

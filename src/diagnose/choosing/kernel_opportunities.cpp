@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "diagnose/calibration.hpp"
 #include "diagnose/choosing/kernel_wording.hpp"
+#include "diagnose/choosing/triton_launches.hpp"
 #include "diagnose/kernel/rules.hpp"
 #include "diagnose/program/run.hpp"
 
@@ -142,6 +143,12 @@ Opportunity unexplained(const KernelStats& kernel, const ProcessReport& report, 
     advice.summary += unchecked_phrase(kernel);
     advice.action = "Collect the full set of counters before changing anything.";
   }
+  if (kernel.has(Trait::kTriton) && kernel.shapes.front().launch.shape) {
+    return {.finding = finding_about(kernel, advise_on_triton(kernel, environment)),
+            .removed_ns = {ns, ns, ns},
+            .shortens = {&kernel},
+            .is_priced = false};
+  }
   if (!facts_of_run(report, environment).is_nvidia)
     advice.action = "Profile it with `rocprof-compute`, whose counters hotwarp does not read.";
   const auto& shape = kernel.shapes.front().launch.shape;
@@ -262,7 +269,8 @@ void find_in_kernels(const ProcessReport& report, const Environment& environment
     }
     if (is_open && is_own && !has_full_counters(kernel) &&
         ratio(ns, kernel.time.count) >= calibration::kLaunchSizedNs) {
-      const std::optional<Flaw> grid = kernel.units.empty() ? tiny_grid(kernel, environment) : std::nullopt;
+      const std::optional<Flaw> grid =
+          kernel.units.empty() && !kernel.has(Trait::kTriton) ? tiny_grid(kernel, environment) : std::nullopt;
       found.push_back(grid ? fixing(kernel, *grid) : unexplained(kernel, report, environment));
       continue;
     }

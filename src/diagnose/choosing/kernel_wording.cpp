@@ -163,7 +163,8 @@ Language language_of(const KernelClass& kernel, const Finding& finding) {
   const std::string file = finding.source ? finding.source->file : "";
   if (kernel.caller == Caller::kNumba) return Language::kNumba;
   if (kernel.caller == Caller::kOpenAcc) return Language::kOpenAcc;
-  if (file.ends_with(".py") || kernel.has(Trait::kCompiledByTorch)) return Language::kTriton;
+  if (file.ends_with(".py") || kernel.has(Trait::kTriton) || kernel.has(Trait::kCompiledByTorch))
+    return Language::kTriton;
   const bool is_fortran = file.empty() ? kernel.has(Trait::kFortran) : kFortranFile.found_in(file);
   return is_fortran ? Language::kFortran : Language::kCuda;
 }

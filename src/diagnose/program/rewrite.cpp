@@ -10,7 +10,7 @@ namespace hotwarp::diagnose {
 void Rewrite::note(Index step, double left, bool is_launched) {
   changes_.resize(program_.schedule.device.size());
   if (changes_[step].is_made) return;
-  changes_[step] = {static_cast<float>(std::clamp(left, 0.0, 1.0)), is_launched, true};
+  changes_[step] = {static_cast<float>(std::max(left, 0.0)), is_launched, true};
   seen.add(program_.schedule.device[step]);
   if (const KernelStats* kernel = program_.kernel(program_.schedule.device[step])) kernels_.insert(kernel);
 }

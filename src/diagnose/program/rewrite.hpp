@@ -14,9 +14,11 @@ class Rewrite {
   explicit Rewrite(const Program& program) : seen(program), program_(program) {}
 
   // A device step is changed once at most. `left` is a share of its time.
-  void shorten(Index step, double left) { note(step, left, true); }
+  void shorten(Index step, double left) { note(step, std::min(left, 1.0), true); }
+  // It takes on the work of others.
+  void scale(Index step, double factor) { note(step, factor, true); }
   // Its launch goes, and the launch before it does what is left.
-  void absorb(Index step, double left) { note(step, left, false); }
+  void absorb(Index step, double left) { note(step, std::min(left, 1.0), false); }
   void remove(Index step) { absorb(step, 0); }
 
   // Locates the finding, too. `spread` is how far the saving may lie from what the replay gives, as factors.

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.hpp"
+#include "diagnose/program/trainers.hpp"
+
 namespace hotwarp::diagnose {
 namespace {
 
@@ -14,6 +17,25 @@ bool Program::is_needless_copy(const DeviceStep& step) const {
   const std::optional<OwnTracing>& own = timeline.whole.own_tracing;
   return own && !own->idle_copies.empty() && bus_copy(&step) != nullptr && op(step).call != kNoIndex &&
          std::ranges::binary_search(own->idle_copies, timeline.calls[op(step).call].correlation);
+}
+
+// A wait in the model would break its graph, and a cache that grows would have it compiled again and again.
+bool Program::is_eager_model() const {
+  const auto is_compiled = [](const KernelClass& kernel) { return kernel.has(Trait::kCompiledByTorch); };
+  if (caller != Caller::kPyTorch || steps == 0 || sites.empty() || calls(ApiRole::kGraphLaunch).count > 0 ||
+      std::ranges::any_of(timeline.classes, is_compiled))
+    return false;
+  const auto generates = sites.within("transformers/generation/");
+  return std::ranges::none_of(schedule.host, [&](const HostStep& step) {
+    const Index site = sites.of_call(step.call);
+    return generates(site) || (is_sync(step.role) && sites.facts(site).module_call != kNoIndex);
+  });
+}
+
+bool Program::would_compile(const DeviceStep& step) const {
+  const KernelStats* own = can_compile ? kernel(step) : nullptr;
+  return own != nullptr && own->caller == Caller::kPyTorch && !multiplies_matrices(own->kind) &&
+         own->kind < OperatorKind::kCommunication && sites.facts(site(step)).module_call != kNoIndex;
 }
 
 std::string Program::time_phrase(double ns) const {
@@ -78,19 +100,25 @@ void Sightings::locate(Finding& finding, const std::function<std::string(Index)>
   struct Line {
     double ns = 0;
     Index heaviest = kNoIndex;
+    std::map<std::vector<std::string>, double> ns_in_modules = {};
   };
   std::map<measure::SiteIndex::LineKey, Line> lines;
   for (Index site = 0; site < site_ns_.size(); ++site) {
     if (site_ns_[site] <= 0 || sites.facts(site).line == kNoIndex) continue;
     Line& line = lines[sites.line_key(sites.facts(site).line)];
     line.ns += site_ns_[site];
+    for (auto path = modules_below_line(sites, site); !path.empty(); path.pop_back())
+      line.ns_in_modules[path] += site_ns_[site];
     if (line.heaviest == kNoIndex || site_ns_[site] > site_ns_[line.heaviest]) line.heaviest = site;
   }
   finding.sites.clear();
   for (const auto& [key, line] : lines) {
-    if (line.ns >= kSmallestShare * ns)
-      finding.sites.push_back({sites.location(sites.facts(line.heaviest).line), 100 * line.ns / ns,
-                               describe ? describe(line.heaviest) : ""});
+    if (line.ns < kSmallestShare * ns) continue;
+    std::string what = describe ? describe(line.heaviest) : "";
+    for (const auto& [path, part_ns] : line.ns_in_modules) {  // The innermost that holds most of it comes last.
+      if (!describe && 2 * part_ns > line.ns) what = "in " + join(path, " > ");
+    }
+    finding.sites.push_back({sites.location(sites.facts(line.heaviest).line), 100 * line.ns / ns, what});
   }
   std::ranges::stable_sort(finding.sites, std::greater(), &SiteShare::pct);
   finding.sites.resize(std::min(finding.sites.size(), kMostSites));

@@ -26,6 +26,7 @@ struct Program : Run {
 
   std::vector<const KernelStats*> kernels;  // For each of the timeline's kernels; null if out of scope.
   std::uint64_t steps = 0;                  // That the timeline holds, if it has been narrowed to them.
+  bool can_compile = is_eager_model();
 
   [[gnu::always_inline]] GpuOp op(const DeviceStep& step) const { return timeline.ops[step.op]; }
   // The copy across the bus that a step is, or that it launches; otherwise null.
@@ -49,6 +50,10 @@ struct Program : Run {
     return [this, trait](const DeviceStep& step) { return has(step, trait); };
   }
   bool has_kind(OperatorKind kind) const { return std::ranges::count(timeline.classes, kind, &KernelRole::kind) > 0; }
+  // Whether PyTorch runs a model in these steps, none of it compiled, and torch.compile could take it whole.
+  bool is_eager_model() const;
+  // Whether torch.compile would then write this kernel itself.
+  bool would_compile(const DeviceStep& step) const;
   Index site(const DeviceStep& step) const { return sites.of_op(op(step)); }
   Phase phase(const DeviceStep& step) const { return sites.facts(site(step)).phase; }
   // "3 ms a step", or the whole of it where there are no steps.

@@ -11,25 +11,6 @@ namespace {
 
 using Kind = TraceEvent::Kind;
 
-// Exactly, since a double cannot hold the nanoseconds of a time since 1970.
-std::optional<Nanos> from_microseconds(std::string_view text) {
-  constexpr Nanos kNanosPerMicro = 1000, kMostMicros = kLatestTime / kNanosPerMicro / 2;
-  Nanos micros = 0;
-  auto [at, error] = std::from_chars(text.begin(), text.end(), micros);
-  if (error != std::errc() || micros >= kMostMicros || micros <= -kMostMicros) return std::nullopt;
-  Nanos ns = micros * kNanosPerMicro;
-  if (at != text.end() && *at == '.' && !text.starts_with('-')) {
-    for (Nanos place = kNanosPerMicro / 10; ++at != text.end() && *at >= '0' && *at <= '9' && place > 0; place /= 10) {
-      ns += (*at - '0') * place;
-    }
-  }
-  if (at == text.end()) return ns;
-  double real = 0;  // An exponent, or more decimals than nanoseconds have.
-  return std::from_chars(text.begin(), text.end(), real).ec == std::errc()
-             ? std::optional(to_nanos(real * kNanosPerMicro))
-             : std::nullopt;
-}
-
 // The capitalised categories are those of traces from 2021.
 Kind kind_of(std::string_view category, std::string_view name) {
   if (category == "cpu_op" || category == "Operator") {
@@ -117,6 +98,25 @@ bool read_allocation(const std::vector<JsonStream::Field>& fields, TraceEvent& e
 }
 
 }  // namespace
+
+// Exactly, since a double cannot hold the nanoseconds of a time since 1970.
+std::optional<Nanos> from_microseconds(std::string_view text) {
+  constexpr Nanos kNanosPerMicro = 1000, kMostMicros = kLatestTime / kNanosPerMicro / 2;
+  Nanos micros = 0;
+  auto [at, error] = std::from_chars(text.begin(), text.end(), micros);
+  if (error != std::errc() || micros >= kMostMicros || micros <= -kMostMicros) return std::nullopt;
+  Nanos ns = micros * kNanosPerMicro;
+  if (at != text.end() && *at == '.' && !text.starts_with('-')) {
+    for (Nanos place = kNanosPerMicro / 10; ++at != text.end() && *at >= '0' && *at <= '9' && place > 0; place /= 10) {
+      ns += (*at - '0') * place;
+    }
+  }
+  if (at == text.end()) return ns;
+  double real = 0;  // An exponent, or more decimals than nanoseconds have.
+  return std::from_chars(text.begin(), text.end(), real).ec == std::errc()
+             ? std::optional(to_nanos(real * kNanosPerMicro))
+             : std::nullopt;
+}
 
 std::optional<std::int64_t> trace_integer(std::string_view text) {
   constexpr std::string_view kDigits = "0123456789";

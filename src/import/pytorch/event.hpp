@@ -52,6 +52,8 @@ struct TraceEvent {
   std::int64_t address = 0, allocated_bytes = 0, bytes_in_use = 0, allocating_device = 0;
 };
 
+std::optional<Nanos> from_microseconds(std::string_view text);
+
 // The whole part of a number that is not negative, also in hexadecimal or at the end of a text like "stream 7".
 std::optional<std::int64_t> trace_integer(std::string_view text);
 

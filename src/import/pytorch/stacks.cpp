@@ -156,7 +156,7 @@ void PytorchStacks::finish(Timeline& timeline) && {
   std::vector<Index> allocation_sites;
   const auto site_during = [&](Interval when, std::uint16_t thread) {
     while (allocation_sites.size() < allocations_.size() && allocations_[allocation_sites.size()].time <= when.start) {
-      const Allocation& next = allocations_[allocation_sites.size()];
+      const MemoryEvent& next = allocations_[allocation_sites.size()];
       allocation_sites.push_back(walk.site_during({next.time, next.time}, next.thread));
     }
     return walk.site_during(when, thread);
@@ -176,22 +176,36 @@ void PytorchStacks::finish(Timeline& timeline) && {
   }
   if (!allocations_.empty()) site_during({kLatestTime, kLatestTime}, 0);
   std::sort(timeline.site_by_correlation.begin(), timeline.site_by_correlation.end());
-  add_memory_peak(allocation_sites, timeline);
+  add_memory(allocation_sites, timeline);
   timeline.sites = std::move(sites_);
 }
 
-void PytorchStacks::add_memory_peak(const std::vector<Index>& sites, Timeline& timeline) const {
-  const auto peak = std::max_element(allocations_.rbegin(), allocations_.rend(),
-                                     [](auto& a, auto& b) { return a.in_use < b.in_use; });
-  if (peak == allocations_.rend() || peak->in_use <= 0) return;
-  std::map<std::int64_t, std::size_t> last_at_address;
-  for (std::size_t i = 0; i < static_cast<std::size_t>(allocations_.rend() - peak); ++i) {
-    if (allocations_[i].device == peak->device) last_at_address[allocations_[i].address] = i;
+void PytorchStacks::add_memory(const std::vector<Index>& sites, Timeline& timeline) const {
+  constexpr std::int64_t kMostBytes = std::int64_t{1} << 42U;
+  std::map<std::int64_t, MemoryHistory> gpus;
+  std::map<std::pair<std::int64_t, std::int64_t>, std::size_t> live;
+  Nanos time = -kLatestTime;
+  for (std::size_t i = 0; i < allocations_.size(); ++i) {
+    const MemoryEvent& event = allocations_[i];
+    if (event.bytes == 0 || std::max(std::abs(event.bytes / 2), std::abs(event.in_use / 2)) > kMostBytes) continue;
+    time = std::max(time + 1, event.time);
+    const auto [gpu, is_new] =
+        gpus.try_emplace(event.device, MemoryHistory{static_cast<std::uint32_t>(event.device), time});
+    std::vector<Allocation>& all = gpu->second.allocations;
+    gpu->second.end = time;
+    if (is_new) all.push_back({.bytes = std::max<std::int64_t>(0, event.in_use - event.bytes)});  // What was there.
+    if (event.bytes > 0) {
+      live[{event.device, event.address}] = all.size();
+      all.push_back({.start = time, .bytes = event.bytes, .site = sites[i]});
+    } else if (const auto made = live.extract({event.device, event.address})) {
+      all[made.mapped()].end = time;
+    } else {
+      const std::int64_t bytes = std::min(-event.bytes, all.front().bytes);
+      all.front().bytes -= bytes;
+      all.push_back({.end = time, .bytes = bytes});
+    }
   }
-  timeline.memory_peak = {peak->in_use};
-  for (const auto& [address, i] : last_at_address) {
-    if (allocations_[i].bytes > 0) timeline.memory_peak->holders.emplace_back(sites[i], allocations_[i].bytes);
-  }
+  for (auto& [device, history] : gpus) timeline.memory.push_back(std::move(history));
 }
 
 }  // namespace hotwarp::import

@@ -22,20 +22,20 @@ class PytorchStacks {
     std::uint32_t node_number_plus_one;
     std::uint16_t thread;
   };
-  struct Allocation {
+  struct MemoryEvent {
     Nanos time;
     std::int64_t device, address, bytes, in_use;
     std::uint16_t thread;
   };
   class Walk;
 
-  void add_memory_peak(const std::vector<Index>& sites, Timeline& timeline) const;
+  void add_memory(const std::vector<Index>& sites, Timeline& timeline) const;
 
   CallSites sites_;
   StringPool texts_;
   std::vector<Index> frame_of_text_;
   std::deque<Span> spans_;
-  std::vector<Allocation> allocations_;
+  std::vector<MemoryEvent> allocations_;
   bool has_python_ = false;
 };
 

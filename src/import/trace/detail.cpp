@@ -12,29 +12,18 @@ namespace {
 
 constexpr std::string_view kSizes = ", sizes = ";
 
-// An operator's name and sizes, without the ids that differ from call to call.
-std::string operator_text(std::string_view range) {
-  const std::string_view sizes = range.substr(range.find(kSizes) + kSizes.size());
-  return std::string(range.substr(0, range.find(','))).append(sizes.substr(0, sizes.find(", input_op_ids")));
-}
-
-// From "aten::mm[[4, 8], [8, 2]]". A list of tensors is one operand, with no shape.
-Frame operator_frame(std::string_view text) {
-  Frame frame{Frame::Kind::kOperator, std::string(text.substr(0, text.find('[')))};
+// From "[[4, 8], [8, 2]]". A list within a list, as of tensors, gives no numbers.
+std::vector<std::vector<std::int64_t>> lists_in(std::string_view text) {
+  std::vector<std::vector<std::int64_t>> lists;
   int depth = 0;
-  bool is_in_number = false;
-  for (const char letter : text.substr(frame.function.size())) {
-    depth += letter == '[' ? 1 : letter == ']' ? -1 : 0;
-    if (letter == '[' && depth == 2) frame.operands.emplace_back();
-    const bool is_digit = depth == 2 && letter >= '0' && letter <= '9' && !frame.operands.empty();
-    if (is_digit && !is_in_number) frame.operands.back().shape.push_back(0);
-    if (is_digit) {
-      std::int64_t& size = frame.operands.back().shape.back();
-      size = std::min<std::int64_t>(size, std::int64_t{1} << 40U) * 10 + (letter - '0');
-    }
-    is_in_number = is_digit;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    depth += text[at] == '[' ? 1 : text[at] == ']' ? -1 : 0;
+    if (text[at] == '[' && depth == 2) lists.emplace_back();
+    if (depth == 2 && contains("[ ", text.substr(at, 1)) && !lists.empty() &&
+        contains("-0123456789", text.substr(at + 1, 1)))
+      lists.back().push_back(std::min(number_in(text.substr(at + 1)), std::int64_t{1} << 44U));
   }
-  return frame;
+  return lists;
 }
 
 // The length of the shortest cycle that the list goes through at least twice.
@@ -47,6 +36,24 @@ std::optional<std::ptrdiff_t> period_of(const std::vector<Item>& list) {
 }
 
 }  // namespace
+
+std::string operator_text(std::string_view range) {
+  const std::string_view sizes = range.substr(range.find(kSizes) + kSizes.size());
+  return std::string(range.substr(0, range.find(','))).append(sizes.substr(0, sizes.find(", input_op_ids")));
+}
+
+Frame operator_frame(std::string_view text) {
+  Frame frame{Frame::Kind::kOperator, std::string(text.substr(0, text.find('[')))};
+  const std::size_t end = std::min(text.size(), text.find(", values = "));
+  for (std::vector<std::int64_t>& shape : lists_in(text.substr(0, end))) {
+    std::erase_if(shape, [](std::int64_t size) { return size < 0; });
+    frame.operands.push_back({std::move(shape), ""});
+  }
+  std::vector<std::vector<std::int64_t>> values = lists_in(text.substr(end));
+  for (std::size_t i = 0; i < std::min(values.size(), frame.operands.size()); ++i)
+    frame.operands[i].values = std::move(values[i]);
+  return frame;
+}
 
 void TraceDetail::add_described_call(Index function, std::string_view range, bool is_first_work) {
   calls_.push_back({function, stretch_, {operators_.intern(operator_text(range)), is_first_work}});
@@ -74,7 +81,6 @@ std::vector<std::vector<std::size_t>> TraceDetail::calls_by_line(const Timeline&
 
 // A line that serves layers of several sizes goes through them in the same order in each step.
 void TraceDetail::finish(Timeline& timeline) const {
-  add_memory(timeline);
   if (operators_.size() == 0) return;
   std::vector<Index> frames;
   for (Index text = 0; text < operators_.size(); ++text)
@@ -96,18 +102,6 @@ void TraceDetail::finish(Timeline& timeline) const {
       own = timeline.sites.site(own, frames[text]);
       if (is_first_work) own = timeline.sites.site(own, first_work);
     }
-  }
-}
-
-void TraceDetail::add_memory(Timeline& timeline) const {
-  if (peak_.empty()) return;
-  const std::vector<std::string_view> lines = split(peak_, '\n');
-  MemoryPeak& peak = timeline.memory_peak.emplace(MemoryPeak{number_in(lines.front())});
-  for (std::size_t i = 1; i < lines.size(); ++i) {
-    const std::vector<std::string_view> words = split(lines[i], '\t');
-    Index site = kNoIndex;
-    for (const Frame& frame : python_frames(std::span(words).subspan(1))) site = timeline.sites.site(site, frame);
-    peak.holders.emplace_back(site, number_in(words.front()));
   }
 }
 

@@ -15,6 +15,11 @@ std::vector<Frame> python_frames(std::span<const std::string_view> words);
 // 0 if the word is not a number.
 std::int64_t number_in(std::string_view word);
 
+// An operator's name, sizes and values, without the ids in its range that differ from call to call; and that as a
+// frame.
+std::string operator_text(std::string_view range);
+Frame operator_frame(std::string_view text);
+
 class TraceDetail {
  public:
   // Of a range such as "aten::mm, seq = 7, op_id = 9, sizes = [[4, 8], [8, 2]], input_op_ids = ...".
@@ -26,7 +31,6 @@ class TraceDetail {
   void add_described_call(Index function, std::string_view range, bool is_first_work);
   // Calls were missed, so a later call's position in its line's cycle of operators is unknown.
   void note_gap() { ++stretch_; }
-  void add_memory_peak(std::string_view text) { peak_ = text; }
 
   // After the timeline's sites are made. Puts an operator with its operands under each site that it is known for.
   void finish(Timeline& timeline) const;
@@ -45,12 +49,10 @@ class TraceDetail {
   };
 
   std::vector<std::vector<std::size_t>> calls_by_line(const Timeline& timeline) const;
-  void add_memory(Timeline& timeline) const;
 
   std::vector<Call> calls_;
   StringPool operators_;
   std::uint32_t stretch_ = 0;
-  std::string peak_;
 };
 
 }  // namespace hotwarp::import

@@ -7,6 +7,7 @@
 #include "import/trace/coverage.hpp"
 #include "import/trace/detail.hpp"
 #include "import/trace/facts.hpp"
+#include "import/trace/memory.hpp"
 #include "import/trace/sites.hpp"
 #include "model/launchers.hpp"
 #include "model/timeline_builder.hpp"
@@ -108,9 +109,13 @@ class TraceReader {
         if (!detailed_.empty()) detailed_.back().end = in.clock();
         return;
       case Tag::kMemoryPeak:
-        return events_->detail.add_memory_peak(in.rest());
+        return events_->memory.add_peak(in.rest());
+      case Tag::kMemory:
+        return events_->memory.add(in.rest());
       case Tag::kDetach:
         return coverage_.detach(in.clock());
+      case Tag::kGraphNode:
+        return read_graph_node(in);
       case Tag::kSample:
         return read_sample(in);
       case Tag::kIdleCopy: {
@@ -138,7 +143,8 @@ class TraceReader {
     timeline.process = facts_.process;
     timeline.site_by_correlation = std::move(events_->call_sites);
     timeline.samples = std::move(events_->samples);
-    std::move(sites_).finish(timeline);
+    sites_.finish(timeline);
+    events_->memory.finish(sites_, timeline);
     events_->detail.finish(timeline);
     std::sort(timeline.site_by_correlation.begin(), timeline.site_by_correlation.end());
     name_launchers(timeline);
@@ -166,7 +172,7 @@ class TraceReader {
     Nanos start;
     std::uint32_t thread;
     std::size_t name;
-    bool has_work = false;
+    bool has_work = false, has_node = false;
   };
   // All that the first cudaProfilerStart throws away.
   struct Events {
@@ -176,6 +182,7 @@ class TraceReader {
     std::vector<std::pair<std::uint32_t, Index>> call_sites = {};
     std::vector<HostSample> samples = {};
     TraceDetail detail = {};
+    TraceMemory memory = {};
     std::pair<std::int64_t, std::uint16_t> last_thread = {-1, 0};
   };
 
@@ -192,14 +199,29 @@ class TraceReader {
     return std::any_of(detailed_.begin(), detailed_.end(), holds) && contains(facts_.texts[range.name], ", op_id = ");
   }
 
+  // Of the operator that a thread is in, if that names its sizes.
+  OpenRange* described_range(std::uint32_t thread_id) {
+    OpenRange* range = detailed_.empty() || pushed_[{thread_id, 0}].empty() ? nullptr : &pushed_[{thread_id, 0}].back();
+    return range != nullptr && is_detail(*range) && TraceDetail::names_operator(facts_.texts[range->name]) ? range
+                                                                                                           : nullptr;
+  }
+
   // A call is written as it returns, when the ranges around it are still open.
   void add_site(std::uint32_t correlation, std::uint32_t thread_id, std::size_t function, Index site) {
     events_->call_sites.emplace_back(correlation, site);
-    OpenRange* range = detailed_.empty() || pushed_[{thread_id, 0}].empty() ? nullptr : &pushed_[{thread_id, 0}].back();
-    if (range == nullptr || !is_detail(*range) || !TraceDetail::names_operator(facts_.texts[range->name]))
-      return events_->detail.add_call(static_cast<Index>(function));
+    OpenRange* range = described_range(thread_id);
+    if (range == nullptr) return events_->detail.add_call(static_cast<Index>(function));
     const bool is_first = gives_work(api_role(facts_.texts[function])) && !std::exchange(range->has_work, true);
     events_->detail.add_described_call(static_cast<Index>(function), facts_.texts[range->name], is_first);
+  }
+
+  void read_graph_node(TraceFields& in) {
+    const std::uint64_t node = in.number(), original = in.number();
+    if (original != 0) return sites_.copy_node(node, original);
+    const Index site = sites_.read_site(in);
+    OpenRange* range = in.has_more() ? described_range(in.u32()) : nullptr;
+    if (range == nullptr) return sites_.add_node(node, {site});
+    sites_.add_node(node, {site, operator_text(facts_.texts[range->name]), !std::exchange(range->has_node, true)});
   }
 
   void read_call(TraceFields& in) {

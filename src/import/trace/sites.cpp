@@ -16,14 +16,13 @@ bool TraceSites::read(trace::Tag tag, TraceFields& in) {
     sites_.push_back({tag, read_site(in), text(), text(), in.number()});
   } else if (tag == Tag::kBackwardSite) {
     sites_.push_back({tag, read_site(in), text(), 0, 0});
-  } else if (tag == Tag::kGraphNode) {
-    const std::uint64_t node = in.number(), original = in.number();
-    node_sites_[node] = original != 0 ? site_of_node(original) : read_site(in);
   } else if (tag == Tag::kSymbol) {
     const std::pair place{in.text(), in.number()};
     symbols_[place].push_back({Frame::Kind::kNative, in.text(), in.text(), in.u32(), place.first});
   } else if (tag == Tag::kGeneratedLines) {
     read_generated_lines(in.rest());
+  } else if (tag == Tag::kCompiler) {
+    compiler_notes_ = in.rest();
   } else if (tag == Tag::kSource) {
     std::string path = in.text();
     sources_[std::move(path)] = source_without_secrets(replace_all(in.rest(), "\ufeff", ""));
@@ -31,6 +30,11 @@ bool TraceSites::read(trace::Tag tag, TraceFields& in) {
     return false;
   }
   return true;
+}
+
+void TraceSites::add_node(std::uint64_t node, Node facts) {
+  const auto [entry, is_new] = node_numbers_.try_emplace(std::move(facts), node_numbers_.size() + 1);
+  node_sites_[node] = entry->second;
 }
 
 Index TraceSites::site_of_node(std::uint64_t node) const {
@@ -46,7 +50,16 @@ void TraceSites::read_generated_lines(std::string_view text) {
   }
 }
 
-// A line that torch.compile wrote is followed by those of the user's that it came from.
+void TraceSites::add_compiler_notes(Timeline& timeline) const {
+  for (const std::string_view row : split(compiler_notes_, '\n')) {
+    const std::vector<std::string_view> words = split(row, '\t');
+    if (words.size() < 6) continue;
+    timeline.compiler_notes.push_back(
+        {words[0] == "recompile", timeline.sites.site(kNoIndex, python_frames(std::span(words).subspan(1, 3)).front()),
+         without_secrets(words[5]), 1000 * std::clamp<Nanos>(number_in(words[4]), 0, Nanos{1} << 36U)});
+  }
+}
+
 std::vector<Frame> TraceSites::python_frames_of(const Frame& frame) const {
   std::vector<Frame> frames{frame};
   const auto file = origins_.find(frame.file);
@@ -71,7 +84,7 @@ std::vector<Frame> TraceSites::frames_of(const Site& site) const {
   return frames;
 }
 
-void TraceSites::finish(Timeline& timeline) && {
+void TraceSites::finish(Timeline& timeline) {
   CallSites& sites = timeline.sites;
   sites.sources = std::move(sources_);
   std::map<std::tuple<trace::Tag, std::size_t, std::size_t, std::uint64_t>, std::vector<Index>> known;
@@ -89,7 +102,14 @@ void TraceSites::finish(Timeline& timeline) && {
   for (HostSample& sample : timeline.samples) sample.site = renumbered[sample.site];
   std::erase_if(timeline.samples, [](const HostSample& sample) { return sample.site == kNoIndex; });
   std::sort(timeline.samples.begin(), timeline.samples.end(), [](auto& a, auto& b) { return a.time < b.time; });
-  for (GpuOp& op : timeline.ops) op.node_site = renumbered[op.node_site] + 1;
+  std::vector<Index> of_nodes(node_numbers_.size() + 1, kNoIndex);
+  for (const auto& [node, number] : node_numbers_) {
+    Index& site = of_nodes[number] = renumbered[node.site];
+    if (!node.operator_text.empty()) site = sites.site(site, operator_frame(node.operator_text));
+    if (node.is_first_work) site = sites.site(site, Frame{Frame::Kind::kFirstWork});
+  }
+  for (GpuOp& op : timeline.ops) op.node_site = of_nodes[op.node_site] + 1;
+  add_compiler_notes(timeline);
 }
 
 }  // namespace hotwarp::import

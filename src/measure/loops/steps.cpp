@@ -13,6 +13,7 @@
 #include "measure/loops/frame_times.hpp"
 #include "measure/loops/loop_tree.hpp"
 #include "measure/loops/periods.hpp"
+#include "measure/loops/serving.hpp"
 #include "measure/loops/step_choice.hpp"
 #include "measure/loops/turns.hpp"
 
@@ -244,6 +245,7 @@ class StepFinder {
     const bool has_default = choice.loop != kNoIndex && !choice.is_unfinished && tree_[choice.loop].alike > 0;
     const Index usual = has_default ? choice.loop : kNoIndex, step = chosen != kNoIndex ? chosen : usual;
     FoundLoops found{.ends_in_first_step = choice.is_unfinished && step == kNoIndex};
+    if (!timeline_.whole.memory.empty()) found.turn_starts = turn_starts(step);
     if (step != kNoIndex) found.steps = describe(tree_[step], choice.trains, chosen != kNoIndex);
     if (found.steps || !choice.doubt.empty()) found.awaited = chosen != kNoIndex ? "" : choice.doubt;
     if (chosen == kNoIndex && !request_.step_at.empty()) found.awaited = strf("a loop at {}", request_.step_at);
@@ -262,6 +264,27 @@ class StepFinder {
   }
 
  private:
+  // Of the step, and of the other loops that run a model, as an evaluation does. Layers pile up by design.
+  std::vector<TurnStarts> turn_starts(Index step) const {
+    std::vector<TurnStarts> loops(1);
+    for (Index i = 0; i < tree_.size(); ++i) {
+      const Loop& loop = tree_[i];
+      if (i != step && (loop.is_internal || loop.share_with(Launch::kModel) == 0 || is_within(i, step))) continue;
+      TurnStarts& starts = i == step ? loops.front() : loops.emplace_back();
+      starts.loop =
+          loop.source ? strf("the loop at line {} of `{}`", loop.source->line, loop.source->function) : "the loop";
+      for (const Turn& turn : loop.turns) starts.times.push_back(turn.host_start);
+    }
+    return loops;
+  }
+
+  // In most of its turns, which an evaluation inside the training loop is not.
+  bool is_within(Index inner, Index outer) const {
+    if (outer == kNoIndex) return false;
+    const Loop& loop = tree_[outer];
+    return enclosure(loop, tree_[inner]) > 1 && loop.is_usual[sequence_.place(tree_[inner].turns.front().first)];
+  }
+
   std::optional<FoundSteps> describe(Loop& step, bool trains, bool is_chosen) {
     const bool waits = !trains && leave_out_waiting(step, timeline_, sites_, sequence_);
     if (waits) measure_turns(sequence_, clock_, step);
@@ -281,6 +304,8 @@ class StepFinder {
                             return one.kind == Turn::Kind::kUnlike && !one.is_cut && (one.work & Launch::kModel) != 0;
                           });
     list_interruptions(turns, costs_, prefills ? "prefill" : other_kind_name(step, timeline_), state);
+
+    if (!trains) state.serving = find_serving(step, turns, timeline_, sites_, sequence_);
 
     // An evaluation or a prefill does not make a step that is known any less the step.
     const bool is_guess = step.origin == StepSource::kInferred;

@@ -6,6 +6,7 @@
 
 #include "measure/loops/untraced_steps.hpp"
 #include "measure/screening.hpp"
+#include "measure/sites/memory.hpp"
 #include "measure/stage_tree.hpp"
 #include "result/analysis.hpp"
 
@@ -24,6 +25,7 @@ struct FoundLoops {
   std::optional<FoundSteps> steps;
   std::string awaited = "a loop";  // What would show which loop is the step. Empty if that is known.
   bool ends_in_first_step = false;
+  std::vector<TurnStarts> turn_starts = {};  // Only if the timeline has a history of memory.
 };
 
 // What the user chose, if anything.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <tuple>
 #include <utility>
 
 #include "measure/stages.hpp"
@@ -10,7 +11,9 @@ namespace hotwarp::measure {
 namespace {
 
 // A helper process that outlives the workers but gives the GPU nothing is not the one to speed up.
-auto length_of(const ProcessReport& process) { return std::pair(process.time.gpu_busy_ns > 0, process.time.span_ns); }
+auto length_of(const ProcessReport& process) {
+  return std::tuple(process.ran_out_of_memory(), process.time.gpu_busy_ns > 0, process.time.span_ns);
+}
 
 template <class Row>
 void append(std::vector<Row>& to, const std::vector<Row>& from) {
@@ -22,6 +25,7 @@ void append(std::vector<Row>& to, const std::vector<Row>& from) {
 void Job::add(ProcessReport process, std::string file) {
   const std::size_t index = ranks_.size();
   ranks_.push_back({process.process, std::move(file), process.bound, process.time});
+  if (process.code.memory) ranks_.back().peak_memory_bytes = process.code.memory->peak_bytes;
   if (index == 0) {  // Most runs have no second process, and need none of the rest.
     longest_.report = std::move(process);
     return;
@@ -59,7 +63,8 @@ Analysis Job::finish(double min_share_pct) && {
   Notices notices;
   if (ranks_.size() > 1) analysis.straggler = stragglers_.judge(latest_.index, latest_.report, min_share_pct, notices);
   // Ranks that communicate have nearly the same span, and the longest may be one that only waits.
-  Candidate& slowest = analysis.straggler && analysis.straggler->matters ? latest_ : longest_;
+  const bool is_late = analysis.straggler && analysis.straggler->matters && !longest_.report.ran_out_of_memory();
+  Candidate& slowest = is_late ? latest_ : longest_;
   static_cast<ProcessReport&>(analysis) = std::move(slowest.report);
   analysis.slowest = slowest.index;
   append(analysis.notices, notices);

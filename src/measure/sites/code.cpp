@@ -41,23 +41,6 @@ void add_modules_and_phases(const SiteIndex& sites, const std::vector<Cost>& cos
   if (code.phases.size() == 1 && code.phases.front().name == to_string(Phase::kOther)) code.phases.clear();
 }
 
-MemoryUse memory_by_line(const MemoryPeak& peak, const SiteIndex& sites) {
-  std::map<LineKey, MemoryUse::Holder> lines;
-  for (const auto& [site, bytes] : peak.holders) {
-    if (const Index line = sites.facts(site).line; line != kNoIndex) {
-      const auto [entry, is_new] = lines.try_emplace(sites.line_key(line));
-      if (is_new) entry->second = {sites.location(line), 0};
-      entry->second.bytes += bytes;
-    }
-  }
-  MemoryUse use{peak.bytes};
-  for (auto& [key, holder] : lines) {
-    if (is_visible_part(holder.bytes, peak.bytes)) use.lines.push_back(std::move(holder));
-  }
-  std::ranges::stable_sort(use.lines, std::greater(), &MemoryUse::Holder::bytes);
-  return use;
-}
-
 // The frames that mean something to the user: their own functions, modules, and the operators that those call.
 class CallTree {
  public:
@@ -130,18 +113,15 @@ std::vector<NamedCost> costliest_first(const std::map<std::string_view, Cost>& c
   return rows;
 }
 
-Code measure_code(const View& timeline, const Scope& scope, const SiteIndex& sites, const GpuFacts& gpu,
-                  Nanos span_ns) {
-  Code code;
-  if (sites.empty()) return code;
+void add_code(const View& timeline, const Scope& scope, const SiteIndex& sites, const GpuFacts& gpu, Nanos span_ns,
+              Code& code) {
+  if (sites.empty()) return;
   const std::vector<Cost> costs = site_costs(timeline, scope, sites);
   for (const Cost& cost : costs) code.total += cost;
   add_lines(sites, costs, code);
   add_modules_and_phases(sites, costs, code);
   add_operators(timeline, sites, gpu, span_ns, code);
-  if (timeline.whole.memory_peak) code.memory = memory_by_line(*timeline.whole.memory_peak, sites);
   code.call_tree = CallTree(sites, costs).flatten();
-  return code;
 }
 
 std::vector<StageStats> stages_from_calls(const View& timeline, const Scope& scope, const SiteIndex& sites) {

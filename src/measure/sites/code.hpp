@@ -11,8 +11,9 @@
 
 namespace hotwarp::measure {
 
-// `span_ns` is what the scope takes without the tracer. A timeline that has no sites gives an empty result.
-Code measure_code(const View& timeline, const Scope& scope, const SiteIndex& sites, const GpuFacts& gpu, Nanos span_ns);
+// `span_ns` is what the scope takes without the tracer. A timeline that has no sites adds nothing.
+void add_code(const View& timeline, const Scope& scope, const SiteIndex& sites, const GpuFacts& gpu, Nanos span_ns,
+              Code& code);
 
 // The user's functions, for a program that marks no stages.
 std::vector<StageStats> stages_from_calls(const View& timeline, const Scope& scope, const SiteIndex& sites);

@@ -173,13 +173,15 @@ std::optional<OperatorWork> attention_work(const Frame& op) {
     return std::nullopt;
   constexpr std::size_t kOldArguments = 13;  // In PyTorch 2.1, this operator has one fewer before the mask.
   const bool is_old = op.function == "aten::_efficient_attention_forward" && op.operands.size() <= kOldArguments;
-  const bool is_causal = value_at(op, schema->causal - (is_old ? 1 : 0)) > 0;
+  const std::optional<double> mask = value_at(op, schema->causal - (is_old ? 1 : 0));
+  const bool is_causal = mask > 0;
   if (is_causal && query_length != key_length) return std::nullopt;  // Operators differ in which corner they mask.
   const double pairs = volume_of(queries) / queries.back() * (is_causal ? (key_length + 1) / 2 : key_length);
   const double width = is_backward ? 3 * queries.back() + 2 * values.back() : queries.back() + values.back();
   const double outputs = volume_of(queries) / queries.back() * values.back();
   return OperatorWork{2 * pairs * width,
-                      (is_backward ? 2 : 1) * (volume_of(queries) + volume_of(keys) + volume_of(values) + outputs)};
+                      (is_backward ? 2 : 1) * (volume_of(queries) + volume_of(keys) + volume_of(values) + outputs),
+                      !mask && query_length == key_length};
 }
 
 }  // namespace

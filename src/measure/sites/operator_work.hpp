@@ -11,7 +11,8 @@ namespace hotwarp::measure {
 
 struct OperatorWork {
   double flops = 0;
-  double elements = 0;  // Each input and output, once.
+  double elements = 0;         // Each input and output, once.
+  bool may_be_masked = false;  // It is half as much if the attention was causal, which the trace does not say.
 
   double bytes(MathType type) const;
   // The least time in which this GPU could do it, if its peaks are known.

@@ -35,7 +35,7 @@ void add_operator_rows(const OperatorUses& uses, const SiteIndex& sites, const G
       row.gpu_ns += use->gpu_ns;
     }
     if (const Index line = sites.facts(longest.site).line; line != kNoIndex) row.source = sites.location(line);
-    if (const std::optional<OperatorWork> work = credible_work(longest, gpu)) {
+    if (const std::optional<OperatorWork> work = credible_work(longest, gpu); work && !work->may_be_masked) {
       row.flops = work->flops;
       if (row.type != MathType::kUnknown) row.bytes = work->bytes(row.type);
       // What comes from a cache can beat the memory's roof.
@@ -50,20 +50,21 @@ void add_operator_rows(const OperatorUses& uses, const SiteIndex& sites, const G
 
 std::optional<ModelFlops> count_flops(const OperatorUses& uses, const GpuFacts& gpu, Nanos kernel_ns, Nanos matrix_ns,
                                       Nanos span_ns) {
-  constexpr double kNearlyAll = 0.9;
+  constexpr double kNearlyAll = 0.9, kMostDoubt = 0.05;
   ModelFlops count;
   Nanos counted_ns = 0;
-  double ns_at_peak = 0;
+  double ns_at_peak = 0, doubtful_flops = 0;
   for (const OperatorUse& use : uses.all()) {
     const auto peak = gpu.peak_flop_per_s.find(use.role.type);
     const std::optional<OperatorWork> work = credible_work(use, gpu);
     if (!work || peak == gpu.peak_flop_per_s.end()) continue;
     const double flops = work->flops * static_cast<double>(use.calls);
     count.flops += flops;
+    doubtful_flops += work->may_be_masked ? flops / 2 : 0;
     ns_at_peak += 1e9 * flops / peak->second;
     counted_ns += use.gpu_ns;
   }
-  if (counted_ns == 0) return std::nullopt;
+  if (counted_ns == 0 || doubtful_flops > kMostDoubt * count.flops) return std::nullopt;
   count.covered_pct = 100 * ratio(counted_ns, kernel_ns);
   if (ratio(counted_ns, matrix_ns) >= kNearlyAll && ns_at_peak <= static_cast<double>(span_ns))
     count.pct = 100 * ratio(ns_at_peak, span_ns);

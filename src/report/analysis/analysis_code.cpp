@@ -1,4 +1,4 @@
-// The tables of lines, operators, modules and phases, and the step's FLOPs and memory.
+// The tables of lines, operators, modules and phases.
 #include <algorithm>
 
 #include "base/statistics.hpp"
@@ -66,34 +66,7 @@ Table operator_table(const Code& code, const PerStep& each) {
   return table;
 }
 
-std::string gpu_shares_phrase(std::vector<NamedCost> rows) {
-  constexpr std::size_t kMostNamed = 5;
-  Nanos all_ns = 0;
-  for (const NamedCost& row : rows) all_ns += row.gpu_ns;
-  std::ranges::stable_sort(rows, std::greater(), &Cost::gpu_ns);
-  std::vector<std::string> parts;
-  for (const NamedCost& row : first_of(rows, kMostNamed)) {
-    if (100 * row.gpu_ns > all_ns)
-      parts.push_back(strf("{} {}", row.name, format_percent(100 * ratio(row.gpu_ns, all_ns))));
-  }
-  return join(parts, " · ");
-}
-
 }  // namespace
-
-void add_code_facts(const Analysis& analysis, Facts& block) {
-  const Code& code = analysis.code;
-  if (!code.operators.empty() || !code.math_types.empty()) block.add("Work", gpu_shares_phrase(code.kinds));
-  std::vector<std::string> parts;
-  if (code.model_flops && code.model_flops->pct) {
-    parts.push_back(strf("MFU {} (from operators with {} of the kernel time)", format_percent(*code.model_flops->pct),
-                         format_percent(code.model_flops->covered_pct)));
-  }
-  if (!code.math_types.empty())
-    parts.push_back("matrix math in " + replace_all(gpu_shares_phrase(code.math_types), " ·", ","));
-  if (code.memory) parts.push_back("peak memory " + format_bytes(static_cast<double>(code.memory->peak_bytes)));
-  block.add("Model", join(parts, " · "));
-}
 
 void add_code(const Analysis& analysis, Detail detail, Document& document) {
   constexpr std::size_t kOnOneScreen = 4;
@@ -121,20 +94,6 @@ void add_code(const Analysis& analysis, Detail detail, Document& document) {
     for (const NamedCost& kind : code.kinds)
       kinds.rows.push_back({kind.name, each.time(kind.gpu_ns), share_of(kind.gpu_ns, code.total.gpu_ns)});
     add(kinds);
-  }
-  if (code.memory && !code.memory->lines.empty()) {
-    document.begin({"Memory at its peak", Section::Tag::kPlain, "Memory"});
-    Table holders{{{"Allocated at", kLeft}, {"Size"}, {"Share", Table::Align::kRight, true}, {"", kLeft}}};
-    for (const auto& [place, bytes] : first_of(code.memory->lines, kCodeRowsInFull))
-      holders.rows.push_back({source_phrase(place), Quantity{bytes, "byte"}, share_of(bytes, code.memory->peak_bytes),
-                              elide(place.text, 60)});
-    std::int64_t rest = code.memory->peak_bytes;
-    for (const MemoryUse::Holder& line : code.memory->lines) rest -= line.bytes;
-    if (rest > 0) {
-      holders.rows.push_back({"elsewhere", Quantity{rest, "byte"}, share_of(rest, code.memory->peak_bytes),
-                              "made in the backward pass, or before these steps"});
-    }
-    add(holders);
   }
 }
 

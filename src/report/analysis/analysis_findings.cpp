@@ -31,6 +31,8 @@ std::string place_phrase(const Finding& finding) {
   } else if (finding.source && !finding.source->file.empty() && !finding.source->function.empty()) {
     parts.push_back("in " + finding.source->function);
   }
+  if (finding.sites.size() == 1 && finding.sites.front().what.starts_with("in "))
+    parts.push_back(finding.sites.front().what);
   return join(parts, ", ");
 }
 
@@ -141,7 +143,8 @@ void add_set_aside(const std::vector<SetAside>& items, Detail detail, Document& 
 
 std::string saving_phrase(const Analysis& analysis, const Finding& finding) {
   const std::optional<PlainSaving> saving = plain_saving(analysis, finding);
-  if (!saving) return "saving unknown";
+  if (!saving)
+    return finding.cause.kind() == Cause::Kind::kMemory ? std::string(to_string(finding.basis)) : "saving unknown";
   return strf("{}, {}", amount_phrase(*saving), to_string(finding.basis));
 }
 

@@ -57,6 +57,7 @@ static void write_identity(JsonWriter& json, const RankStats& rank) {
 static void write_fields(JsonWriter& json, const RankStats& rank) {
   write_identity(json, rank);
   json.field("bound", to_string(rank.bound)).field("own_ns", rank.time.own_ns()).field("time", rank.time);
+  json.field("peak_memory_bytes", rank.peak_memory_bytes);
 }
 
 static void write_job(JsonWriter& json, const Analysis& analysis) {
@@ -124,11 +125,34 @@ static void write_fields(JsonWriter& json, const OperatorStats& row) {
   json.field("flops", row.flops).field("bytes", row.bytes).field("roof_pct", row.roof_pct);
 }
 
+static void write_fields(JsonWriter& json, const MemoryUse::Holder& line) {
+  write_fields(json, line.location);
+  json.field("bytes", line.bytes);
+}
+
+static void write_fields(JsonWriter& json, const MemorySplit& split) {
+  for (const MemoryRole role : MemorySplit::kRoles) json.field(std::string(to_string(role)) + "_bytes", split[role]);
+}
+
+static void write_fields(JsonWriter& json, const MemoryUse::Growth& growth) {
+  json.field("loop", growth.loop).field("bytes", growth.bytes).field("lines", growth.lines);
+}
+
+static void write_fields(JsonWriter& json, const MemoryUse::Failure& failure) {
+  json.field("bytes", failure.bytes).field("source", failure.source);
+}
+
 static void write_fields(JsonWriter& json, const MemoryUse& memory) {
-  json.field("peak_bytes", memory.peak_bytes).objects("lines", memory.lines, [&](const MemoryUse::Holder& line) {
-    write_fields(json, line.location);
-    json.field("bytes", line.bytes);
-  });
+  json.field("device", memory.device).field("peak_bytes", memory.peak_bytes).field("lines", memory.lines);
+  json.field("split", memory.split)
+      .field("reserve_bytes", memory.reserve_bytes)
+      .field("limit_bytes", memory.limit_bytes);
+  json.field("growth", memory.growth).field("failure", memory.failure);
+}
+
+static void write_fields(JsonWriter& json, const CompilerCost& row) {
+  write_fields(json, row.location);
+  json.text_or_null("reason", row.reason).field("count", row.count).field("host_ns", row.host_ns);
 }
 
 static void write_code(JsonWriter& json, const Code& code) {
@@ -141,6 +165,9 @@ static void write_code(JsonWriter& json, const Code& code) {
   json.field("mfu_pct", count ? count->pct : std::nullopt);
   json.field("mfu_covered_pct", count ? std::optional(count->covered_pct) : std::nullopt);
   json.field("model_flops", count ? std::optional(count->flops) : std::nullopt).field("memory", code.memory);
+  json.field("other_memory", code.other_memory)
+      .field("graph_breaks", code.graph_breaks)
+      .field("recompiles", code.recompiles);
 }
 
 static void write_fields(JsonWriter& json, const HotLine& line) {
@@ -335,6 +362,11 @@ static void write_fields(JsonWriter& json, const LoopStats& loop) {
   json.field("median_ns", loop.steps > 0 ? std::optional(loop.median_ns) : std::nullopt);
 }
 
+static void write_fields(JsonWriter& json, const Serving& serving) {
+  json.field("first_token", serving.first_token).field("batch_sizes", serving.batch_sizes);
+  json.field("weight_bytes", serving.weight_bytes).field("least_ns", serving.least_ns);
+}
+
 static void write_fields(JsonWriter& json, const SteadyState& state) {
   json.field("source", to_string(state.source)).field("loop", state.loop).text_or_null("doubt", state.doubt);
   write_fields(json, static_cast<const Period&>(state));
@@ -354,7 +386,7 @@ static void write_fields(JsonWriter& json, const SteadyState& state) {
   });
   std::vector<Period> timed(state.nested.begin(), state.nested.end());
   std::erase_if(timed, [](const Period& period) { return period.steps == 0; });
-  json.field("nested", timed).field("other_kinds", state.other_kinds);
+  json.field("nested", timed).field("other_kinds", state.other_kinds).field("serving", state.serving);
 }
 
 static void write_fields(JsonWriter& json, const Analysis& analysis) {

@@ -98,7 +98,7 @@ void add_time(const Analysis& analysis, Detail detail, Document& document) {
     }
     block.add("Calls", join(calls, " · "));
   }
-  add_code_facts(analysis, block);
+  add_model_facts(analysis, block);
   add_steps(analysis, detail, block);
   if (const StageStats* step = analysis.step_stage(); step != nullptr && step->spread && !analysis.judged_steps())
     block.add("Step", step_phrase(*step));
@@ -172,6 +172,7 @@ Document analysis_document(const Analysis& whole, Detail detail) {
   add_time(analysis, detail, document);
   add_ranks(analysis, detail, document);
   add_code(analysis, detail, document);
+  if (detail == Detail::kFull) add_model(analysis, document);
   // Stages that only follow the calls say less than the lines do.
   if (detail == Detail::kFull || analysis.stages.empty() || analysis.stages.front().calls ||
       analysis.code.lines.empty())

@@ -24,7 +24,8 @@ void add_findings(const Analysis& analysis, Detail detail, Document& document);
 // "30 ms a step (27 steps, after 4.1 s of warm-up)"
 std::string steps_phrase(const Analysis& analysis);
 void add_steps(const Analysis& analysis, Detail detail, Facts& block);
-void add_code_facts(const Analysis& analysis, Facts& block);
+void add_model_facts(const Analysis& analysis, Facts& block);
+void add_model(const Analysis& analysis, Document& document);
 void add_code(const Analysis& analysis, Detail detail, Document& document);
 void add_stages(const Analysis& analysis, Detail detail, Document& document);
 void add_kernels(const Analysis& analysis, Detail detail, Document& document);
@@ -52,7 +53,7 @@ enum class KernelColumn {
 Table kernel_table(const Analysis& analysis, std::span<const KernelStats> kernels,
                    std::initializer_list<KernelColumn> columns);
 
-// "saves about 5 ms of 20 ms (20-30%), predicted"
+// "saves about 5 ms of 20 ms (20-30%), predicted", or only the basis if its fix is not about time.
 std::string saving_phrase(const Analysis& analysis, const Finding& finding);
 // "kernels", "the host": what a run is bound by.
 std::string bound_phrase(RunBound bound);

@@ -16,6 +16,12 @@ RunCharts::RunCharts(const Analysis& analysis) {
   }
   stages.insert(stages.end(), by_frame.begin(), by_frame.end());
 
+  std::vector<MemoryUse> gpus = analysis.code.other_memory;
+  if (analysis.code.memory) gpus.insert(gpus.begin(), *analysis.code.memory);
+  for (const MemoryUse& gpu : gpus) {
+    if (auto chart = memory_chart(gpu)) memory.push_back(std::move(*chart));
+  }
+
   for (const KernelStats& kernel : analysis.kernels) kernel_colours.colour(kernel.short_name);
   if (auto chart = roofline_chart(analysis.kernels, kernel_colours)) kernels.push_back(std::move(*chart));
 }
@@ -23,6 +29,7 @@ RunCharts::RunCharts(const Analysis& analysis) {
 std::vector<Chart> all_charts(const Analysis& analysis) {
   RunCharts run(as_judged(analysis));
   std::vector<Chart> charts = std::move(run.steps);
+  charts.insert(charts.end(), run.memory.begin(), run.memory.end());
   charts.insert(charts.end(), run.stages.begin(), run.stages.end());
   charts.insert(charts.end(), run.kernels.begin(), run.kernels.end());
   return charts;

@@ -12,6 +12,7 @@ namespace hotwarp::report {
 
 std::optional<Chart> sunburst_chart(const std::vector<StageStats>& stages, StageClock clock, Palette& colours);
 Chart frames_chart(const FrameTimes& times, Palette& colours);
+std::optional<Chart> memory_chart(const MemoryUse& memory);
 // A point links to "#kernel-N", counting from 0.
 std::optional<Chart> roofline_chart(const std::vector<KernelStats>& kernels, Palette& colours);
 std::vector<Chart> waterfall_charts(const Comparison& comparison, std::size_t candidate);
@@ -24,7 +25,7 @@ struct RunCharts {
   explicit RunCharts(const Analysis& analysis);
 
   Palette stage_colours, kernel_colours;
-  std::vector<Chart> steps, stages, kernels;
+  std::vector<Chart> steps, memory, stages, kernels;
 };
 
 // The charts that go into files of their own.

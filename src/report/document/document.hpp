@@ -81,7 +81,7 @@ struct Block {
 };
 
 struct Section {
-  enum class Tag { kPlain, kOpening, kTime, kLines, kStages, kKernels, kNotices, kCandidate };
+  enum class Tag { kPlain, kOpening, kTime, kLines, kMemory, kStages, kKernels, kNotices, kCandidate };
 
   std::string heading = {};  // Without one, it reads on from the section before.
   Tag tag = Tag::kPlain;

@@ -28,6 +28,8 @@ std::string section_html(const Analysis& analysis, const Section& section, RunCh
       return timeline_html(analysis, charts) + figures_html(charts.steps) + blocks_html(section.blocks);
     case Section::Tag::kLines:
       return flames_html(analysis) + sources_html(analysis) + blocks_html(section.blocks);
+    case Section::Tag::kMemory:
+      return figures_html(charts.memory) + blocks_html(section.blocks);
     case Section::Tag::kStages:
       return figures_html(charts.stages) + blocks_html(section.blocks);
     case Section::Tag::kKernels:

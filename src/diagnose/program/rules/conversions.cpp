@@ -53,7 +53,9 @@ void find_casts(const Program& program, Opportunities& found) {
   Rewrite casts(program);
   for (Index i = 0; i < program.schedule.device.size(); ++i) {
     const DeviceStep& step = program.schedule.device[i];
-    if (step.duration_ns > calibration::kLaunchSizedNs && program.has(step, Trait::kCopies)) casts.shorten(i, 0.5);
+    if (step.duration_ns > calibration::kLaunchSizedNs && program.has(step, Trait::kCopies) &&
+        !program.would_compile(step))
+      casts.shorten(i, 0.5);
   }
   if (casts.seen.count < kFewestRepeats) return;
   Finding finding = program.advise(kAvoidCasts);

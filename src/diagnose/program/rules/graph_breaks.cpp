@@ -1,9 +1,7 @@
 // Where torch.compile cannot trace a line, it cuts the function in two and runs that line in Python.
-#include <map>
-
-#include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "diagnose/program/rules.hpp"
+#include "measure/sites/compiling.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -19,84 +17,51 @@ constexpr Remedy kRemoveBreaks{
     "A check that is moved or made asynchronous reports its error later.",
     "One compiled piece, and no wait inside the model."};
 
-// The rest of a function is compiled as another, whose name ends in the line of the break.
-std::vector<SiteShare> lines_of_breaks(const Program& program) {
-  static const Pattern kResumes(R"(torch_dynamo_resume_in_\w+_at_(\d{1,9})$)");
-  const measure::SiteIndex& sites = program.sites;
-  const auto resumes = sites.within(R"(torch_dynamo_resume_in_\w+_at_\d{1,9}$)");
-  std::map<Index, double> calls;
-  for (const HostStep& step : program.schedule.host) {
-    Index site = sites.of_call(step.call);
-    if (!resumes(site)) continue;
-    while (!contains(sites.frame(site).function, "torch_dynamo_resume_in_")) site = sites.tree().caller_of(site);
-    ++calls[site];
-  }
-  std::map<std::pair<std::string, std::uint32_t>, SiteShare> lines;
-  double all = 0;
-  for (const auto& [site, count] : calls) {
-    const auto match = kResumes.search(sites.frame(site).function);
-    if (!match) continue;
-    const SourceLocation own = sites.location(site, std::stoul(std::string((*match)[1])));
-    const bool is_library = !sites.is_users(site) && sites.facts(site).line != kNoIndex;
-    const SiteShare share =
-        is_library ? SiteShare{sites.location(sites.facts(site).line), 0, strf("at {}:{}", own.file, own.line)}
-                   : SiteShare{own};
-    lines.try_emplace({own.file, own.line}, share).first->second.pct += count;
-    all += count;
-  }
+std::vector<SiteShare> shares_of(const Program& program, const std::vector<CompilerCost>& breaks) {
+  Nanos all_ns = 0;
+  for (const CompilerCost& one : breaks) all_ns += one.host_ns;
   std::vector<SiteShare> shares;
-  for (auto& [key, share] : lines) shares.emplace_back(std::move(share)).pct *= 100 / all;
-  std::ranges::stable_sort(shares, std::greater(), &SiteShare::pct);
+  shares.reserve(breaks.size());
+  for (const CompilerCost& one : breaks) {
+    shares.push_back(
+        {one.location, 100 * ratio(one.host_ns, all_ns),
+         program.count_phrase(one.count, "time") + (one.reason.empty() ? "" : ": " + elide(one.reason, 60))});
+  }
   return shares;
 }
 
-// For each site, the generated file that it lies in, or nothing.
-std::vector<std::string_view> pieces_of_sites(const measure::SiteIndex& sites) {
-  std::vector<std::string_view> pieces(sites.tree().size() + 1);
-  for (Index site = 0; site < sites.tree().size(); ++site) {
-    const Frame& frame = sites.frame(site);
-    const bool enters = frame.function.ends_with("call") && contains(frame.file, "torchinductor");
-    pieces[site + 1] = enters                                 ? std::string_view(frame.file)
-                       : frame.kind == Frame::Kind::kBackward ? std::string_view()
-                                                              : pieces[sites.tree().caller_of(site) + 1];
-  }
-  return pieces;
-}
-
 void find_graph_breaks(const Program& program, Opportunities& found) {
-  if (program.caller != Caller::kPyTorch || program.sites.empty()) return;
-  std::vector<SiteShare> breaks = lines_of_breaks(program);
+  const std::vector<CompilerCost>& breaks = program.report.code.graph_breaks;
   if (breaks.empty()) return;
   const std::vector<HostStep>& host = program.schedule.host;
-  const auto is_compiled = program.sites.within(R"(torch/_dynamo/eval_frame\.py:.*(compile_wrapper|_fn)$)");
-  const std::vector<std::string_view> pieces = pieces_of_sites(program.sites);
+  const measure::CompiledCode compiled(program.sites);
   enum class Fate : std::uint8_t { kStays, kJoins, kGoes };
   std::vector<Fate> fates(host.size());
   std::vector<double> usual_gaps;
-  std::uint64_t joins = 0;
+  std::uint64_t count = 0;
   for (Index i = 1; i < host.size(); ++i) {
     const Index site = program.sites.of_call(host[i].call), before = program.sites.of_call(host[i - 1].call);
-    if (!is_compiled(site) || !is_compiled(before) || host[i].thread != host[i - 1].thread) continue;
-    if (pieces[site + 1].empty()) {
+    if (!compiled.is_entered(site) || !compiled.is_entered(before) || host[i].thread != host[i - 1].thread) continue;
+    if (compiled.piece(site).empty()) {
       fates[i] = host[i].role == ApiRole::kLaunch ? Fate::kJoins : Fate::kGoes;
-    } else if (pieces[site + 1] != pieces[before + 1]) {
+    } else if (compiled.piece(site) != compiled.piece(before)) {
       fates[i] = Fate::kJoins;
-      ++joins;
     } else {
       usual_gaps.push_back(host[i].gap_ns);
     }
   }
-  if (joins < kFewestRepeats) return;
+  for (const CompilerCost& one : breaks) count += one.count;
+  if (count < kFewestRepeats) return;
 
   const auto usual_ns = static_cast<float>(usual_gaps.empty() ? 0 : median(usual_gaps));
   double lost_ns = 0;
   for (Index i = 0; i < host.size(); ++i)
     lost_ns += fates[i] == Fate::kStays ? 0 : std::max(0.0F, host[i].gap_ns - usual_ns);
   Finding finding = program.advise(kRemoveBreaks);
-  finding.sites = std::move(breaks);
-  finding.summary = strf("the host makes {} from one compiled piece to the next, which take {}",
-                         program.count_phrase(joins, "switch", false), program.time_phrase(lost_ns));
-  finding.evidence = {{"switches between pieces", static_cast<double>(joins)}, {"their time", lost_ns, "ns"}};
+  finding.sites = shares_of(program, breaks);
+  finding.summary = strf("the graph breaks {}, and the host loses {} outside it", program.count_phrase(count, "time"),
+                         program.time_phrase(lost_ns));
+  finding.evidence = {{"graph breaks", static_cast<double>(count)}, {"their time", lost_ns, "ns"}};
   const auto on_host = [fates = std::move(fates), usual_ns](Index i, HostStep& step) {
     if (fates[i] == Fate::kJoins) step.gap_ns = std::min(step.gap_ns, usual_ns);
     if (fates[i] != Fate::kGoes) return;

@@ -5,6 +5,7 @@
 #include "diagnose/calibration.hpp"
 #include "diagnose/program/rules.hpp"
 #include "diagnose/program/wait_kinds.hpp"
+#include "measure/sites/compiling.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -43,6 +44,14 @@ double share_of_calls(const Program& program, std::string_view pattern) {
   const auto within = program.sites.within(pattern);
   const auto holds = [&](const HostStep& step) { return within(program.sites.of_call(step.call)); };
   return ratio(std::ranges::count_if(program.schedule.host, holds), program.schedule.host.size());
+}
+
+double share_of_compiled_calls(const Program& program) {
+  const measure::CompiledCode compiled(program.sites);
+  const auto is_in_piece = [&](const HostStep& step) {
+    return !compiled.piece(program.sites.of_call(step.call)).empty();
+  };
+  return ratio(std::ranges::count_if(program.schedule.host, is_in_piece), program.schedule.host.size());
 }
 
 // XLA names a kernel that holds a single operation after it. Under jit, few are left alone.
@@ -99,7 +108,7 @@ Finding advise_graph(const Program& program, bool grows_cache) {
   } else if (program.steps > 0 && program.calls(ApiRole::kGraphLaunch).count >= static_cast<double>(program.steps) &&
              program.caller != Caller::kJax) {
     finding.action = "Part of the step is a graph already. Bring the launches around it in too, or make fewer of them.";
-  } else if (share_of_calls(program, "torchinductor") > 0.5) {
+  } else if (share_of_compiled_calls(program) > 0.5) {
     finding.action = "Pass `mode=\"reduce-overhead\"` to `torch.compile`, so that it replays a CUDA graph.";
   }
   return finding;

@@ -40,7 +40,8 @@ class Chains {
 
   bool is_elementwise(const DeviceStep& step) const {
     const KernelStats* kernel = program_.kernel(step);
-    if (kernel == nullptr || step.duration_ns < calibration::kLaunchSizedNs) return false;
+    if (kernel == nullptr || step.duration_ns < calibration::kLaunchSizedNs || program_.would_compile(step))
+      return false;
     const Index what = program_.op(step).what;
     return kernel->has(Trait::kOneOperator) ||
            (!program_.environment.devices.empty() &&

@@ -1,0 +1,217 @@
+"""Real PyTorch over a made-up GPU with little memory. Each advised change is then made, and must fit."""
+
+import json
+import subprocess
+import textwrap
+
+import pytest
+from machine import FAKES, Machine
+from real_pytorch import NEWEST
+
+MODEL = """\
+import cpu_as_gpu, torch
+from torch import nn
+def make(width=128, layers=8):
+    return nn.Sequential(*[nn.Sequential(nn.Linear(width, width), nn.GELU()) for _ in range(layers)])
+def await_detail(step):
+    states = []
+    while cpu_as_gpu.cupti.fake_is_tracing() and (True not in states or True in states[-5:]):
+        step()
+        states.append(torch.autograd._profiler_enabled())
+    print("peak", cpu_as_gpu.peak)
+"""
+WEIGHTS = 8 * (128 * 128 + 128) * 4
+
+
+class Program:
+    def __init__(self, hotwarp, source, limit):
+        self.hotwarp, self.source = hotwarp, MODEL + textwrap.dedent(source)
+        self.env = Machine(hotwarp).env | {"PYTHONPATH": str(FAKES / "site-packages"), "FAKE_MEMORY": str(limit)}
+        (hotwarp.folder / "train.py").write_text(self.source)
+
+    def profile(self, status=0):
+        flags = "--timeline-only", "--no-results", "--in-place", "--output", "out", "--format", "json"
+        self.done = self.hotwarp("profile", *flags, "--", NEWEST, "train.py", env=self.env, status=status)
+        return json.loads(self.done.stdout)
+
+    def line(self, text):
+        return 1 + self.source[: self.source.index(text)].count("\n")
+
+    def run_with(self, old, new):
+        assert old in self.source
+        command = [NEWEST, "-c", self.source.replace(old, new)]
+        done = subprocess.run(command, env=self.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-600:]
+        return done.stdout
+
+
+def failure_of(program):
+    analysis = program.profile(status=4)
+    (finding,) = analysis["findings"]
+    assert finding["cause"] == "out_of_memory" and "ran out of GPU memory" in program.done.stderr
+    assert sum(analysis["memory"]["split"].values()) == analysis["memory"]["peak_bytes"]
+    return finding, analysis["memory"]
+
+
+def test_a_list_that_keeps_each_output(hotwarp):
+    source = """
+        model, x, history = make(layers=2), torch.randn(512, 128), []
+        optimiser = torch.optim.SGD(model.parameters(), 0.01)
+        for step in range(200):
+            optimiser.zero_grad(); out = model(x); loss = out.square().mean(); loss.backward(); optimiser.step()
+            history.append(out.detach().clone())
+    """
+    program = Program(hotwarp, source, 16e6)
+    finding, memory = failure_of(program)
+    assert finding["source"]["line"] == program.line("history.append") and "`history`" in finding["action"]
+    assert memory["growth"]["bytes"] == 512 * 128 * 4
+    text = hotwarp("analyze", "out").stdout
+    assert "1. Out of memory: each step leaves 262 kB behind: predicted" in text and "ran out at" in text
+    hotwarp("reduce", "out", "--output", "summaries")
+    assert hotwarp.json("analyze", "summaries")["memory"] == memory
+
+
+def test_a_sum_that_keeps_each_graph(hotwarp):
+    source = """
+        model, total = make(), 0
+        for batch in range(60):
+            total += model(torch.randn(64, 128)).mean()
+    """
+    program = Program(hotwarp, source, 16e6)
+    finding, _ = failure_of(program)
+    assert finding["fix"]["name"] == "detach" and "`total`" in finding["action"]
+    program.run_with(".mean()", ".mean().item()")
+
+
+TRAINING = """
+    model, parts = make(), 1
+    optimiser = torch.optim.AdamW(model.parameters(), foreach=True)
+    for step in range(3):
+        for part in range(parts):
+            (model(torch.randn(ROWS // parts, 128)).square().mean() / parts).backward()
+        optimiser.step(); optimiser.zero_grad()
+"""
+
+
+@pytest.mark.parametrize("rows", [1536, 2048, 8192])
+def test_a_batch_that_is_too_large(hotwarp, rows):
+    program = Program(hotwarp, TRAINING.replace("ROWS", str(rows)), 16e6)
+    finding, memory = failure_of(program)
+    parts = int(finding["fix"]["settings"]["parts"])
+    assert finding["fix"]["name"] == "smaller_batch" and memory["split"]["parameters_bytes"] == WEIGHTS
+    assert rows // parts >= 256  # Not needlessly small.
+    program.run_with("make(), 1", f"make(), {parts}")
+
+
+def test_an_optimisers_temporary_tensors(hotwarp):
+    program = Program(hotwarp, TRAINING.replace("ROWS", "4"), 4.6 * WEIGHTS)
+    assert failure_of(program)[0]["fix"]["name"] == "fused_optimiser"
+    program.run_with("foreach=True", "fused=True")
+
+
+def test_a_model_whose_state_cannot_fit(hotwarp):
+    program = Program(hotwarp, TRAINING.replace("ROWS", "4"), 3.2 * WEIGHTS)
+    finding, _ = failure_of(program)
+    assert finding["fix"]["name"] == "bf16_weights" and "alone need 2.11 MB" in finding["summary"]
+    program.run_with("from torch import nn", "from torch import nn; torch.set_default_dtype(torch.bfloat16)")
+
+
+def test_an_evaluation_with_gradients_on(hotwarp):
+    program = Program(hotwarp, "scores = make().eval()(torch.randn(4096, 128))", 16e6)
+    finding, memory = failure_of(program)
+    assert finding["fix"]["name"] == "no_grad" and memory["failure"]["source"]["line"] == program.line("scores =")
+    program.run_with("scores =", "with torch.no_grad(): scores =")
+
+
+def test_the_peak_of_a_step_by_what_it_holds(hotwarp):
+    source = """
+        model, x = make(), torch.randn(256, 128)
+        optimiser = torch.optim.AdamW(model.parameters(), fused=True)
+        def step():
+            model(x).sum().backward(); optimiser.step(); optimiser.zero_grad()
+        await_detail(step)
+    """
+    program = Program(hotwarp, source, 1e9)
+    analysis = program.profile()
+    memory, split = analysis["memory"], analysis["memory"]["split"]
+    assert f"peak {memory['peak_bytes']}\n" in program.done.stderr and memory["limit_bytes"] == 1e9
+    assert (split["parameters_bytes"], split["other_bytes"]) == (WEIGHTS, 256 * 128 * 4)
+    assert split["optimiser_bytes"] == 2 * WEIGHTS + 16 * 4 and split["activations_bytes"] >= 15 * 256 * 128 * 4
+    assert memory["growth"] is None and analysis["environment"]["tools"]["torch"].startswith("2.")
+    assert "gradients: up to 528 kB" in (hotwarp.folder / "out/report.html").read_text()
+
+
+def test_what_grows_is_named_before_it_is_too_late(hotwarp):
+    source = """
+        model, x, kept = make(), torch.randn(256, 128), []
+        def step():
+            with torch.no_grad(): out = model(x)
+            kept.append(out * 2)
+        await_detail(step)
+    """
+    program = Program(hotwarp, source, 4e9)
+    (finding,) = [one for one in program.profile()["findings"] if one["cause"] == "memory_growth"]
+    assert finding["source"]["line"] == program.line("kept.append") and "131 kB" in finding["title"]
+
+
+HEADROOM = """
+    from torch.utils.checkpoint import checkpoint
+    model, parts, rows = make(), PARTS, 512
+    optimiser = torch.optim.SGD(model.parameters(), 0.01)
+    class Net(nn.Module):
+        def forward(self, x):
+            for layer in model: x = CALL
+            return x
+    def step(net=Net()):
+        for part in range(parts):
+            net(torch.randn(rows // parts, 128, requires_grad=True)).sum().backward()
+        optimiser.step(); optimiser.zero_grad()
+    await_detail(step)
+"""
+
+
+def found(analysis, cause):
+    return [one for one in analysis["findings"] if one["cause"] == cause]
+
+
+def promised_peak(analysis, finding):
+    return analysis["memory"]["peak_bytes"] + next(one["value"] for one in finding["evidence"] if "more" in one["name"])
+
+
+@pytest.mark.parametrize(("limit", "factor"), [(1e9, 4), (4e6, 2), (2.6e6, None)])
+def test_micro_batches_are_merged_as_far_as_memory_allows(hotwarp, limit, factor):
+    program = Program(hotwarp, HEADROOM.replace("PARTS", "4").replace("CALL", "layer(x)"), limit)
+    analysis = program.profile()
+    assert [one["fix"]["settings"]["factor"] for one in found(analysis, "accumulation")] == [factor] * bool(factor)
+    for finding in found(analysis, "accumulation"):
+        output = program.run_with("await_detail(step)\n", f"parts //= {factor}; step(); step(); await_detail(step)\n")
+        assert 0.8 < int(output.split()[-1]) / promised_peak(analysis, finding) <= 1
+
+
+@pytest.mark.parametrize("is_reentrant", [False, True])
+def test_checkpointing_with_memory_to_spare(hotwarp, is_reentrant):
+    call = f"checkpoint(layer, x, use_reentrant={is_reentrant})"
+    program = Program(hotwarp, HEADROOM.replace("PARTS", "1").replace("CALL", call), 1e9)
+    analysis = program.profile()
+    (finding,) = found(analysis, "checkpointing")
+    assert finding["summary"].startswith("16 launches" if is_reentrant else "8 launches")
+    program.source += "step(); step(); print(cpu_as_gpu.peak)"
+    assert 0.6 < int(program.run_with(call, "layer(x)").split()[-1]) / promised_peak(analysis, finding) <= 1
+
+
+def test_a_graph_has_the_flops_of_the_operators_that_it_captured(hotwarp):
+    source = """
+        model, x = make().requires_grad_(False), torch.randn(256, 128)
+        replay = cpu_as_gpu.capture(lambda: model(x))
+        for step in range(200):
+            replay(); cpu_as_gpu.cupti.fake_synchronize()
+    """
+    analysis = Program(hotwarp, source, 1e9).profile()
+    assert analysis["model_flops"] == analysis["steady_state"]["steps"] * 8 * 2 * 256 * 128 * 128
+    assert analysis["mfu_pct"] > 0
+
+
+def test_without_a_record_it_is_still_called_what_it_is(hotwarp):
+    source = "start(); launch(DIFFUSE, 5000); sys.exit('cudaErrorMemoryAllocation: out of memory')"
+    message = Machine(hotwarp).run(source, "--timeline-only", status=4).stderr
+    assert "ran out of GPU memory" in message and "--sanitize" not in message
