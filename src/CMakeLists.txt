@@ -108,8 +108,11 @@ target_sources(hotwarp_core INTERFACE ${optimised} ${others})
 add_subdirectory(report/html)
 
 # The probe and the launcher's shim are embedded as source, for the user's own nvcc, and the hook for their Python.
+# So are the skill, and the schema from which the tables of an export are made.
 file(GLOB embedded "${PROJECT_SOURCE_DIR}/inject/accesses/*.*" "${PROJECT_SOURCE_DIR}/inject/switches/*.py"
-     "${PROJECT_SOURCE_DIR}/inject/replay/*.cu")
-set_source_files_properties(capture/probe_sources.cpp experiment/hook.cpp experiment/replay/compiler.cpp PROPERTIES
+     "${PROJECT_SOURCE_DIR}/inject/replay/*.cu" "${PROJECT_SOURCE_DIR}/schemas/analysis-*"
+     "${PROJECT_SOURCE_DIR}/skills/*/SKILL.md")
+set_source_files_properties(capture/probe_sources.cpp experiment/hook.cpp experiment/replay/compiler.cpp cli/skill.cpp
+                            report/analysis/database.cpp PROPERTIES
                             COMPILE_DEFINITIONS "HOTWARP_PROJECT_FOLDER=\"${PROJECT_SOURCE_DIR}\""
                             OBJECT_DEPENDS "${embedded}")

@@ -7,7 +7,7 @@ from . import profile
 from ._display import Chart, Markdown
 from ._install import HotwarpError, get_cmake_dir, get_include
 from ._replay import Replay, replay
-from ._reports import Analysis, Comparison, analyze, compare
+from ._reports import Analysis, Comparison, analyze, compare, events
 from ._stats import Stats
 from ._table import Table
 from ._timer import Frame, Timer, count
@@ -31,6 +31,7 @@ __all__ = [
     "analyze",
     "compare",
     "count",
+    "events",
     "get_cmake_dir",
     "get_include",
     "nsight",

@@ -6,21 +6,27 @@ import html
 import json
 import os
 import re
+import sqlite3
 import tempfile
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import Any, ClassVar, Literal, TypeVar, Union
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar, Union
 
 from ._command import StrPath, flags, run_command
 from ._display import Chart, Markdown
 from ._install import HotwarpError
-from ._table import Table
+from ._table import Table, import_pandas
+
+if TYPE_CHECKING:
+    import pandas
 
 Run = Union[StrPath, Sequence[StrPath]]  # A file, a result folder, or the files of one run.
 Names = Union[str, Sequence[str], None]
 Verdict = Literal["improved", "unchanged", "regressed", "inconclusive", "not_comparable"]
 
 _CHANGE = "baseline_ns candidate_ns delta_ns delta_pct"
+_COST = "gpu_ns host_ns wait_ns launches"
 _CHART_LINK = re.compile(r"^!\[.*\]\(([\w-]+)\.svg\)$", re.MULTILINE)
 
 
@@ -87,6 +93,23 @@ class Analysis(Report):
     transfers = Rows("direction memory count total_ns bytes bytes_per_s")
     api_calls = Rows("name count total_ns median_ns max_ns")
     ranks = Rows("rank host pid bound")
+    loops = Rows("name parent iterations per_parent mean_ns")
+    lines = Rows(f"file line {_COST}")
+    operators = Rows("name phase calls gpu_ns math_type roof_pct")
+    modules = Rows(f"name {_COST}")
+    phases = Rows(f"name {_COST}")
+    operator_kinds = Rows("name gpu_ns")
+    math_types = Rows("name gpu_ns")
+    graph_breaks = Rows("file line count host_ns reason")
+    recompiles = Rows("file line count host_ns reason")
+    other_memory = Rows("device peak_bytes reserve_bytes")
+    inputs = Rows("path format")
+    notices = Rows("kind severity text")
+
+    @property
+    def memory(self) -> Table:
+        """The lines whose tensors make up the peak. `report["memory"]` has the peak itself and its split."""
+        return Table(self["memory"]["lines"] if self["memory"] else [], ["file", "line", "bytes", "text"])
 
     @property
     def bound(self) -> str:
@@ -117,6 +140,11 @@ class Comparison(Report):
     totals = Rows(f"name {_CHANGE}")
     transfers = Rows(f"name {_CHANGE}")
     api_calls = Rows(f"name {_CHANGE}")
+    loops = Rows("name file line per_parent mean_ns")
+    lines = Rows(f"file line {_CHANGE}")
+    operators = Rows(f"name {_CHANGE}")
+    progression = Rows("candidate verdict cause summary")
+    notices = Rows("kind severity text")
     metrics = Rows("name unit baseline candidate delta_pct")
 
     @property
@@ -191,6 +219,23 @@ def compare(
     options += flags(step_at=step_at, tolerance=tolerance, ignore=ignore)
     options += flags(allow_different_results=allow_different_results)
     return make_report(Comparison, ["compare", *options], [_side(run) for run in (baseline, *candidates)], output_dir)
+
+
+def events(*inputs: Run, range: str | None = None, step_at: str | None = None) -> pandas.DataFrame:
+    """Every kernel, copy, CUDA call and range of a run, with its step, loop, line and operator.
+
+    The columns are those of the table `events` that `hotwarp export --format sqlite` writes.
+    """
+    read_sql = import_pandas("events()").read_sql
+    paths = [path for given in inputs for path in _paths_of(given)]
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "tables.sqlite").absolute()
+        run_command(["export", *flags(format="sqlite", output=file, range=range, step_at=step_at), "--", *paths])
+        with closing(sqlite3.connect(file)) as database:
+            types = database.execute("SELECT name, type FROM pragma_table_info('events')")
+            dtypes = {name: "Int64" if kind == "INTEGER" else "string" for name, kind in types}
+            frame: pandas.DataFrame = read_sql("SELECT * FROM events", database, dtype_backend="numpy_nullable")
+    return frame.astype(dtypes)
 
 
 def _paths_of(run: Run) -> list[str]:

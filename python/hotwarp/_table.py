@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import html
+import importlib
 from collections.abc import Sequence
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, overload
 
 if TYPE_CHECKING:
@@ -13,6 +15,13 @@ Row = dict[str, Any]
 
 _MOST_ROWS_SHOWN = 20
 _WIDEST_CELL = 60
+
+
+def import_pandas(needed_by: str) -> ModuleType:
+    try:
+        return importlib.import_module("pandas")
+    except ImportError as error:
+        raise ImportError(f"{needed_by} needs pandas: pip install pandas") from error
 
 
 class Table(Sequence[Row]):
@@ -31,11 +40,8 @@ class Table(Sequence[Row]):
 
     def to_pandas(self) -> pandas.DataFrame:
         """Every row and column. What was not measured is NA, and whole numbers stay whole."""
-        try:
-            import pandas
-        except ImportError as error:
-            raise ImportError("to_pandas() needs pandas: pip install pandas") from error
-        return pandas.DataFrame(self.rows, columns=self.columns).convert_dtypes()
+        frame: pandas.DataFrame = import_pandas("to_pandas()").DataFrame(self.rows, columns=self.columns)
+        return frame.convert_dtypes()
 
     def __len__(self) -> int:
         return len(self.rows)

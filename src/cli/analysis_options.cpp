@@ -46,10 +46,11 @@ void add_analyze_options(Command& command, pipeline::AnalyzeOptions& options) {
   command.option("--source", "DIR", options.source_folder, "Where to look for the kernels' source");
 }
 
-void add_report_options(Command& command, ReportOptions& options) {
-  command
-      .option("--format", "FORMAT", options.format, "What to print (default: text); brief is 2 kB, for coding agents")
-      .one_of({"text", "brief", "md", "json", "csv", "html"});
+void add_report_options(Command& command, ReportOptions& options, const std::vector<std::string>& more_formats) {
+  std::vector<std::string> formats{"text", "brief", "md", "json", "csv", "html"};
+  formats.insert(formats.end(), more_formats.begin(), more_formats.end());
+  command.option("--format", "FORMAT", options.format, "What to print (default: text); brief is for coding agents")
+      .one_of(formats);
   command.flag("--detail", options.detail, "Print the whole text report rather than one screen");
 }
 

@@ -28,7 +28,8 @@ void add_input_options(Command& command, InputOptions& options);  // --decimal, 
 void add_step_option(Command& command, std::string& step_at);
 void add_scope_options(Command& command, pipeline::AnalyzeOptions& options);    // --range, --min-share
 void add_analyze_options(Command& command, pipeline::AnalyzeOptions& options);  // Those, --kernel and --source
-void add_report_options(Command& command, ReportOptions& options);              // --format, --detail
+// --format, --detail
+void add_report_options(Command& command, ReportOptions& options, const std::vector<std::string>& more_formats = {});
 
 // HTML, here and in a folder, draws the timeline only if AnalyzeOptions::keep_view was set.
 void print_analysis(const Analysis& analysis, const ReportOptions& options);

@@ -18,6 +18,7 @@ void add_run_command(Command& root);
 void add_reduce_command(Command& root);
 void add_export_command(Command& root);
 void add_doctor_command(Command& root);
+void add_skill_command(Command& root);
 void add_completion_command(Command& root);
 
 }  // namespace hotwarp::cli

@@ -37,6 +37,7 @@ pipeline::AnalyzeOptions analyze_options(const CompareArguments& arguments, std:
   return {.range = for_side(arguments.ranges, side),
           .step_at = arguments.step_at,
           .kernel = for_side(arguments.kernels, side),
+          .keep_view = arguments.report.format == "html" || !arguments.output.empty(),
           .whole_run = arguments.whole_run};
 }
 
@@ -148,7 +149,7 @@ void add_compare_command(Command& root) {
   command.flag("--whole-run", arguments->whole_run,
                "Compare the whole runs, warm-up included, and not a step with a step");
   command.flag("--force", arguments->comparison.force, "Show the numbers even of runs that are not comparable");
-  add_report_options(command, arguments->report);
+  add_report_options(command, arguments->report, {"github-benchmark", "bencher"});
   command.option("--output", "DIR", arguments->output, "Also write the report there, as Markdown, JSON and HTML");
   add_input_options(command, arguments->input);
   command.on_run([arguments] { return run_compare(*arguments); });

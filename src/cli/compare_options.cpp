@@ -6,6 +6,7 @@
 #include "base/pattern.hpp"
 #include "report/brief.hpp"
 #include "report/comparison/comparison.hpp"
+#include "report/history.hpp"
 #include "report/pages/pages.hpp"
 
 namespace hotwarp::cli {
@@ -40,6 +41,8 @@ void add_gate_options(Command& command, compare::CompareOptions& options) {
 
 std::string render_comparison(const Comparison& comparison, const ReportOptions& options) {
   if (options.format == "json") return report::comparison_json(comparison);
+  if (report::is_history_format(options.format))
+    return report::render_history(report::tracked_times("", comparison), options.format);
   if (options.format == "brief") return report::render_brief(comparison);
   if (options.format == "html") return report::render_html(comparison);
   if (options.format == "csv") {

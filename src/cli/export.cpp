@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -7,13 +8,18 @@
 
 #include "base/console.hpp"
 #include "base/draft.hpp"
+#include "base/files.hpp"
 #include "base/format.hpp"
 #include "cli/analysis_options.hpp"
 #include "cli/commands.hpp"
 #include "import/load.hpp"
+#include "import/readers.hpp"
 #include "import/systems_file.hpp"
 #include "measure/scope.hpp"
+#include "pipeline/analyze.hpp"
+#include "pipeline/process.hpp"
 #include "pipeline/run_files.hpp"
+#include "report/analysis/database.hpp"
 #include "report/analysis/perfetto.hpp"
 #include "report/charts/charts.hpp"
 #include "store/own_files.hpp"
@@ -25,7 +31,7 @@ using Write = std::function<void(std::string_view)>;
 
 struct ExportArguments {
   std::vector<std::string> paths;
-  std::string format = "perfetto", range, output = "-";
+  std::string format = "perfetto", range, step_at, output = "-";
   InputOptions input;
 };
 
@@ -70,6 +76,23 @@ void export_timelines(const ExportArguments& arguments, const Write& write) {
   report::write_perfetto_trace(views, write);
 }
 
+// SQLite needs a file of its own to work in.
+void export_tables(const ExportArguments& arguments, const Write& write) {
+  if (arguments.output == "-" && isatty(STDOUT_FILENO) != 0)
+    throw Error("a database is not written to a terminal", "Add --output tables.sqlite.");
+  Profile profile = pipeline::load_profile(arguments.paths, arguments.input.for_range(arguments.range));
+  const pipeline::AnalyzeOptions options{arguments.range, arguments.step_at};
+  const TemporaryFolder folder;
+  const std::string path = folder.path() + "/tables.sqlite";
+  report::Database database(path);
+  for (const Timeline& timeline : profile.timelines)
+    pipeline::list_events(timeline, options, [&](const Event& event) { database.add(event); });
+  std::move(database).finish(pipeline::analyze(std::move(profile), options));
+  import::ByteSource source = import::ByteSource::open(path);
+  for (auto bytes = source.take(import::kHeadBytes); !bytes.empty(); bytes = source.take(import::kHeadBytes))
+    write(bytes);
+}
+
 void export_systems(const ExportArguments& arguments, const Write& write) {
   if (arguments.paths.size() > 1) throw Error("a graph of systems is drawn from one workspace", "Name only one.");
   write(report::systems_chart(import::read_systems(arguments.paths.front())).as_file());
@@ -78,7 +101,8 @@ void export_systems(const ExportArguments& arguments, const Write& write) {
 }  // namespace
 
 void add_export_command(Command& root) {
-  Command command = root.add_command("export", "Convert a timeline into a trace that Perfetto opens",
+  Command command = root.add_command("export", "Write a run as tables for SQL, or as a trace that Perfetto opens",
+                                     "hotwarp export before --format sqlite --output tables.sqlite\n"
                                      "hotwarp export trace.sqlite --output trace.json.gz\n"
                                      "hotwarp export results --range step > step.json\n"
                                      "hotwarp export --format systems workspace > systems.svg");
@@ -86,12 +110,16 @@ void add_export_command(Command& root) {
   command.option("input", "PATH", arguments->paths, "Files or result folders; - is standard input").required();
   command.option("--output", "FILE", arguments->output, "Write there, not to standard output; .gz compresses");
   command.option("--range", "NAME", arguments->range, "Analyse only what happens while this NVTX range is open");
-  command.option("--format", "FORMAT", arguments->format, "perfetto (the default), or libuipc's systems.json as SVG")
-      .one_of({"perfetto", "systems"});
+  command
+      .option("--format", "FORMAT", arguments->format,
+              "perfetto (the default); sqlite; or systems, for libuipc's systems.json as SVG")
+      .one_of({"perfetto", "sqlite", "systems"});
+  add_step_option(command, arguments->step_at);
   add_input_options(command, arguments->input);
   command.on_run([arguments] {
     arguments->format == "systems" ? write_output(*arguments, store::OwnFile::kChart, export_systems)
-                                   : write_output(*arguments, store::OwnFile::kExport, export_timelines);
+                                   : write_output(*arguments, store::OwnFile::kExport,
+                                                  arguments->format == "sqlite" ? export_tables : export_timelines);
     return ExitStatus::kDone;
   });
 }

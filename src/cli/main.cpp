@@ -23,6 +23,7 @@ void add_commands(Command& root) {
   add_export_command(root);
   add_recordings_command(root);
   add_doctor_command(root);
+  add_skill_command(root);
   add_completion_command(root);
 }
 

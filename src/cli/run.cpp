@@ -16,6 +16,7 @@
 #include "pipeline/analyze.hpp"
 #include "report/analysis/benchmark_report.hpp"
 #include "report/comparison/comparison.hpp"
+#include "report/history.hpp"
 #include "store/manifest.hpp"
 #include "store/outputs_file.hpp"
 #include "store/report_files.hpp"
@@ -37,6 +38,7 @@ struct RunArguments {
 struct Outcome {
   std::string text;
   ExitStatus status = ExitStatus::kDone;
+  std::vector<report::TrackedTime> times = {};
 };
 
 // Sampling goes on until every figure that the verdict rests on is decided.
@@ -86,12 +88,12 @@ struct SavedSide {
   compare::Side side;
 };
 
-Outcome report_alone(const compare::Side& side, const experiment::Measurement& measurement,
-                     const ReportOptions& options) {
-  if (options.format == "json") return {experiment::benchmark_json(measurement)};
-  return {render(report::benchmark_document(side.label, side.analysis,
-                                            options.detail ? report::Detail::kFull : report::Detail::kOneScreen),
-                 options)};
+std::string report_alone(const compare::Side& side, const experiment::Measurement& measurement,
+                         const ReportOptions& options) {
+  if (options.format == "json") return experiment::benchmark_json(measurement);
+  return render(report::benchmark_document(side.label, side.analysis,
+                                           options.detail ? report::Detail::kFull : report::Detail::kOneScreen),
+                options);
 }
 
 compare::Side save_baseline(SavedSide& candidate, const experiment::Measurement& measurement) {
@@ -124,7 +126,8 @@ Outcome run_job(const experiment::BenchmarkSides& job, const std::string& wanted
   }
   if (job.size() == 1) {
     keep();
-    return report_alone(saved.side, measurements.back(), arguments.report);
+    return {report_alone(saved.side, measurements.back(), arguments.report), ExitStatus::kDone,
+            report::tracked_times(job.back().name, saved.side.analysis)};
   }
   const std::vector<compare::Side> sides{save_baseline(saved, measurements.front()), std::move(saved.side)};
   const Comparison comparison = [&] {
@@ -138,7 +141,8 @@ Outcome run_job(const experiment::BenchmarkSides& job, const std::string& wanted
   saved.add_report("comparison", {{"comparison.md", render_comparison(comparison, {"md", true})},
                                   {"comparison.json", render_comparison(comparison, {"json", true})}});
   keep();
-  return {render_comparison(comparison, arguments.report), exit_status(comparison, arguments.comparison)};
+  return {render_comparison(comparison, arguments.report), exit_status(comparison, arguments.comparison),
+          report::tracked_times(job.back().name, comparison)};
 }
 
 ExitStatus run_benchmarks_command(RunArguments& arguments) {
@@ -164,15 +168,19 @@ ExitStatus run_benchmarks_command(RunArguments& arguments) {
     store::check_result_folder(wanted_folder(arguments, job.back().name, jobs.size()), arguments.overwrite);
   }
   const bool is_json_list = arguments.report.format == "json" && jobs.size() > 1;
+  const bool is_history = report::is_history_format(arguments.report.format);
   std::vector<std::string> documents;
+  std::vector<report::TrackedTime> times;
   ExitStatus status = ExitStatus::kDone;
   for (const experiment::BenchmarkSides& job : jobs) {
     const Outcome outcome = run_job(job, wanted_folder(arguments, job.back().name, jobs.size()), arguments);
     if (status == ExitStatus::kDone || outcome.status == ExitStatus::kRegression) status = outcome.status;
     documents.push_back(outcome.text);
-    if (!is_json_list) print_result((documents.size() > 1 ? "\n" : "") + outcome.text);
+    times.insert(times.end(), outcome.times.begin(), outcome.times.end());
+    if (!is_json_list && !is_history) print_result((documents.size() > 1 ? "\n" : "") + outcome.text);
   }
   if (is_json_list) print_result(strf("[{}]\n", join(documents, ",")));
+  if (is_history) print_result(report::render_history(times, arguments.report.format));
   return status;
 }
 
@@ -213,7 +221,7 @@ void add_run_command(Command& root) {
   command.option("--output", "DIR", arguments->output, "The result folder (default: hotwarp-results/NAME-N)");
   command.flag("--overwrite", arguments->overwrite, "Replace an earlier result there");
   command.option("--format", "FORMAT", arguments->report.format, "What to print (default: text)")
-      .one_of({"text", "brief", "md", "json"});
+      .one_of({"text", "brief", "md", "json", "github-benchmark", "bencher"});
   command.flag("--detail", arguments->report.detail, "Print the whole report rather than one screen");
   command.on_run([arguments] { return run_benchmarks_command(*arguments); });
 }

@@ -211,6 +211,8 @@ RunComparison compare_pair(const Side& baseline, const Side& candidate, const Co
   add_shape_parity(comparison);
   comparison.by_work = waterfall_by_work(comparison);
   comparison.by_stage = waterfall_by_stage(comparison);
+  comparison.baseline_view = baseline.analysis.view;
+  comparison.view = candidate.analysis.view;
   if (is_comparable) comparison.reasons = find_doubts(runs, comparison, run);
   if (comparison.reasons.empty()) {
     decide(runs, comparison, run);

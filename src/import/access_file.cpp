@@ -78,9 +78,9 @@ AccessSite read_access_site(const JsonTree& item) {
 KernelCode read_accessed_code(const JsonTree& item) {
   KernelCode code{static_cast<int>(access_number(item, "architecture", UINT16_MAX)), item["is_debug_build"].boolean()};
   for (const JsonTree& line : item["lines"].items()) {
-    code.lines.push_back({line["file"].text().value_or(""),
-                          static_cast<std::uint32_t>(access_number(line, "line", UINT32_MAX)),
-                          source_without_secrets(line["text"].text().value_or(""))});
+    const auto number = static_cast<std::uint32_t>(access_number(line, "line", UINT32_MAX));
+    code.lines.push_back(
+        {line["file"].text().value_or(""), number, source_without_secrets(line["text"].text().value_or(""))});
   }
   const auto words = number_list(item, "sass", 16), lines = number_list(item, "line_of_each", 10);
   if (words.size() != 2 * lines.size()) refuse_access_field("sass");
@@ -103,14 +103,16 @@ Dim3 read_launch_sizes(const JsonTree& item, const char* name) {
 }
 
 AccessedLaunch read_accessed_launch(const JsonTree& item) {
-  AccessedLaunch launch{.kernel = {item["name"].text().value_or(""), item["mangled_name"].text().value_or(""),
-                                   LaunchShape{read_launch_sizes(item, "grid"), read_launch_sizes(item, "block")},
-                                   item["registers"].integer(), item["shared_bytes"].integer()},
-                        .duration_ns = access_number(item, "duration_ns"),
-                        .process = access_number(item, "process"),
-                        .code = read_accessed_code(item),
-                        .has_all_sectors = item["has_all_sectors"].boolean() == true,
-                        .has_all_requests = item["has_all_requests"].boolean() == true};
+  // Field by field: GCC 12 destroys a nested member twice if a later initialiser throws.
+  AccessedLaunch launch;
+  const LaunchShape shape{read_launch_sizes(item, "grid"), read_launch_sizes(item, "block")};
+  launch.kernel = {item["name"].text().value_or(""), item["mangled_name"].text().value_or(""), shape,
+                   item["registers"].integer(), item["shared_bytes"].integer()};
+  launch.duration_ns = access_number(item, "duration_ns");
+  launch.process = access_number(item, "process");
+  launch.code = read_accessed_code(item);
+  launch.has_all_sectors = item["has_all_sectors"].boolean() == true;
+  launch.has_all_requests = item["has_all_requests"].boolean() == true;
   for (const JsonTree& site : item["sites"].items()) launch.sites.push_back(read_access_site(site));
   std::ranges::stable_sort(launch.sites, {}, &AccessSite::offset);
   for (const JsonTree& array : item["arrays"].items()) {

@@ -41,17 +41,19 @@ void note_spelling(KernelStats& kernel, const std::string& full_name) {
     kernel.full_names.push_back(full_name);
 }
 
-void set_medians(KernelStats& kernel, std::map<std::size_t, std::vector<Nanos>>&& durations_by_shape) {
-  const auto set_median = [](Tally& time, std::vector<Nanos>& durations) {
-    if (time.count > 0 && durations.size() == time.count) time.median_ns = to_nanos(quantile(durations, 0.5));
+void set_percentiles(KernelStats& kernel, std::map<std::size_t, std::vector<Nanos>>&& durations_by_shape) {
+  const auto set_of = [](Tally& time, std::vector<Nanos>& durations) {
+    if (time.count == 0 || durations.size() != time.count) return;
+    for (const auto& [figure, share] : {std::pair{&time.median_ns, 0.5}, {&time.p90_ns, 0.9}, {&time.p99_ns, 0.99}})
+      *figure = to_nanos(quantile(durations, share));
   };
   std::vector<Nanos> all;
   for (auto& [shape, durations] : durations_by_shape) {
-    set_median(kernel.shapes[shape].time, durations);
+    set_of(kernel.shapes[shape].time, durations);
     if (kernel.shapes.size() > 1) all.insert(all.end(), durations.begin(), durations.end());
   }
-  if (kernel.shapes.size() == 1) kernel.time.median_ns = kernel.shapes.front().time.median_ns;
-  set_median(kernel.time, all);
+  if (kernel.shapes.size() == 1) kernel.time = kernel.shapes.front().time;
+  set_of(kernel.time, all);
 }
 
 }  // namespace
@@ -107,7 +109,7 @@ std::size_t KernelTable::add(const std::string& name, const ShapeStats& launches
 std::vector<KernelStats> KernelTable::finish() && {
   std::vector<KernelStats> kernels;
   for (auto& [name, kernel] : kernels_) {
-    set_medians(kernel, std::move(durations_ns_[name]));
+    set_percentiles(kernel, std::move(durations_ns_[name]));
     sort_longest_first(kernel.shapes);
     std::map<StagePath, Nanos> stage_ns;
     for (const ShapeStats& shape : kernel.shapes) {

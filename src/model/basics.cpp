@@ -48,6 +48,7 @@ Tally& Tally::operator+=(const Tally& other) {
   min_ns = min_ns && other.min_ns ? std::min(min_ns, other.min_ns) : std::nullopt;
   max_ns = max_ns && other.max_ns ? std::max(max_ns, other.max_ns) : std::nullopt;
   if (median_ns != other.median_ns) median_ns.reset();
+  p90_ns = p99_ns = std::nullopt;
   return *this;
 }
 

@@ -80,6 +80,7 @@ struct Tally {
   std::uint64_t count = 0;
   Nanos total_ns = 0;
   std::optional<Nanos> min_ns = {}, median_ns = {}, max_ns = {};
+  std::optional<Nanos> p90_ns = {}, p99_ns = {};  // Only of kernels.
 
   // Two medians do not give a third, so the sum of two tallies has none unless they agree.
   Tally& operator+=(const Tally& other);

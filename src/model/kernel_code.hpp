@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -50,12 +52,16 @@ struct Loop {
   bool contains(std::size_t index) const { return first <= index && index <= last; }
 };
 
+// The lines of each file, by its path. They may hold secrets.
+using SourceTexts = std::map<std::string, std::vector<std::string>>;
+
 struct KernelCode {
   int architecture = 0;  // 90 for sm_90; 0 without SASS.
   std::optional<bool> is_debug_build = {};
   std::vector<Instruction> instructions = {};  // In order.
   std::vector<SourceLocation> lines = {};
   bool is_linked_without_lto = false;  // From files that were compiled separately.
+  std::shared_ptr<const SourceTexts> sources = {};
 
   bool has_sass() const { return architecture != 0; }
   const Instruction* at(std::uint32_t offset) const;

@@ -13,6 +13,7 @@
 #include "measure/sites/code.hpp"
 #include "measure/sites/compiling.hpp"
 #include "measure/totals.hpp"
+#include "measure/views/events.hpp"
 #include "measure/views/timeline_view.hpp"
 
 namespace hotwarp::pipeline {
@@ -20,9 +21,10 @@ namespace hotwarp::pipeline {
 namespace {
 
 void add_pictures(const View& timeline, const measure::StageTree& stages, const measure::Scope& scope,
-                  const std::optional<measure::FoundSteps>& steps, ProcessReport& report) {
+                  const measure::FoundLoops& found, ProcessReport& report) {
+  const std::optional<measure::FoundSteps>& steps = found.steps;
   if (scope.span.duration() == 0) return;
-  report.view = measure::make_view(timeline, stages, scope, steps ? std::optional(steps->typical) : std::nullopt);
+  report.view = measure::make_view(timeline, stages, scope, found);
   report.frames = measure::frame_times(timeline, stages, scope, report.stages);
   if (steps) report.frames.insert(report.frames.begin(), steps->chart);
 }
@@ -58,6 +60,14 @@ Notice first_step_notice(const std::string& awaited) {
 
 }  // namespace
 
+void list_events(const Timeline& timeline, const AnalyzeOptions& options,
+                 const std::function<void(const Event&)>& take) {
+  const measure::Screened run = measure::screen(timeline, options.range);
+  const measure::StageTree stages(run.view.timeline);
+  measure::for_each_event(run.view.timeline, stages,
+                          measure::find_loops(run, stages, {options.range, options.step_at, true}), take);
+}
+
 ProcessReport analyze_process(const Timeline& timeline, const AnalyzeOptions& options,
                               const diagnose::CounterIndex& counters, diagnose::Context context) {
   context.what_ifs = options.what_ifs;
@@ -75,7 +85,8 @@ ProcessReport analyze_process(const Timeline& timeline, const AnalyzeOptions& op
   measure::FoundLoops found;
   ProcessReport report;
   run_together({[&] {
-                  if (!options.whole_run) found = measure::find_loops(run, stages, {options.range, options.step_at});
+                  if (!options.whole_run)
+                    found = measure::find_loops(run, stages, {options.range, options.step_at, options.keep_view});
                 },
                 [&] { report = sum(run.view, stages); }});
   std::optional<measure::FoundSteps>& steps = found.steps;
@@ -83,9 +94,9 @@ ProcessReport analyze_process(const Timeline& timeline, const AnalyzeOptions& op
     if (auto scope = measure::without_input_setup(run.view))
       run.view.scope = std::move(*scope), report = sum(run.view, stages);
   }
-  report.loops = std::move(found.loops);
+  report.loops = found.loops;
   report.was_searched_for_steps = !options.whole_run;
-  if (options.keep_view) add_pictures(run.view.timeline, stages, run.view.scope, steps, report);
+  if (options.keep_view) add_pictures(run.view.timeline, stages, run.view.scope, found, report);
   name_stages(run.view, report);
   const auto diagnose = [&](const measure::ScopedView& judged, const measure::ScopedView& squeezed,
                             ProcessReport& totals) {

@@ -1,9 +1,11 @@
 #include "report/brief.hpp"
 
 #include <limits>
+#include <map>
 
 #include "base/text.hpp"
 #include "report/analysis/analysis_sections.hpp"
+#include "report/analysis/next_action.hpp"
 #include "report/analysis/trials_report.hpp"
 #include "report/comparison/comparison.hpp"
 
@@ -17,19 +19,70 @@ std::string unwrapped(const Document& document) {
   return render_text(document, {.width = std::numeric_limits<std::size_t>::max()});
 }
 
-Facts brief_finding(const Analysis& analysis, std::size_t index) {
-  const Finding& finding = analysis.diagnosis.findings[index];
-  Facts block{strf("{}. {}: {}", index + 1, finding.title, saving_phrase(analysis, finding))};
-  block.add("Cause", std::string(finding.cause.name()));
-  if (const auto& source = finding.source)
-    block.add("Where", source->file.empty() ? source->function : strf("{}:{}", source->file, source->line), kVerbatim);
-  if (index == 0) {
-    if (finding.source) block.add("Line", elide(finding.source->text, kBriefLine), kVerbatim);
-    block.add("Seen", elide(finding.summary, kBriefSentence));
+// Numbered, with an arrow at the site. They come from the kernel's listing or from the capture's copy of the file.
+std::string lines_around(const Analysis& analysis, const KernelStats* kernel, const SourceLocation& site) {
+  constexpr std::uint32_t kAround = 5;
+  std::map<std::uint32_t, std::string_view> texts;
+  const auto is_near = [&](std::uint32_t line) { return line + kAround >= site.line && line <= site.line + kAround; };
+  if (const auto source = analysis.code.sources.find(site.file); source != analysis.code.sources.end()) {
+    std::uint32_t number = 0;
+    for (const std::string_view text : split(source->second, '\n')) {
+      if (is_near(++number)) texts[number] = text;
+    }
+  } else if (kernel != nullptr && kernel->listing) {
+    for (const Listing::Line& line : kernel->listing->lines) {
+      if (line.location.file == site.file && is_near(line.location.line))
+        texts[line.location.line] = line.location.text;
+    }
   }
+  texts.try_emplace(site.line, site.text);
+  std::vector<std::string> rows;
+  for (const auto& [number, text] : texts) {
+    if (!trim(text).empty())
+      rows.push_back(strf("{}{:>4} {}", number == site.line ? ">" : " ", number,
+                          elide(replace_all(text, "\t", "  "), kBriefLine)));
+  }
+  return join(rows, "\n");
+}
+
+std::string full_place(const SourceLocation& place) {
+  return place.file.empty() ? place.function : strf("{}:{}", place.file, place.line);
+}
+
+// All that it takes to make the edit without opening a report.
+void add_context(const Analysis& analysis, const Finding& finding, Facts& block) {
+  const auto found = std::ranges::find(analysis.kernels, finding.kernel, &KernelStats::name);
+  const KernelStats* kernel = found == analysis.kernels.end() ? nullptr : &*found;
+  if (finding.source) block.add(Need::kHigh, "Code", lines_around(analysis, kernel, *finding.source), Fact::Tag::kCode);
+  for (const SiteShare& site : first_of(finding.sites, kBriefItems)) {
+    if (finding.source && full_place(site.location) == full_place(*finding.source)) continue;
+    const std::string text = elide(site.location.text, kBriefLine);
+    block.add(Need::kMiddling, kernel != nullptr ? "Launch" : "Also",
+              strf("{} ({}){}{}", full_place(site.location), format_percent(site.pct), text.empty() ? "" : ": ", text),
+              kVerbatim);
+  }
+  block.add("Seen", elide(finding.summary, 2 * kBriefSentence));
+  if (kernel == nullptr) return;
+  if (const auto& shape = kernel->shapes.front().launch.shape) block.add(Need::kMiddling, "Shape", to_string(*shape));
+  Facts accesses;
+  if (kernel->accesses) add_accesses(*kernel->accesses, accesses);
+  for (const Fact& fact : accesses.facts) block.add(Need::kLow, fact.label, fact.text);
+}
+
+Facts brief_finding(const Analysis& analysis, const ShownFinding& shown) {
+  const Finding& finding = analysis.diagnosis.findings[shown.index];
+  Facts block{shown.title};
+  block.add("Cause", std::string(finding.cause.name()));
+  if (finding.source) block.add("Where", full_place(*finding.source), kVerbatim);
+  if (shown.index == 0) add_context(analysis, finding, block);
   block.add("Change", finding.action);
   if (finding.trial) block.add("Tried", strf("{}: {}", finding.trial->title, outcome_phrase(*finding.trial)));
-  if (index == 0) block.add("Risk", finding.risks);
+  if (shown.index > 0) return block;
+  block.add(Need::kMiddling, "Sketch", finding.sketch, Fact::Tag::kCode);
+  block.add("Risk", finding.risks);
+  block.add(Need::kLow, "Expect", finding.expect);
+  if (next_action(analysis).facts.empty() || next_action(analysis).facts.front().text != finding.validation)
+    block.add("Check", finding.validation, kVerbatim);
   return block;
 }
 
@@ -39,25 +92,6 @@ void add_brief_notices(const Notices& notices, Document& document) {
   if (warnings.empty()) return;
   const std::string more = warnings.size() > 1 ? strf(" ({} more)", warnings.size() - 1) : "";
   document.add(Paragraph{strf("Warning: {}{}", elide(warnings.front().text, kBriefSentence), more)});
-}
-
-// Evidence comes before an edit: a missing capture first, and then a trial.
-Facts next_after(const Analysis& analysis) {
-  const auto run = [](const std::string& what, const std::string& command) {
-    return Facts{"Next: " + what, {{"", command, kVerbatim}}};
-  };
-  const std::vector<Finding>& findings = analysis.diagnosis.findings;
-  if (analysis.sanitizer && !analysis.sanitizer->clean) return {"Next: Fix what compute-sanitizer reports."};
-  if (has_lost_data(analysis.notices)) return {"Next: Capture the run again, as the notice above says."};
-  const bool is_settled = !findings.empty() && findings.front().basis != Basis::kHypothesis;
-  if (!is_settled && !analysis.next_command.empty()) return run(analysis.next_command_reason, analysis.next_command);
-  if (findings.empty()) return {"Next: Stop. There is no change to make."};
-  const Finding& first = findings.front();
-  if (first.trial && first.trial->outcome != Trial::Outcome::kFaster)
-    return {"Next: Do not make change 1, since its trial showed no gain with the same results."};
-  if (!first.trial && !first.try_command.empty())
-    return run("Measure change 1 before editing. This takes many runs:", first.try_command);
-  return run("Make change 1 alone, rebuild, run the tests, and then:", first.validation);
 }
 
 std::string next_after(const Comparison& comparison) {
@@ -79,10 +113,14 @@ std::string render_brief(const Analysis& analysis) {
   add_opening(judged, document);
   add_brief_notices(judged.notices, document);
   const std::size_t count = judged.diagnosis.findings.size();
-  for (std::size_t i = 0; i < std::min(count, kBriefItems); ++i) document.add(brief_finding(judged, i));
+  const std::vector<ShownFinding> shown = folded_findings(judged);
+  for (const ShownFinding& one : first_of(shown, kBriefItems)) document.add(brief_finding(judged, one));
   if (count == 0) add_no_findings(judged, document);
-  if (count > 1) document.add(Paragraph{strf("The savings of the {} findings overlap, so do not add them up.", count)});
-  document.add(next_after(judged));
+  if (shown.size() > 1)
+    document.add(Paragraph{strf("The savings of the {} findings overlap, so do not add them up.", count)});
+  document.add(next_action(judged));
+  constexpr std::size_t kMostBytes = 4096;
+  document.shorten([](const Document& one) { return unwrapped(one).size() <= kMostBytes; });
   return unwrapped(document);
 }
 

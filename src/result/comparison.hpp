@@ -172,6 +172,7 @@ struct RunComparison {
   std::vector<std::string> explanations = {};
   std::vector<Prediction> predictions = {};
   std::optional<Waterfall> by_work = {}, by_stage = {};
+  std::optional<TimelineView> baseline_view = {}, view = {};  // For drawing.
   Notices notices = {};
 
   Change total_ns(TotalChange::Part part) const;

@@ -12,6 +12,7 @@
 #include "model/kernel_class.hpp"
 #include "model/kernel_name.hpp"
 #include "result/finding.hpp"
+#include "result/listing.hpp"
 
 namespace hotwarp::inline result {
 
@@ -99,6 +100,7 @@ struct CounterStudy {
   std::vector<Unchecked> unchecked;
   std::optional<Ceiling> ceiling;
   std::shared_ptr<const AccessStudy> accesses;
+  std::shared_ptr<const Listing> listing;
 };
 
 // The launches of a kernel that share one shape.

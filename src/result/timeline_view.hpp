@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/kernel_code.hpp"
 #include "model/timeline.hpp"
 
 namespace hotwarp::inline result {
@@ -12,11 +13,12 @@ struct TimelineView {
   // At some 25 bytes each, these leave most of the 5 MB that a report may take.
   static constexpr std::size_t kMostMarks = 50'000;
 
-  enum class Kind { kStage, kCall, kWait, kKernel, kCopy, kIdle, kLeftOut };
+  enum class Kind { kStage, kCall, kWait, kKernel, kCopy, kIdle, kLeftOut, kLoop, kFunction, kLine, kOperator };
 
   struct Label {
     Kind kind;
     std::string name;
+    std::string key = {};  // What else on the page is the same thing: "kernel:NAME", "line:FILE:12", "loop:0".
   };
 
   // One event, or several neighbours that together last no longer than the resolution.
@@ -40,7 +42,16 @@ struct TimelineView {
   std::optional<Interval> typical_step;
   std::vector<Label> labels;
   std::vector<Lane> lanes;
+  std::vector<std::pair<Index, Index>>
+      launches;                     // The labels of a line or an operator, and of a kernel that it launches.
   std::uint64_t hidden_ranges = 0;  // Nested too deep, or on too many threads, to get a lane.
 };
+
+inline std::string kernel_key(const std::string& name) { return "kernel:" + name; }
+inline std::string operator_key(const std::string& name) { return "operator:" + name; }
+inline std::string loop_key(std::size_t number) { return "loop:" + std::to_string(number); }
+inline std::string line_key(const SourceLocation& place) {
+  return "line:" + (place.file.empty() ? place.function : place.file + ":" + std::to_string(place.line));
+}
 
 }  // namespace hotwarp::inline result

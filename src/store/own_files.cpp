@@ -39,6 +39,9 @@ std::optional<OwnFile> own_kind_of_head(std::string_view head) {
       {Pattern(R"(^\{\s*"schema": ?"hotwarp\.benchmark/)"), OwnFile::kBenchmark},
       {Pattern(R"(^\{\s*"schema": ?"hotwarp\.outcome/)"), OwnFile::kOutcome},
   }};
+  constexpr std::size_t kIdAt = 68;
+  if (head.starts_with("SQLite format 3") && head.substr(std::min(head.size(), kIdAt)).starts_with("hotw"))
+    return OwnFile::kExport;
   for (const auto& [signature, kind] : kSignatures) {
     if (signature.found_in(head.substr(0, kSignatureBytes))) return kind;
   }

@@ -1,12 +1,15 @@
 // Tells the files that hotwarp wrote from the user's, so that only the former are ever replaced.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace hotwarp::store {
+
+constexpr std::int32_t kDatabaseId = 0x686F7477;  // "hotw", where SQLite keeps an application's id.
 
 enum class OwnFile { kReport, kChart, kExport, kSummary, kBenchmark, kOutcome };
 

@@ -90,7 +90,7 @@ void visit_fields(Is<TimeBreakdown> auto& it, auto field) {
 
 void visit_fields(Is<Tally> auto& it, auto field) {
   field("count", it.count)("total_ns", it.total_ns)("min_ns", it.min_ns)("median_ns", it.median_ns);
-  field("max_ns", it.max_ns);
+  field("max_ns", it.max_ns)("p90_ns", it.p90_ns)("p99_ns", it.p99_ns);
 }
 
 void visit_fields(Is<KernelLaunch> auto& it, auto field) {

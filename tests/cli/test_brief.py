@@ -14,9 +14,9 @@ def brief(hotwarp, *words, **options):
 
 
 @pytest.mark.parametrize("capture", sorted(CAPTURES), ids=lambda path: path.name)
-def test_it_has_the_first_findings_in_2_kb(hotwarp, capture):
+def test_it_has_the_first_findings_in_4_kb(hotwarp, capture):
     text, findings = brief(hotwarp, "analyze", capture), hotwarp.json("analyze", capture)["findings"]
-    assert len(text.replace(str(DATA), "").encode()) < 2048 and text.count("Next:") == 1
+    assert len(text.replace(str(DATA), "").encode()) < 4096 and text.count("Next:") == 1
     for finding in findings[:3]:
         assert finding["cause"] in text and finding["action"] in text
         if finding["source"] and finding["source"]["file"]:
@@ -56,3 +56,10 @@ def test_a_comparison_says_what_to_do_with_the_change(hotwarp, sides, status, ve
     text = brief(hotwarp, "compare", *sides, "--gate", 5, status=status)
     assert text.splitlines()[1].startswith(verdict) and text.splitlines()[-1].startswith(f"Next: {advice}")
     assert len(text.replace(str(DATA), "").encode()) < 2048
+
+
+def test_it_has_the_code_around_the_site_and_the_check(hotwarp):
+    text = brief(hotwarp, "analyze", *SLOW.split(","))
+    site = next(line for line in text.splitlines() if line.strip().startswith(">"))
+    assert "in[at - 1]" in site and "threadIdx.x" in text.partition("Code:")[2].partition(site)[0]
+    assert "hotwarp compare" in text

@@ -179,3 +179,59 @@ def test_flame_graphs_and_the_source_with_its_times(report, data):
     assert blamed[1].endswith("ms") and blamed[4] == "18" and ".softmax(-1)" in blamed[5]
     page.set_viewport_size({"width": 380, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_a_finding_is_selected_in_every_view_and_the_address_keeps_it(heat):
+    heat.click(".finding .rank >> nth=0")
+    assert press(heat).startswith("diffuse · ")
+    assert heat.locator("#kernel-0 > tr.related").count() == 1
+    heat.click("#selection button:text-is('Kernels')")
+    line = heat.locator(".listing tr.guilty.related").first
+    assert line.is_visible() and "in[at - 1]" in line.inner_text()
+
+    heat.reload()
+    assert "#select=finding-" in heat.url and heat.locator(".finding.selected").count() == 1
+    assert press(heat).startswith("diffuse · ")
+    heat.click("#selection > button")
+    assert "#" not in heat.url and heat.locator(".selected, .related").count() == 0 and press(heat) == ""
+
+
+def test_a_kernels_source_has_its_stalls_and_traffic_and_its_instructions_on_request(heat):
+    heat.click("#kernel-0 button")
+    cells = heat.locator("#kernel-0 .listing tr.hottest td").all_text_contents()
+    assert cells[0].endswith("%") and cells[1] and "× ideal" in cells[3] and "in[at" in cells[6]
+    loads = heat.locator("#kernel-0 .listing .sass:has-text('LDG')")
+    assert loads.first.is_hidden()
+    heat.check("#kernel-0 .listing input")
+    assert loads.first.is_visible() and loads.count() == 5
+
+
+def test_a_span_a_line_and_a_loop_select_each_other(report, data):
+    page = report("analyze", data / "workloads" / "diffusion.hwtrace.zst")
+    lanes = [name for _, name, _, _ in json.loads(page.text_content("#timeline script"))["lanes"]]
+    assert {"Functions", "Lines", "Operators"} <= set(lanes)
+    page.click(".source tr.guilty")
+    assert press(page).startswith("diffusion.py:18")
+    assert page.locator(".finding.related").count() > 0 and page.locator(".kernels tr.related").count() > 0
+
+    page.focus("canvas")
+    span = press(page, "ArrowDown")
+    assert span.startswith("aten::") and page.locator("tr.selected").first.inner_text().startswith(span.split()[0])
+    page.reload()
+    assert "&span=" in page.url and press(page) == span
+
+    page.click("text=Whole run")
+    whole = page.text_content("#timeline output")
+    page.click(".loops button >> nth=0")
+    assert "Loops, " in press(page) and page.text_content("#timeline output") != whole
+
+
+def test_a_comparison_shows_both_steps_on_one_scale(report, data):
+    page = report("compare", data / "heat-slow.sqlite", data / "heat-fixed.sqlite")
+    windows = page.locator(".paired output")
+    before = windows.all_text_contents()
+    assert len(before) == 2 and before[0] == before[1]
+    page.click(".paired [data-action=in] >> nth=0")
+    assert len(set(windows.all_text_contents())) == 1 and windows.all_text_contents() != before
+    page.click("#kernel-1-0 button")
+    assert [text.split()[0] for text in page.locator(".paired .selection").all_text_contents()] == ["diffuse"] * 2

@@ -166,7 +166,7 @@ def test_a_result_shows_its_lines_when_the_program_is_gone(machine):
     )
     for name in ("solver", "solver.cpp"):
         (machine.folder / name).unlink()
-    assert 'fake_launch("relax"' in machine.hotwarp("analyze", "result").stdout
+    assert 'fake_launch("relax"' in machine.hotwarp("analyze", "result", "--detail").stdout
 
 
 def test_an_unknown_interpreter_costs_only_its_lines(machine):

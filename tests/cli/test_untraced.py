@@ -86,7 +86,7 @@ def test_a_graph_that_is_under_way_as_the_tracer_leaves_is_left_out(hotwarp, tmp
 def test_other_work_in_the_pause_is_not_taken_for_steps(hotwarp, tmp_path):
     path = run(tmp_path / "t.hwtrace", 10_000, 2000, other="embed")
     assert hotwarp.json("analyze", path)["steady_state"]["untraced_steps"] == 0
-    assert "estimated from the tracer's usual cost" in hotwarp("analyze", path).stdout
+    assert "estimated from the tracer's usual cost" in hotwarp("analyze", path, "--detail").stdout
 
 
 def test_windows_of_any_length_compare_by_their_steps(hotwarp, tmp_path):

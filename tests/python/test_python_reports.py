@@ -37,11 +37,15 @@ def test_analysis_is_the_commands(hotwarp, data):
 
 def test_every_table_shows_and_converts(data):
     slow, fixed = files(data, "slow"), files(data, "fixed")
-    for report in (hw.analyze(slow), hw.compare(slow, fixed, gate_kernel=["diffuse", "probes"])):
-        assert len(tables(report)) >= 9
+    model = data / "workloads/wide_mlp.hwtrace.zst"
+    comparisons = hw.compare(slow, fixed, gate_kernel=["diffuse", "probes"]), hw.compare(model, model)
+    for report in (hw.analyze(slow), hw.analyze(model), *comparisons):
+        lists = {name for name, rows in report.data.items() if rows and isinstance(rows, list)}
+        assert {name for name in lists if isinstance(report[name][0], dict)} <= set(tables(report))
         for name, table in tables(report).items():
             frame = table.to_pandas()
-            assert len(frame) == len(report[name]) and list(frame.columns) == table.columns != []
+            rows = (report["memory"] or {"lines": []})["lines"] if name == "memory" else report[name]
+            assert len(frame) == len(rows) and list(frame.columns) == table.columns != []
             assert table._repr_html_().count("<tr>") == len(repr(table).splitlines()) - 1 == min(len(table), 20) + 1
 
 
@@ -125,3 +129,13 @@ def test_try_switches_gives_the_trials(monkeypatch):
     report = hw.try_switches([sys.executable, "-c", program, "{MS}"], set={"MS": [8, 4]}, budget=10)
     assert report.best["name"] == "MS=4" and len(report.trials) == 1
     assert "Best: MS=4" in repr(report) and list(report.charts) == ["trials"]
+
+
+def test_events_have_their_step_line_and_operator(data):
+    trace = data / "workloads/wide_mlp.hwtrace.zst"
+    events, analysis = hw.events(trace), hw.analyze(trace)
+    steady = events[(events.kind == "kernel") & (events.is_steady == 1)]
+    assert steady.step.nunique() == analysis["steady_state"]["steps"] and str(events.bytes.dtype) == "Int64"
+    assert steady.groupby("line").duration_ns.sum().idxmax() == analysis.lines[0]["line"]
+    assert set(steady.operator.dropna()) >= set(analysis.operators[:5]["name"])
+    assert hw.events(data / "heat-slow.ncu-repz").dtypes.equals(events.dtypes)

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "diagnose/kernel/access_study.hpp"
 #include "diagnose/kernel/estimate.hpp"
+#include "diagnose/kernel/listing.hpp"
 #include "diagnose/kernel/study.hpp"
 #include "model/kernel_name.hpp"
 #include "model/stage_name.hpp"
@@ -53,11 +54,16 @@ CounterIndex::CounterIndex(const std::vector<ProfiledLaunch>& launches, const st
   const Device device = environment.devices.empty() ? Device() : environment.devices.front();
   const RecordedLaunches recorded(accesses);
   std::set<const AccessedLaunch*> used;
+  constexpr std::size_t kMostListings = 200;  // A report may hold thousands of launches.
+  std::set<std::pair<std::string_view, std::optional<LaunchShape>>> listed;
   for (const ProfiledLaunch& launch : launches) {
     const AccessedLaunch* accessed = recorded.find(launch.kernel);
     CounterStudy study = study_with_accesses(launch, accessed, device);
     if (accessed != nullptr) study.accesses = std::make_shared<AccessStudy>(recorded.study(*accessed));
     used.insert(accessed);
+    if (!launch.code.instructions.empty() && listed.size() < kMostListings &&
+        listed.emplace(launch.kernel.full_name, launch.kernel.shape).second)
+      study.listing = std::make_shared<Listing>(make_listing(launch));
     add(launch, std::move(study));
   }
   for (const AccessedLaunch& accessed : accesses) {
@@ -147,6 +153,7 @@ void CounterIndex::attach(KernelStats& kernel) const {
   for (const Entry& entry : *entries) {
     kernel.profiled_launches += entry.study.profiled_launches;
     if (!kernel.accesses) kernel.accesses = entry.study.accesses;
+    if (!kernel.listing) kernel.listing = entry.study.listing;
   }
 }
 

@@ -130,6 +130,7 @@ class InstructionReader {
       code_.is_linked_without_lto =
           contains(module.code().options, "nvlink") && contains(module.code().options, " -c ");
     }
+    code_.sources = module.sources();
     std::map<Module::Line, std::int32_t> numbers;
     for (const std::uint64_t address : addresses_) {
       if (const auto line = module.line_at(address)) numbers.try_emplace(*line);

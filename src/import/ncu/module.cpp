@@ -26,7 +26,8 @@ Module::Module(Message source)
   for (std::uint32_t file = 0; file < table_.files.size(); ++file) {
     const auto same = cubin::find_same_file(paths, table_.files[file]);
     if (!same) continue;
-    for (const std::string_view line : split(contents[*same], '\n')) texts_[file].emplace_back(trim(line));
+    const std::vector<std::string_view> lines = split(contents[*same], '\n');
+    (*texts_)[table_.files[file]].assign(lines.begin(), lines.end());
   }
 }
 
@@ -58,9 +59,9 @@ std::optional<Module::Line> Module::line_at(std::uint64_t address) const {
 
 SourceLocation Module::locate(Line line) const {
   const auto [file, number] = line;
-  const auto text = texts_.find(file);
-  const bool has_text = text != texts_.end() && number <= text->second.size();
-  return {table_.files[file], number, has_text ? source_without_secrets(text->second[number - 1]) : ""};
+  const auto text = texts_->find(table_.files[file]);
+  const bool has_text = text != texts_->end() && number - 1 < text->second.size();
+  return {table_.files[file], number, has_text ? source_without_secrets(trim(text->second[number - 1])) : ""};
 }
 
 }  // namespace hotwarp::import::ncu

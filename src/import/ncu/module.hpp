@@ -20,6 +20,7 @@ class Module {
   explicit Module(Message source);
 
   const cubin::MachineCode& code() const { return code_; }
+  std::shared_ptr<const SourceTexts> sources() const { return texts_; }
   // Old reports do not say where functions were loaded, but a kernel's first instruction does.
   void assume_address(std::string_view symbol, std::uint64_t address);
 
@@ -31,8 +32,8 @@ class Module {
  private:
   cubin::MachineCode code_;
   cubin::LineTable table_;
-  std::map<std::uint64_t, std::string> symbols_;             // By address.
-  std::map<std::uint32_t, std::vector<std::string>> texts_;  // By file.
+  std::map<std::uint64_t, std::string> symbols_;  // By address.
+  std::shared_ptr<SourceTexts> texts_ = std::make_shared<SourceTexts>();
 };
 
 }  // namespace hotwarp::import::ncu

@@ -167,14 +167,27 @@ double covered_pct(const std::vector<Turn>& turns, const LaunchSequence& sequenc
   return 100 * std::min(of_work, alternates ? ratio(alike.total_ns, alike.total_ns + unlike.total_ns) : 1);
 }
 
+Interval time_on_host(const std::vector<Turn>& turns, std::size_t index, const LaunchSequence& sequence) {
+  const Turn& turn = turns[index];
+  if (!turn.is_last && index + 1 < turns.size()) return {turn.host_start, turns[index + 1].host_start};
+  const Nanos next_launch = turn.end < sequence.launches.size() ? sequence.launches[turn.end].start : kLatestTime;
+  return {turn.host_start, std::min(turn.when.end, next_launch)};
+}
+
+std::vector<TimedIteration> timed_iterations(const std::vector<Turn>& turns, const LaunchSequence& sequence) {
+  std::vector<TimedIteration> timed;
+  timed.reserve(turns.size());
+  for (std::size_t i = 0; i < turns.size(); ++i)
+    timed.push_back({time_on_host(turns, i, sequence), turns[i].when, turns[i].kind == Turn::Kind::kSteady});
+  return timed;
+}
+
 void find_windows(const std::vector<Turn>& turns, const LaunchSequence& sequence, FoundSteps& found) {
   double nearest_ns = HUGE_VAL;
   for (std::size_t i = 0; i < turns.size(); ++i) {
     const Turn& turn = turns[i];
     if (turn.kind != Turn::Kind::kSteady) continue;
-    const Nanos next_launch = turn.end < sequence.launches.size() ? sequence.launches[turn.end].start : kLatestTime;
-    found.host.append({turn.host_start, !turn.is_last && i + 1 < turns.size() ? turns[i + 1].host_start
-                                                                              : std::min(turn.when.end, next_launch)});
+    found.host.append(time_on_host(turns, i, sequence));
     found.span.append(turn.when);
     // From the middle of the run, where the view keeps every event.
     const double off_ns = std::abs(turn.ns - static_cast<double>(found.state.median_ns));
@@ -253,6 +266,9 @@ class StepFinder {
     if (found.ends_in_first_step && tree_[choice.loop].turns.size() > 2) return found;
     std::vector<Index> numbers;
     found.loops = list_loops(tree_, found.steps ? step : kNoIndex, usual, numbers);
+    for (Index i = 0; i < tree_.size() && request_.keeps_iterations; ++i) {
+      if (numbers[i] != kNoIndex) found.iterations.push_back(timed_iterations(tree_[i].turns, sequence_));
+    }
     if (!found.steps) return found;
     SteadyState& state = found.steps->state;
     state.loop = numbers[step];

@@ -20,17 +20,24 @@ struct FoundSteps {
   std::optional<UntracedSteps> untraced = {};
 };
 
+struct TimedIteration {
+  Interval host, when;  // When it was launched, and when it ran.
+  bool is_steady;
+};
+
 struct FoundLoops {
   std::vector<LoopStats> loops;
   std::optional<FoundSteps> steps;
   std::string awaited = "a loop";  // What would show which loop is the step. Empty if that is known.
   bool ends_in_first_step = false;
-  std::vector<TurnStarts> turn_starts = {};  // Only if the timeline has a history of memory.
+  std::vector<std::vector<TimedIteration>> iterations = {};  // Of each loop, if they were asked for.
+  std::vector<TurnStarts> turn_starts = {};                  // Only if the timeline has a history of memory.
 };
 
 // What the user chose, if anything.
 struct StepRequest {
   std::string range, step_at;
+  bool keeps_iterations = false;
 };
 
 FoundLoops find_loops(const Screened& run, const StageTree& stages, const StepRequest& request);

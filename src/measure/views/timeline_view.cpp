@@ -11,16 +11,16 @@
 #include "base/text.hpp"
 #include "measure/scope.hpp"
 #include "measure/stage_tree.hpp"
+#include "measure/views/code_lanes.hpp"
 #include "model/kernel_name.hpp"
 
 namespace hotwarp::measure {
 namespace {
 
 using Kind = TimelineView::Kind;
-using Mark = TimelineView::Mark;
 
 // More lanes than these do not fit a screen, and more names would crowd the marks out of the file.
-constexpr std::size_t kMostStreams = 12, kMostThreads = 4, kMostLevels = 8, kMostNames = 600, kLongestName = 80;
+constexpr std::size_t kMostStreams = 12, kMostThreads = 4, kMostLevels = 8, kMostNames = 600;
 
 // Which of the items are among the `count` heaviest.
 std::vector<bool> heaviest(const std::vector<double>& weights, std::size_t count) {
@@ -32,80 +32,6 @@ std::vector<bool> heaviest(const std::vector<double>& weights, std::size_t count
   std::for_each(order.begin(), last, [&](std::size_t item) { chosen[item] = true; });
   return chosen;
 }
-
-void append_mark(std::vector<Mark>& marks, const Mark& next, Nanos resolution_ns) {
-  if (marks.empty() || marks.back().stays_exact || next.stays_exact ||
-      std::max(marks.back().end, next.end) - marks.back().start > resolution_ns) {
-    return marks.push_back(next);
-  }
-  Mark& last = marks.back();
-  if (next.longest_ns > last.longest_ns) std::tie(last.label, last.longest_ns) = std::pair(next.label, next.longest_ns);
-  last.busy_ns += std::clamp(next.end - last.end, Nanos{0}, next.busy_ns);
-  last.end = std::max(last.end, next.end);
-  last.count += next.count;
-  last.bytes += next.bytes;
-}
-
-// Takes each lane's events in order. Whenever there are too many marks, it merges them at a coarser resolution.
-class ViewBuilder {
- public:
-  ViewBuilder(Interval extent, Interval exact_stretch) : extent_(extent) {
-    view_.duration_ns = extent.duration();
-    view_.exact_stretch = on_own_clock(exact_stretch);
-  }
-
-  Index label(Kind kind, std::string_view name) {
-    const auto [entry, is_new] = labels_.try_emplace({kind, elide(name, kLongestName)}, view_.labels.size());
-    if (is_new) view_.labels.push_back({kind, entry->first.second});
-    return entry->second;
-  }
-
-  Index lane(std::string group, std::string name, Kind kind) {
-    view_.lanes.push_back({std::move(group), std::move(name), kind});
-    return static_cast<Index>(view_.lanes.size() - 1);
-  }
-
-  void add(Index lane, Interval when, Index label, std::uint64_t bytes = 0) {
-    if (when.end < extent_.start || when.start > extent_.end) return;
-    when = on_own_clock(when);
-    const bool stays_exact = when.end > view_.exact_stretch.start && when.start < view_.exact_stretch.end &&
-                             ++exact_marks_ <= TimelineView::kMostMarks / 2;
-    append(view_.lanes[lane].marks, {when, label, 1, when.duration(), when.duration(), bytes, stays_exact});
-    while (marks_ > TimelineView::kMostMarks) coarsen();
-  }
-
-  TimelineView finish() && {
-    std::erase_if(view_.lanes, [](const TimelineView::Lane& lane) { return lane.marks.empty(); });
-    return std::move(view_);
-  }
-
- private:
-  Interval on_own_clock(Interval when) const {
-    const auto shift = [&](Nanos time) { return std::clamp(time, extent_.start, extent_.end) - extent_.start; };
-    return {shift(when.start), shift(when.end)};
-  }
-
-  void append(std::vector<Mark>& marks, const Mark& mark) {
-    const std::size_t before = marks.size();
-    append_mark(marks, mark, view_.resolution_ns);
-    marks_ += marks.size() - before;
-  }
-
-  // By half again each time: close to the finest resolution that fits, in at most a hundred rounds.
-  void coarsen() {
-    constexpr Nanos kFinestNs = 100;
-    view_.resolution_ns = std::max(kFinestNs, view_.resolution_ns + view_.resolution_ns / 2);
-    marks_ = 0;
-    for (TimelineView::Lane& lane : view_.lanes) {
-      for (const Mark& mark : std::exchange(lane.marks, {})) append(lane.marks, mark);
-    }
-  }
-
-  Interval extent_;
-  TimelineView view_;
-  std::map<std::pair<Kind, std::string>, Index> labels_;
-  std::size_t marks_ = 0, exact_marks_ = 0;
-};
 
 // A label for each item. Those that take least time share one.
 template <class MakeLabel>
@@ -131,7 +57,8 @@ std::vector<Index> label_kernels(const View& timeline, ViewBuilder& view) {
     if (op.kind == GpuOp::Kind::kKernel) time_ns[name_of[op.what]] += op.duration();
   }
   const auto labels = label_heaviest(time_ns, view.label(Kind::kKernel, "(a minor kernel)"), [&](Index name) {
-    return view.label(Kind::kKernel, short_name(kernel_name(timeline.kernels[first_launch[name]])));
+    const std::string whole = kernel_name(timeline.kernels[first_launch[name]]);
+    return view.label(Kind::kKernel, short_name(whole), kernel_key(whole));
   });
   for (Index& name : name_of) name = labels[name];
   return name_of;
@@ -211,8 +138,8 @@ std::vector<Index> add_stream_lanes(const View& timeline, ViewBuilder& view) {
   return lanes;
 }
 
-void add_gpu_work(const View& timeline, ViewBuilder& view) {
-  const std::vector<Index> lanes = add_stream_lanes(timeline, view), kernels = label_kernels(timeline, view);
+void add_gpu_work(const View& timeline, const std::vector<Index>& kernels, ViewBuilder& view) {
+  const std::vector<Index> lanes = add_stream_lanes(timeline, view);
   const Index graph = view.label(Kind::kKernel, "CUDA graph");
   std::map<TransferKind, Index> copies;
   for (const GpuOp& op : timeline.ops) {
@@ -249,20 +176,33 @@ void add_time_set(const TimeSet& times, const char* lane_name, const TimelineVie
 
 }  // namespace
 
-TimelineView make_view(const View& timeline, const StageTree& tree, const Scope& scope,
-                       std::optional<Interval> typical_step) {
+TimelineView make_view(const View& timeline, const StageTree& tree, const Scope& scope, const FoundLoops& loops) {
+  const std::optional<Interval> typical_step = loops.steps ? std::optional(loops.steps->typical) : std::nullopt;
   if (scope.span.duration() == 0) return {};
   const Interval extent{scope.span.intervals().front().start, scope.span.intervals().back().end};
-  ViewBuilder builder(extent, exact_stretch(timeline, extent, typical_step));
+  const Interval exact = exact_stretch(timeline, extent, typical_step);
+  ViewBuilder builder(extent, exact);
+  CodeLanes code(timeline, loops, builder);
   const HostLanes lanes = add_host_lanes(timeline, builder);
   const std::uint64_t hidden_ranges = add_ranges(timeline, tree, lanes, builder);
   add_calls(timeline, lanes, builder);
-  add_gpu_work(timeline, builder);
+  const std::vector<Index> kernels = label_kernels(timeline, builder);
+  add_gpu_work(timeline, kernels, builder);
   add_time_set(without_busy_times(scope.span, timeline), "GPU idle", {Kind::kIdle, "GPU idle"}, builder);
   const char* left_out = scope.range_instances > 0 ? "start-up, or outside the range" : "one-time start-up";
   add_time_set(TimeSet({extent}) - scope.span, "Left out", {Kind::kLeftOut, left_out}, builder);
+  code.add_loops();
+  // The host runs ahead, so the work of the stretch's first step was launched before it.
+  const auto first =
+      std::ranges::partition_point(timeline.ops, [&](const GpuOp& op) { return op.start < exact.start; });
+  const bool is_small = timeline.calls.size() <= TimelineView::kMostMarks / 10;
+  const Nanos launched =
+      first != timeline.ops.end() && (*first).call != kNoIndex ? timeline.calls[(*first).call].start : exact.start;
+  code.add_frames(is_small ? extent : Interval{std::min(launched, exact.start), exact.end});
+  auto launches = code.launches(kernels);
 
   TimelineView view = std::move(builder).finish();
+  view.launches = std::move(launches);
   view.hidden_ranges = hidden_ranges;
   if (typical_step) view.typical_step = {typical_step->start - extent.start, typical_step->end - extent.start};
 

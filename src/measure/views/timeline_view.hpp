@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "measure/loops/steps.hpp"
 #include "measure/scope.hpp"
 #include "measure/stage_tree.hpp"
 #include "model/view.hpp"
@@ -12,7 +13,6 @@
 namespace hotwarp::measure {
 
 // `timeline` is already cut to the range that was asked for, and still on its own clock. Linear in time.
-TimelineView make_view(const View& timeline, const StageTree& tree, const Scope& scope,
-                       std::optional<Interval> typical_step = {});
+TimelineView make_view(const View& timeline, const StageTree& tree, const Scope& scope, const FoundLoops& loops = {});
 
 }  // namespace hotwarp::measure

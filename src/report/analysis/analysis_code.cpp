@@ -10,19 +10,6 @@ namespace {
 
 constexpr std::size_t kCodeRowsInFull = 25;
 
-// Figures are of one step, where there are steps.
-class PerStep {
- public:
-  explicit PerStep(const Analysis& analysis) : steps_(analysis.judged_steps()) {}
-
-  std::string heading(const std::string& what) const { return steps_ != nullptr ? what + ", per step" : what; }
-  double operator()(auto total) const { return ratio(total, steps_ != nullptr ? steps_->steps : 1); }
-  Quantity time(Nanos ns) const { return duration(ns > 0 ? std::optional((*this)(ns)) : std::nullopt); }
-
- private:
-  const SteadyState* steps_;
-};
-
 Table cost_table(const std::string& subject) {
   return {{{subject, kLeft}, {"GPU"}, {"Host"}, {"Waiting"}, {"Launches"}}};
 }
@@ -38,6 +25,7 @@ Table line_table(const Code& code, std::size_t rows, const PerStep& each) {
   for (const LineStats& line : first_of(code.lines, rows)) {
     const SourceLocation& place = line.location;
     table.rows.push_back(cost_row(source_phrase(place), line, each));
+    table.keys.push_back(line_key(place));
     table.rows.back().emplace_back(elide(place.text.empty() && !place.file.empty() ? place.function : place.text, 60));
   }
   return table;
@@ -62,6 +50,7 @@ Table operator_table(const Code& code, const PerStep& each) {
          std::string(row.phase == Phase::kOther ? "" : to_string(row.phase)), elide(shapes_text(row.operands), 48),
          type, Reading{row.flops ? std::optional(ratio(*row.flops, ratio(row.gpu_ns, row.calls)) / 1e3) : std::nullopt},
          percentage(row.roof_pct), row.source ? source_phrase(*row.source) : ""});
+    table.keys.push_back(operator_key(row.name));
   }
   return table;
 }
@@ -75,7 +64,10 @@ void add_code(const Analysis& analysis, Detail detail, Document& document) {
   const auto add = [&](const Table& table) {
     if (!table.rows.empty()) document.add(table);
   };
-  if (detail == Detail::kOneScreen) return add(line_table(code, kOnOneScreen, each));
+  if (detail == Detail::kOneScreen) {
+    if (!code.lines.empty()) document.add(Need::kLeast, line_table(code, kOnOneScreen, each));
+    return;
+  }
 
   if (!code.lines.empty() || !code.modules.empty() || !code.phases.empty())
     document.begin({"Lines", Section::Tag::kLines});

@@ -5,11 +5,14 @@
 #include "base/text.hpp"
 #include "model/kernel_name.hpp"
 #include "report/analysis/analysis_sections.hpp"
+#include "report/analysis/next_action.hpp"
 #include "report/analysis/trials_report.hpp"
 #include "result/saving.hpp"
 
 namespace hotwarp::report {
 namespace {
+
+constexpr std::size_t kLongestQuotedLine = 180;  // Two lines of a terminal.
 
 std::string amount_phrase(const PlainSaving& saving) {
   const std::string range = strf("{:.0f}-{:.0f}%", saving.pct.low, saving.pct.high);
@@ -41,39 +44,42 @@ void add_sites(const Finding& finding, std::size_t most, Facts& block) {
   if (finding.sites.empty()) return;
   const bool leads = finding.source && source_phrase(*finding.source) == source_phrase(finding.sites.front().location);
   if (leads && finding.sites.size() == 1) return;
-  if (finding.sites.size() == 1) return block.add("Launched", "from " + source_phrase(finding.sites.front().location));
+  if (finding.sites.size() == 1)
+    return block.add(Need::kLow, "Launched", "from " + source_phrase(finding.sites.front().location));
   std::vector<std::string> parts;
   for (const SiteShare& site : first_of(finding.sites, most))
     parts.push_back(strf("{} {}{}", source_phrase(site.location), format_percent(site.pct),
                          site.what.empty() ? "" : " (" + site.what + ")"));
-  block.add(leads ? "Sites" : "Launched", join(parts, " · "));
+  block.add(Need::kMiddling, leads ? "Sites" : "Launched", join(parts, " · "));
 }
 
-Facts finding_block(const Analysis& analysis, std::size_t index, Detail detail) {
+Facts finding_block(const Analysis& analysis, std::size_t index, std::string title, Detail detail) {
+  using enum Need;
   const Finding& finding = analysis.diagnosis.findings[index];
-  Facts block{strf("{}. {}: {}", index + 1, finding.title, saving_phrase(analysis, finding))};
-  const bool is_full = detail == Detail::kFull;
+  Facts block{std::move(title)};
+  const bool is_full = detail == Detail::kFull, is_first = index == 0;
   if (is_full && finding.cause.is_known())
     block.add("Cause", strf("`{}`", finding.cause.name()), Fact::Tag::kReasoning);
-  if (is_full || index == 0 || !finding.sites.empty()) block.add("Where", place_phrase(finding));
-  if (is_full || index == 0) {
-    if (finding.source) block.add("Line", is_full ? finding.source->text : elide(finding.source->text, 105), kVerbatim);
+  if (is_full || is_first || !finding.sites.empty())
+    block.add(is_first ? kAlways : kMiddling, "Where", place_phrase(finding));
+  if (is_full || is_first) {
+    if (finding.source)
+      block.add(kHigh, "Line", is_full ? finding.source->text : elide(finding.source->text, kLongestQuotedLine),
+                kVerbatim);
     add_sites(finding, is_full ? finding.sites.size() : 3, block);
-    block.add("Seen", finding.summary);
+    block.add(kHigh, "Seen", finding.summary);
   }
-  block.add("Change", finding.action);
+  block.add(is_first ? kAlways : kMiddling, "Change", finding.action);
   if (finding.trial) block.add("Tried", strf("{}: {}", finding.trial->title, outcome_phrase(*finding.trial)));
-  block.add("Try it", finding.try_command, kVerbatim);
-  if (is_full || index == 0) {
-    block.add("Sketch", finding.sketch, Fact::Tag::kCode);
-    block.add("Ceiling", finding.ceiling);
+  if (is_full) block.add("Try it", finding.try_command, kVerbatim);
+  if (is_full || is_first) {
+    block.add(kLow, "Sketch", finding.sketch, Fact::Tag::kCode);
+    block.add(kLow, "Ceiling", finding.ceiling);
   }
   if (is_full) block.add("Why", finding.why, Fact::Tag::kReasoning);
-  if (is_full || index == 0) {
-    block.add("Risk", finding.risks);
-    if (is_full || finding.validation != analysis.next_command) block.add("Check", finding.validation, kVerbatim);
-  }
+  if (is_full || is_first) block.add(kHigh, "Risk", finding.risks);
   if (!is_full) return block;
+  block.add("Check", finding.validation, kVerbatim);
   block.add("Expect", finding.expect, Fact::Tag::kReasoning);
   for (const Evidence& item : finding.evidence) {
     block.add("Evidence", strf("`{}` = {}", item.name, trim(format_number(item.value) + " " + item.unit)),
@@ -106,7 +112,7 @@ std::string plan_sentence(const Analysis& analysis) {
 void add_plan(const Analysis& analysis, Detail detail, Document& document) {
   const std::vector<PlanStep>& plan = analysis.diagnosis.plan;
   if (plan.size() < 2) return;
-  if (detail == Detail::kOneScreen) return document.add(Paragraph{plan_sentence(analysis)});
+  if (detail == Detail::kOneScreen) return document.add(Need::kLow, Paragraph{plan_sentence(analysis)});
   const SteadyState* steps = analysis.judged_steps();
   const auto shown_ns = [&](Nanos ns) {
     return untraced_ns(analysis.time, ratio(ns, steps != nullptr ? steps->steps : 1));
@@ -131,7 +137,7 @@ void add_set_aside(const std::vector<SetAside>& items, Detail detail, Document& 
   if (detail == Detail::kOneScreen) {
     const std::string more = items.size() > kOnOneScreen ? strf("; {} more", items.size() - kOnOneScreen) : "";
     phrases.resize(std::min(items.size(), kOnOneScreen));
-    return document.add(Paragraph{"Set aside: " + join(phrases, "; ") + more, Tone::kFaint});
+    return document.add(Need::kLow, Paragraph{"Set aside: " + join(phrases, "; ") + more, Tone::kFaint});
   }
   Facts block;
   for (const std::string& phrase : phrases) block.facts.push_back({"", phrase});
@@ -160,16 +166,23 @@ void add_no_findings(const Analysis& analysis, Document& document) {
 void add_findings(const Analysis& analysis, Detail detail, Document& document) {
   constexpr std::size_t kOnOneScreen = 3;
   const std::vector<Finding>& findings = analysis.diagnosis.findings;
-  const std::size_t shown = detail == Detail::kFull ? findings.size() : std::min(findings.size(), kOnOneScreen);
-  for (std::size_t i = 0; i < shown; ++i) document.add(finding_block(analysis, i, detail), Block::Tag::kFinding);
-  if (shown < findings.size())
+  const std::vector<ShownFinding> shown = folded_findings(analysis);
+  for (std::size_t i = 0; i < findings.size() && detail == Detail::kFull; ++i) {
+    const std::string title = strf("{}. {}: {}", i + 1, findings[i].title, saving_phrase(analysis, findings[i]));
+    document.add(finding_block(analysis, i, title, detail), Block::Tag::kFinding);
+  }
+  for (const auto& [index, title] : first_of(shown, detail == Detail::kFull ? 0 : kOnOneScreen))
+    document.add(index == 0 ? Need::kAlways : Need::kHigh, finding_block(analysis, index, title, detail),
+                 Block::Tag::kFinding);
+  if (detail == Detail::kOneScreen && shown.size() > kOnOneScreen)
     document.add(
-        Paragraph{strf("{} not shown.", format_plural(findings.size() - shown, "smaller finding")), Tone::kFaint});
+        Need::kHigh,
+        Paragraph{strf("{} not shown.", format_plural(shown.size() - kOnOneScreen, "smaller finding")), Tone::kFaint});
   if (findings.empty()) add_no_findings(analysis, document);
-  if (analysis.trials && !analysis.trials->trials.empty()) document.add(trials_table(*analysis.trials));
+  if (analysis.trials && !analysis.trials->trials.empty()) document.add(Need::kHigh, trials_table(*analysis.trials));
   add_plan(analysis, detail, document);
   add_set_aside(analysis.diagnosis.set_aside, detail, document);
-  if (!analysis.next_command.empty())
+  if (detail == Detail::kFull && !analysis.next_command.empty())
     document.add(Facts{analysis.next_command_reason, {{"", analysis.next_command, kVerbatim}}});
 }
 

@@ -216,6 +216,7 @@ static void write_durations(JsonWriter& json, std::uint64_t launches, const Tall
   json.field("launches", launches)
       .field("total_duration_ns", time.count > 0 ? std::optional(time.total_ns) : std::nullopt);
   json.field("min_ns", time.min_ns).field("median_ns", time.median_ns).field("max_ns", time.max_ns);
+  json.field("p90_ns", time.p90_ns).field("p99_ns", time.p99_ns);
 }
 
 static void write_fields(JsonWriter& json, const ShapeStats& shape) {

@@ -74,6 +74,8 @@ std::string access_phrase(const AccessRow& row) {
               format_number(row.ideal_units));
 }
 
+}  // namespace
+
 void add_accesses(const AccessStudy& study, Facts& block) {
   constexpr std::size_t kMostRows = 4;
   for (const AccessRow& row : first_of(study.rows, kMostRows)) block.add("Access", access_phrase(row));
@@ -86,8 +88,6 @@ void add_accesses(const AccessStudy& study, Facts& block) {
   for (const auto& [name, bytes] : study.feeds)
     block.add("Feeds", strf("{} to `{}`", format_bytes(bytes), short_name(name)));
 }
-
-}  // namespace
 
 Facts kernel_block(const KernelStats& kernel) {
   constexpr std::size_t kListed = 4, kLongestName = 400;
@@ -102,6 +102,9 @@ Facts kernel_block(const KernelStats& kernel) {
     block.add("Shape", strf("{}: {}{}", to_string(*shape.launch.shape), format_plural(shape.launches, "launch"),
                             shape.time.count > 0 ? ", " + format_duration(shape.time.total_ns) : ""));
   }
+  if (const Tally& time = kernel.time; time.count > 1 && time.p99_ns)
+    block.add("Launch", strf("p50 {}, p90 {}, p99 {}", duration_phrase(time.median_ns), duration_phrase(time.p90_ns),
+                             duration_phrase(time.p99_ns)));
   if (kernel.registers_per_thread) block.add("Registers", strf("{} a thread", *kernel.registers_per_thread));
   if (kernel.accesses) add_accesses(*kernel.accesses, block);
   if (const auto& least = kernel.ceiling) {
@@ -166,10 +169,16 @@ void add_kernels(const Analysis& analysis, Detail detail, Document& document) {
   using enum KernelColumn;
   Table table = kernel_table(analysis, shown,
                              {kLaunches, kTotal, kShare, kMedian, kBound, kSm, kDram, kOccupancy, kLibrary, kTopStall});
-  if (shown.size() < analysis.kernels.size())
-    table.columns.front().heading += strf(" (top {} of {})", shown.size(), analysis.kernels.size());
+  if (const PerStep each(analysis); detail == Detail::kOneScreen && each.has_steps()) {
+    table.columns[0].heading = each.heading("Kernel");
+    for (std::size_t i = 0; i < shown.size(); ++i)
+      table.rows[i][1] = Reading{each(shown[i].launches)}, table.rows[i][2] = each.time(shown[i].time.total_ns);
+  }
+  // A screen may have room for fewer than are listed.
+  if (analysis.kernels.size() > (detail == Detail::kFull ? kInFull : 2))
+    table.columns.front().heading += strf(" ({} in all)", format_count(analysis.kernels.size()));
   if (detail == Detail::kFull) document.begin({"Kernels", Section::Tag::kKernels});
-  document.add(std::move(table), Block::Tag::kKernels);
+  document.add(analysis.diagnosis.findings.empty() ? Need::kHigh : Need::kLow, std::move(table), Block::Tag::kKernels);
 }
 
 void add_kernel_details(const Analysis& analysis, Document& document) {

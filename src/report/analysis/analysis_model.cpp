@@ -64,7 +64,7 @@ void add_serving(const SteadyState& steps, const Serving& serving, Facts& block)
              format_duration(*serving.least_ns),
              format_percent(100 * ratio(*serving.least_ns, untraced * static_cast<double>(steps.median_ns)))));
   }
-  block.add("Tokens", join(parts, " · "));
+  block.add(Need::kHigh, "Tokens", join(parts, " · "));
 }
 
 Table holders_table(const MemoryUse& memory) {
@@ -96,7 +96,8 @@ Table compiler_table(const std::string& subject, const std::vector<CompilerCost>
 
 void add_model_facts(const Analysis& analysis, Facts& block) {
   const Code& code = analysis.code;
-  if (!code.operators.empty() || !code.math_types.empty()) block.add("Work", gpu_shares_phrase(code.kinds));
+  if (!code.operators.empty() || !code.math_types.empty())
+    block.add(Need::kLeast, "Work", gpu_shares_phrase(code.kinds));
   std::vector<std::string> parts;
   if (code.model_flops && code.model_flops->pct) {
     parts.push_back(strf("MFU {} (from operators with {} of the kernel time)", format_percent(*code.model_flops->pct),
@@ -106,12 +107,12 @@ void add_model_facts(const Analysis& analysis, Facts& block) {
     parts.push_back("matrix math in " + replace_all(gpu_shares_phrase(code.math_types), " ·", ","));
   if (!code.graph_breaks.empty()) parts.push_back("graph breaks at " + format_plural(code.graph_breaks.size(), "line"));
   if (!code.recompiles.empty()) parts.push_back(format_plural(code.recompiles.size(), "function") + " compiled again");
-  block.add("Model", join(parts, " · "));
+  block.add(Need::kMiddling, "Model", join(parts, " · "));
   if (code.memory)
-    block.add("Memory",
+    block.add(Need::kMiddling, "Memory",
               (code.other_memory.empty() ? "" : strf("GPU {}: ", code.memory->device)) + memory_phrase(*code.memory));
   for (const MemoryUse& other : code.other_memory)
-    block.add("", strf("GPU {}: {}", other.device, memory_phrase(other)));
+    block.add(Need::kLow, "", strf("GPU {}: {}", other.device, memory_phrase(other)));
   if (const SteadyState* steps = analysis.judged_steps(); steps != nullptr && steps->serving)
     add_serving(*steps, *steps->serving, block);
 }

@@ -4,6 +4,7 @@
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "report/analysis/analysis_sections.hpp"
+#include "report/analysis/next_action.hpp"
 
 namespace hotwarp::report {
 namespace {
@@ -59,12 +60,12 @@ void add_sanitizer(const std::optional<SanitizerLog>& log, Document& document) {
   if (!messages.facts.empty()) document.add(messages);
 }
 
-std::string time_list(std::initializer_list<std::pair<const char*, std::optional<Nanos>>> times) {
+std::string time_list(const PerStep& each, std::initializer_list<std::pair<const char*, std::optional<Nanos>>> times) {
   std::vector<std::string> parts;
   for (const auto& [label, ns] : times) {
-    if (ns > 0) parts.push_back(strf("{} {}", label, duration_phrase(ns)));
+    if (ns > 0) parts.push_back(strf("{} {}", label, duration_phrase(each(ns.value_or(0)))));
   }
-  return join(parts, " · ");
+  return join(parts, " · ") + (parts.empty() || !each.has_steps() ? "" : " in a traced step");
 }
 
 std::string step_phrase(const StageStats& step) {
@@ -81,14 +82,17 @@ void add_time(const Analysis& analysis, Detail detail, Document& document) {
   const TimeBreakdown& time = analysis.time;
   if (time.basis == TimeBasis::kKernelSum && !time.transfer_ns) return;
   Facts block;
-  block.add("GPU", time_list({{"kernels", time.kernel_ns},
-                              {"graphs", time.graph_ns},
-                              {"copies and memsets", time.transfer_ns},
-                              {"idle", time.idle_ns}}));
-  block.add("Host", time_list({{"in CUDA calls", time.api_ns},
-                               {"of that, synchronising", time.sync_ns},
-                               {"one-time start-up (left out)", time.startup_ns},
-                               {"untraced (left out)", time.paused_ns}}));
+  const PerStep each(analysis);
+  block.add(Need::kHigh, "GPU",
+            time_list(each, {{"kernels", time.kernel_ns},
+                             {"graphs", time.graph_ns},
+                             {"copies and memsets", time.transfer_ns},
+                             {"idle", time.idle_ns}}));
+  block.add(Need::kLeast, "Host",
+            time_list(each, {{"in CUDA calls", time.api_ns},
+                             {"of that, synchronising", time.sync_ns},
+                             {"one-time start-up (left out)", each.has_steps() ? std::nullopt : time.startup_ns},
+                             {"untraced (left out)", each.has_steps() ? std::nullopt : time.paused_ns}}));
   if (time.basis == TimeBasis::kApiTotal) {
     std::vector<std::string> calls;
     for (const ApiTotal& call : analysis.api_calls) {
@@ -96,18 +100,18 @@ void add_time(const Analysis& analysis, Detail detail, Document& document) {
         calls.push_back(
             strf("{} {} ({})", call.name, format_duration(call.time.total_ns), format_plural(call.time.count, "call")));
     }
-    block.add("Calls", join(calls, " · "));
+    block.add(Need::kMiddling, "Calls", join(calls, " · "));
   }
   add_model_facts(analysis, block);
   add_steps(analysis, detail, block);
   if (const StageStats* step = analysis.step_stage(); step != nullptr && step->spread && !analysis.judged_steps())
-    block.add("Step", step_phrase(*step));
+    block.add(Need::kLow, "Step", step_phrase(*step));
   if (!analysis.wall.plain_ns.empty() && time.basis != TimeBasis::kWall) {
-    block.add("Wall", format_duration(median(analysis.wall.plain_ns)) + " with no profiler attached");
+    block.add(Need::kLeast, "Wall", format_duration(median(analysis.wall.plain_ns)) + " with no profiler attached");
   }
   for (const auto& [name, metric] : analysis.printed) {
     if (!metric.values.empty())
-      block.add("Printed", strf("{} {} {}", name, format_number(median(metric.values)), metric.unit));
+      block.add(Need::kLow, "Printed", strf("{} {} {}", name, format_number(median(metric.values)), metric.unit));
   }
   if (!block.facts.empty()) document.add(block);
 }
@@ -185,11 +189,15 @@ Document analysis_document(const Analysis& whole, Detail detail) {
   }
   document.begin({.tag = Section::Tag::kNotices});
   for (const Notice& notice : analysis.notices) {
-    if (notice.severity() != Severity::kDataLoss) document.add(Paragraph{"Note: " + notice.text, Tone::kWarning});
+    if (notice.severity() != Severity::kDataLoss)
+      document.add(notice.severity() == Severity::kWarning ? Need::kAlways : Need::kLow,
+                   Paragraph{"Note: " + notice.text, Tone::kWarning});
   }
-  if (detail == Detail::kOneScreen && (analysis.time.span_ns || !analysis.kernels.empty())) {
-    document.add(Paragraph{"--detail adds the evidence, every table and how the run was captured.", Tone::kFaint});
-  }
+  if (detail == Detail::kFull || (!analysis.time.span_ns && analysis.kernels.empty())) return document;
+  constexpr std::size_t kScreenLines = 30, kScreenColumns = 100;
+  document.add(Paragraph{"--detail adds the evidence, every table and how the run was captured.", Tone::kFaint});
+  if (!analysis.diagnosis.findings.empty() || !analysis.next_command.empty()) document.add(next_action(analysis));
+  document.shorten([](const Document& one) { return lines_on_screen(one, kScreenColumns) <= kScreenLines; });
   return document;
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/format.hpp"
+#include "base/statistics.hpp"
 #include "report/analysis/analysis_report.hpp"
 
 namespace hotwarp::report {
@@ -16,6 +17,20 @@ template <class Item>
 std::span<const Item> first_of(const std::vector<Item>& items, std::size_t count) {
   return std::span(items).first(std::min(count, items.size()));
 }
+
+// Figures are of one step, where there are steps.
+class PerStep {
+ public:
+  explicit PerStep(const Analysis& analysis) : steps_(analysis.judged_steps()) {}
+
+  bool has_steps() const { return steps_ != nullptr; }
+  std::string heading(const std::string& what) const { return steps_ != nullptr ? what + ", per step" : what; }
+  double operator()(auto total) const { return ratio(total, steps_ != nullptr ? steps_->steps : 1); }
+  Quantity time(Nanos ns) const { return duration(ns > 0 ? std::optional((*this)(ns)) : std::nullopt); }
+
+ private:
+  const SteadyState* steps_;
+};
 
 // The sanitizer's verdict, the headline, and what makes the findings less than whole.
 void add_opening(const Analysis& analysis, Document& document);
@@ -33,6 +48,7 @@ void add_kernel_details(const Analysis& analysis, Document& document);
 void add_transfers_and_calls(const Analysis& analysis, Document& document);
 void add_ranks(const Analysis& analysis, Detail detail, Document& document);
 
+void add_accesses(const AccessStudy& study, Facts& block);
 Facts kernel_block(const KernelStats& kernel);
 
 enum class KernelColumn {

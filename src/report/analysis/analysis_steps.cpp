@@ -94,7 +94,7 @@ std::string steps_phrase(const Analysis& analysis) {
 void add_steps(const Analysis& analysis, Detail detail, Facts& block) {
   if (!analysis.steady_state ||
       (!analysis.steady_state->is_judged && analysis.steady_state->source != StepSource::kTimers))
-    return block.add("Loops", choices_phrase(analysis.loops));
+    return block.add(Need::kMiddling, "Loops", choices_phrase(analysis.loops));
   const SteadyState& steps = *analysis.steady_state;
   std::string text = strf("{}; {} to {} (10th to 90th percentile)",
                           steps.name.empty() ? "guessed from the order of the launches" : strf("`{}`", steps.name),
@@ -105,11 +105,11 @@ void add_steps(const Analysis& analysis, Detail detail, Facts& block) {
                  format_plural(static_cast<std::uint64_t>(counts->waits), "wait"));
     if (counts->copied_bytes > 0) text += strf(", {} copied", format_bytes(counts->copied_bytes));
   }
-  if (steps.is_judged) text += "; totals are over these steps";
-  block.add("Steps", text);
-  block.add("Unsure", steps.doubt);
-  block.add("Untraced", untraced_phrase(analysis));
-  block.add("Loops", loops_phrase(steps));
+  if (steps.is_judged && detail == Detail::kFull) text += "; totals are over these steps";
+  block.add(Need::kLow, "Steps", text);
+  block.add(Need::kHigh, "Unsure", steps.doubt);
+  block.add(Need::kLeast, "Untraced", untraced_phrase(analysis));
+  block.add(Need::kMiddling, "Loops", loops_phrase(steps));
 
   // On one screen, only what a user would have noticed.
   const Nanos least_ns = detail == Detail::kFull ? 0 : std::max(steps.median_ns, steps.warm_up_ns / 50);
@@ -117,13 +117,13 @@ void add_steps(const Analysis& analysis, Detail detail, Facts& block) {
   for (const auto& [kind, ns, advice] : steps.one_time) {
     if (ns > least_ns) costs.push_back(strf("{} {}", cost_phrase(kind), format_duration(ns)));
   }
-  block.add("Warm-up", join(costs, " · "));
-  for (const OneTimeCost& cost : steps.one_time) block.add("", cost.advice);
+  block.add(Need::kLeast, "Warm-up", join(costs, " · "));
+  for (const OneTimeCost& cost : steps.one_time) block.add(Need::kLeast, "", cost.advice);
   events.reserve(steps.one_offs.size());
   for (const auto& [kind, after_step, extra_ns] : steps.one_offs)
     events.push_back(
         strf("{} {} after step {}", cost_phrase(kind), format_duration(extra_ns), format_count(after_step)));
-  block.add("Left out", join(events, " · "));
+  block.add(Need::kLeast, "Left out", join(events, " · "));
 }
 
 }  // namespace hotwarp::report

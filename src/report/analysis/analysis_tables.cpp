@@ -43,16 +43,23 @@ void add_stages(const Analysis& analysis, Detail detail, Document& document) {
   Table table{
       {{"Stage", kLeft}, {"Calls"}, {"Host time"}, {"GPU time"}, {by_timers ? "Median per frame" : "Median on host"}}};
   if (is_full) table.columns.insert(table.columns.end(), {{"10% to 90%"}, {"Outliers"}});
+  const PerStep each(analysis);
+  const bool is_per_step = !is_full && each.has_steps();
+  const auto shown = [&](auto total) {
+    return total && is_per_step ? std::optional(each(*total)) : std::optional<double>(total);
+  };
+  if (is_per_step) table.columns[0].heading = each.heading("Stage");
   bool has_inferred = false;
   const auto chosen = heaviest_stages(analysis.stages, is_full ? kInFull : kOnOneScreen);
   for (const StageStats* stage : chosen) {
     const auto& spread = stage->spread;
     const bool is_inferred = 2 * stage->inferred_gpu_ns > stage->gpu_ns.value_or(0);
     has_inferred |= is_inferred;
-    Row& row = table.rows.emplace_back(Row{
-        Branch{elide(stage->name(), 60), stage->path_names.size() - 1}, Count{stage->calls}, duration(stage->host_ns),
-        Quantity{stage->gpu_ns, "ns", is_inferred ? Quantity::Note::kInferred : Quantity::Note::kNone},
-        duration(spread ? std::optional(spread->median_ns) : std::nullopt)});
+    Row& row = table.rows.emplace_back(
+        Row{Branch{elide(stage->name(), 60), stage->path_names.size() - 1},
+            is_per_step ? Cell(Reading{shown(stage->calls)}) : Count{stage->calls}, duration(shown(stage->host_ns)),
+            Quantity{shown(stage->gpu_ns), "ns", is_inferred ? Quantity::Note::kInferred : Quantity::Note::kNone},
+            duration(spread ? std::optional(spread->median_ns) : std::nullopt)});
     if (!is_full) continue;
     if (spread) {
       row.insert(row.end(), {TimeRange{static_cast<double>(spread->p10_ns), static_cast<double>(spread->p90_ns)},
@@ -62,9 +69,10 @@ void add_stages(const Analysis& analysis, Detail detail, Document& document) {
     }
   }
   if (is_full) document.begin({"Stages", Section::Tag::kStages});
-  document.add(table);
+  document.add(by_timers ? Need::kHigh : Need::kLeast, table);
   if (has_inferred) {
-    document.add(Paragraph{"~ marks GPU time that is inferred, since a thread with no NVTX ranges launched most of it.",
+    document.add(Need::kLeast,
+                 Paragraph{"~ marks GPU time that is inferred, since a thread with no NVTX ranges launched most of it.",
                            Tone::kFaint});
   }
   if (is_full && chosen.size() < analysis.stages.size()) {

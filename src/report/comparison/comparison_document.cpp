@@ -33,6 +33,7 @@ void add_table(Table table, Detail detail, Document& document, Block::Tag tag = 
     Row rest(table.columns.size());
     rest.front() = strf("({} more: --detail)", table.rows.size() - most);
     table.rows.resize(most);
+    table.keys.resize(std::min(table.keys.size(), most));
     table.rows.push_back(std::move(rest));
   }
   document.add(std::move(table), tag);
@@ -163,12 +164,13 @@ void add_stages_and_metrics(const RunComparison& run, Detail detail, Document& d
     const SourceLocation& place = line.location;
     const std::string& text = place.text.empty() && !place.file.empty() ? place.function : place.text;
     lines.rows.push_back(change_row(strf("{}  {}", source_phrase(place), elide(text, 40)), line.time_ns, "ns"));
+    lines.keys.push_back(line_key(place));
   }
   // Without ranges, the stages are only those lines' functions.
   const auto is_marked = [](const StageChange& stage) { return stage.calls.baseline || stage.calls.candidate; };
   if (detail == Detail::kFull || run.lines.empty() || std::ranges::any_of(run.stages, is_marked))
     add_table(std::move(stages), detail, document);
-  add_table(std::move(lines), detail, document);
+  add_table(std::move(lines), detail, document, Block::Tag::kLines);
 }
 
 void add_details(const RunComparison& run, Document& document) {

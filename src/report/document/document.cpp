@@ -3,7 +3,11 @@
 namespace hotwarp::report {
 
 void Facts::add(std::string label, std::string text, Fact::Tag tag) {
-  if (!text.empty()) facts.push_back({std::move(label), std::move(text), tag});
+  add(Need::kAlways, std::move(label), std::move(text), tag);
+}
+
+void Facts::add(Need need, std::string label, std::string text, Fact::Tag tag) {
+  if (!text.empty()) facts.push_back({std::move(label), std::move(text), tag, need});
 }
 
 Row Table::headings() const {
@@ -18,8 +22,10 @@ void Table::drop_last_column() {
   for (Row& row : rows) row.pop_back();
 }
 
-void Document::add(Block::Content content, Block::Tag tag) {
-  sections_.back().blocks.push_back({std::move(content), tag});
+void Document::add(Block::Content content, Block::Tag tag) { add(Need::kAlways, std::move(content), tag); }
+
+void Document::add(Need need, Block::Content content, Block::Tag tag) {
+  sections_.back().blocks.push_back({std::move(content), tag, need});
 }
 
 }  // namespace hotwarp::report

@@ -2,6 +2,7 @@
 // A renderer that treats some part specially knows it by its tag, never by its words.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -14,6 +15,9 @@
 namespace hotwarp::report {
 
 enum class Tone { kPlain, kStrong, kGood, kWarning, kBad, kFaint };
+
+// What has to go first when a report must fit a screen.
+enum class Need { kAlways, kHigh, kMiddling, kLow, kLeast };
 
 struct Paragraph {
   std::string text;
@@ -33,6 +37,7 @@ struct Fact {
   std::string label;  // May be empty.
   std::string text;
   Tag tag = Tag::kPlain;
+  Need need = Need::kAlways;
 };
 
 constexpr Fact::Tag kVerbatim = Fact::Tag::kVerbatim;
@@ -44,6 +49,7 @@ struct Facts {
 
   // Adds nothing if `text` is empty.
   void add(std::string label, std::string text, Fact::Tag tag = Fact::Tag::kPlain);
+  void add(Need need, std::string label, std::string text, Fact::Tag tag = Fact::Tag::kPlain);
 };
 
 using Row = std::vector<Cell>;
@@ -60,6 +66,7 @@ struct Table {
   std::vector<Column> columns;
   std::vector<Row> rows = {};
   std::optional<int> sound_digits = {};  // For CSV, where arithmetic has left the later digits meaningless.
+  std::vector<std::string> keys = {};    // If given, what each row is elsewhere on a page.
 
   Row headings() const;
   void drop_last_column();
@@ -73,11 +80,13 @@ struct Block {
     kHeadline,
     kFinding,  // These come in the order of the diagnosis.
     kKernels,  // A table of kernels, or the details of one.
+    kLines,    // The lines that changed between two runs.
   };
   using Content = std::variant<Paragraph, Facts, Table>;
 
   Content content;
   Tag tag = Tag::kPlain;
+  Need need = Need::kAlways;
 };
 
 struct Section {
@@ -97,6 +106,9 @@ class Document {
   void begin(Section section) { sections_.push_back(std::move(section)); }
   // To the section that began last.
   void add(Block::Content content, Block::Tag tag = Block::Tag::kPlain);
+  void add(Need need, Block::Content content, Block::Tag tag = Block::Tag::kPlain);
+  // Leaves out what is needed least, until it fits or only what is always needed is left.
+  void shorten(const std::function<bool(const Document&)>& fits);
 
   // The first is the opening, which may be empty.
   const std::vector<Section>& sections() const { return sections_; }
@@ -106,6 +118,8 @@ class Document {
 };
 
 std::string render_text(const Document& document, const TextStyle& style);
+// A command is never broken, so the terminal wraps it.
+std::size_t lines_on_screen(const Document& document, std::size_t columns);
 std::string render_markdown(const Document& document);
 
 // RFC 4180. A cell that a spreadsheet would run as a formula gets a leading apostrophe.

@@ -41,7 +41,8 @@ std::string value_html(const Fact& fact) {
 }
 
 std::string row_html(const Table& table, const Row& row) {
-  std::string html = "<tr>";
+  const auto index = static_cast<std::size_t>(&row - table.rows.data());
+  std::string html = strf("<tr{}>", index < table.keys.size() ? key_attributes(table.keys[index]) : "");
   for (std::size_t i = 0; i < row.size(); ++i) {
     html += strf("<td{}>{}</td>", align_attribute(table.columns[i]), markup_text(display_text(row[i]), kLongestCell));
   }

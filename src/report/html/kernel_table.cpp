@@ -11,10 +11,10 @@ constexpr std::size_t kLongestName = 200, kLongestKeywords = 400;
 
 std::string row_html(const std::string& id, const std::vector<Table::Column>& columns, const Row& row,
                      const KernelExtras& extras) {
-  std::string html =
-      strf(R"(<tbody id="{}" data-keywords="{}"><tr><th scope="row" class="text">)"
-           R"(<button type="button" aria-expanded="false">{}</button></th>)",
-           id, markup_text(extras.keywords, kLongestKeywords), markup_text(display_text(row.front()), kLongestName));
+  std::string html = strf(R"(<tbody id="{}" data-keywords="{}"><tr{}><th scope="row" class="text">)"
+                          R"(<button type="button" aria-expanded="false">{}</button></th>)",
+                          id, markup_text(extras.keywords, kLongestKeywords), extras.key_attributes,
+                          markup_text(display_text(row.front()), kLongestName));
   for (std::size_t i = 1; i < row.size(); ++i) {
     const std::optional<double> key = sort_key(row[i]);
     html += strf("<td{}{}>{}{}</td>", align_attribute(columns[i]), key ? strf(R"( data-value="{}")", *key) : "",

@@ -14,6 +14,7 @@ struct KernelExtras {
   std::string keywords;  // What else the filter searches.
   std::string details_html;
   std::string_view colour = {};  // Of the bar in a column of shares.
+  std::string key_attributes = {};
 };
 
 // The first column holds the names. Rows are written until `most_bytes` are used. Row N is the target of "#ID-N".

@@ -33,4 +33,15 @@ std::string markup_prose(std::string_view text) {
   return out;
 }
 
+std::string page_key(const std::string& key) {
+  if (key.empty()) return {};
+  return strf("{}-{:012x}", key.substr(0, key.find(':')), std::hash<std::string>()(key) >> 16);
+}
+
+std::string key_attributes(const std::string& key, const std::vector<std::string>& related) {
+  std::string others;
+  for (const std::string& one : related) others += (others.empty() ? "" : " ") + page_key(one);
+  return strf(R"( data-key="{}"{})", page_key(key), others.empty() ? "" : strf(R"( data-related="{}")", others));
+}
+
 }  // namespace hotwarp::report

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace hotwarp::report {
 
@@ -18,5 +19,11 @@ std::string markup_prose(std::string_view text);
 
 // Like `markup_text`, but keeps the line breaks.
 std::string markup_lines(std::string_view text);
+
+// A key such as "kernel:NAME", made short and plain enough for an attribute and an address.
+std::string page_key(const std::string& key);
+
+// The attributes, with a leading space, by which assets/selection.js knows what an element is and what belongs to it.
+std::string key_attributes(const std::string& key, const std::vector<std::string>& related = {});
 
 }  // namespace hotwarp::report

@@ -32,6 +32,7 @@ constexpr std::string_view kPage = R"(<!doctype html>
 <button id="theme" type="button" aria-pressed="false">Dark</button></header>
 <main>
 {content}</main>
+<aside id="selection" aria-label="Selection" hidden><b></b><span></span><button type="button">Clear</button></aside>
 <footer>Made by hotwarp {version}</footer>
 <script type="module">
 {script}</script>

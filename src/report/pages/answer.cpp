@@ -18,15 +18,25 @@ std::string kernel_link(const Analysis& analysis, const std::string& name) {
   return strf(R"(<p><a href="#kernel-{}">Details of this kernel</a></p>)", found - kernels.begin());
 }
 
+std::string finding_attributes(const Finding& finding, std::size_t index) {
+  std::vector<std::string> related;
+  if (!finding.kernel.empty()) related.push_back(kernel_key(finding.kernel));
+  if (finding.source) related.push_back(line_key(*finding.source));
+  for (const SiteShare& site : finding.sites) related.push_back(line_key(site.location));
+  return key_attributes(strf("finding:{}", index), related);
+}
+
 std::string card_html(const Analysis& analysis, std::size_t index, Facts block) {
   const Finding& finding = analysis.diagnosis.findings[index];
   const auto folded = std::stable_partition(block.facts.begin(), block.facts.end(),
                                             [](const Fact& fact) { return fact.tag != Fact::Tag::kReasoning; });
   const std::string evidence = facts_html({folded, block.facts.end()}) + kernel_link(analysis, finding.kernel);
   return strf(
-      R"(<article class="finding {}"><span class="rank">{}</span><h2>{}</h2><p class="saving">{}{}</p>{}{}</article>)",
-      to_string(finding.basis), index + 1, markup_prose(finding.title), markup_prose(saving_phrase(analysis, finding)),
-      finding.saving_pct ? meter_html(*finding.saving_pct) : "", facts_html({block.facts.begin(), folded}),
+      R"(<article class="finding {}"{}><button type="button" class="rank" title="Select in every view">{}</button>)"
+      R"(<h2>{}</h2><p class="saving">{}{}</p>{}{}</article>)",
+      to_string(finding.basis), finding_attributes(finding, index), index + 1, markup_prose(finding.title),
+      markup_prose(saving_phrase(analysis, finding)), finding.saving_pct ? meter_html(*finding.saving_pct) : "",
+      facts_html({block.facts.begin(), folded}),
       evidence.empty() ? "" : strf("<details><summary>Reasoning and evidence</summary>{}</details>", evidence));
 }
 

@@ -10,6 +10,7 @@
 #include "report/html/kernel_table.hpp"
 #include "report/html/markup.hpp"
 #include "report/html/page.hpp"
+#include "report/pages/analysis_parts.hpp"
 #include "report/pages/pages.hpp"
 
 namespace hotwarp::report {
@@ -44,7 +45,11 @@ std::string details_html(const KernelChange& kernel) {
 std::string kernels_html(const Comparison& comparison, std::size_t candidate) {
   const RunComparison& run = comparison.candidates[candidate];
   const auto extras_at = [&](std::size_t index) {
-    return KernelExtras{run.kernels[index].name, details_html(run.kernels[index])};
+    return KernelExtras{
+        run.kernels[index].name,
+        details_html(run.kernels[index]),
+        {},
+        key_attributes(kernel_key(run.kernels[index].name), {kernel_key(run.kernels[index].baseline_name)})};
   };
   return kernel_table_html(strf("kernel-{}", candidate + 1), kernel_change_table(run), extras_at,
                            kMostKernelBytes / comparison.candidates.size());
@@ -53,19 +58,22 @@ std::string kernels_html(const Comparison& comparison, std::size_t candidate) {
 // The verdict is all that comes before the first table, and every warning.
 std::vector<PageSection> candidate_sections(const Comparison& comparison, std::size_t candidate,
                                             const Section& section) {
-  std::vector<Block> verdict, details;
+  std::vector<Block> verdict, lines, details;
   bool is_among_tables = false;
   for (const Block& block : section.blocks) {
     is_among_tables |= std::holds_alternative<Table>(block.content);
     if (block.tag == Block::Tag::kKernels) continue;  // The page has its own table of them.
     const auto* paragraph = std::get_if<Paragraph>(&block.content);
     const bool is_warning = paragraph != nullptr && paragraph->tone == Tone::kWarning;
-    (is_among_tables && !is_warning ? details : verdict).push_back(block);
+    (block.tag == Block::Tag::kLines ? lines : is_among_tables && !is_warning ? details : verdict).push_back(block);
   }
-  std::vector<PageSection> sections{{"", strf(R"(<div class="verdict">{}</div>{})", blocks_html(verdict),
-                                              figures_html(waterfall_charts(comparison, candidate)))},
-                                    {"Kernels", kernels_html(comparison, candidate)},
-                                    {"Details", blocks_html(details)}};
+  std::vector<PageSection> sections{
+      {"", strf(R"(<div class="verdict">{}</div>{})", blocks_html(verdict),
+                figures_html(waterfall_charts(comparison, candidate)))},
+      {"Steps", (comparison.candidates.size() == 1 ? paired_timelines_html(comparison.candidates[candidate]) : "") +
+                    blocks_html(lines)},
+      {"Kernels", kernels_html(comparison, candidate)},
+      {"Details", blocks_html(details)}};
   std::erase_if(sections, [](const PageSection& part) { return part.html.empty(); });
   return sections;
 }

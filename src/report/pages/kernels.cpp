@@ -14,7 +14,7 @@ namespace hotwarp::report {
 namespace {
 
 constexpr std::size_t kMostTableBytes = 1'200'000;  // A quarter of the page's limit, as the timeline has.
-constexpr std::size_t kLongestLine = 200;
+constexpr std::size_t kLongestLine = 200, kMostListings = 6;
 
 std::string panel(const char* title, const std::string& html, bool is_full_width = false) {
   return html.empty() ? "" : strf("<div{}><h3>{}</h3>{}</div>", is_full_width ? R"( class="whole")" : "", title, html);
@@ -61,7 +61,7 @@ std::string counters_html(const KernelStats& kernel, std::vector<Fact> missing) 
               blocks_html(std::array{Block{std::move(table)}, Block{Facts{"", std::move(missing)}}}));
 }
 
-std::string details_html(const KernelStats& kernel) {
+std::string details_html(const KernelStats& kernel, bool has_room) {
   std::vector<Fact> facts, missing;
   for (Fact& fact : kernel_block(kernel).facts) {
     if (fact.tag == Fact::Tag::kBreakdown) continue;  // The panels draw these.
@@ -69,7 +69,7 @@ std::string details_html(const KernelStats& kernel) {
   }
   return strf(R"(<div class="whole">{}</div>)", facts_html(facts)) + panel("Busiest units", shares_html(kernel.units)) +
          panel("Why warps wait", shares_html(kernel.stalls)) + panel("Source lines", lines_html(kernel), true) +
-         counters_html(kernel, std::move(missing));
+         (has_room ? listing_html(kernel) : "") + counters_html(kernel, std::move(missing));
 }
 
 }  // namespace
@@ -81,8 +81,9 @@ std::string kernels_html(const Analysis& analysis, Palette& colours) {
                    {kTotal, kShare, kLaunches, kMedian, kMeasuredBound, kSm, kDram, kOccupancy, kLibrary});
   const auto extras_at = [&](std::size_t index) {
     const KernelStats& kernel = analysis.kernels[index];
-    return KernelExtras{join({path_text(kernel.stage), kernel.launched_by, kernel.name}, " "), details_html(kernel),
-                        colours.colour(kernel.short_name)};
+    return KernelExtras{join({path_text(kernel.stage), kernel.launched_by, kernel.name}, " "),
+                        details_html(kernel, index < kMostListings), colours.colour(kernel.short_name),
+                        key_attributes(kernel_key(kernel.name))};
   };
   return kernel_table_html("kernel", table, extras_at, kMostTableBytes);
 }

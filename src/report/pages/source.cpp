@@ -50,9 +50,10 @@ std::string file_html(const Analysis& analysis, const std::string& file, bool is
     const Cost cost = costly.contains(number) ? static_cast<const Cost&>(*costly[number]) : Cost();
     std::string_view text = texts[number - 1];
     text.remove_suffix(text.ends_with('\r') ? 1 : 0);
-    rows += strf(R"(<tr{}><td>{}</td>{}{}{}<td>{}</td><td class="text">{}</td></tr>)"
+    rows += strf(R"(<tr{}{}><td>{}</td>{}{}{}<td>{}</td><td class="text">{}</td></tr>)"
                  "\n",
                  is_blamed(number) ? R"( class="guilty")" : "",
+                 costly.contains(number) ? key_attributes(line_key(costly[number]->location)) : "",
                  cost.weight() > 0 ? meter_html(100 * ratio(cost.weight(), code.lines.front().weight())) : "",
                  cell(cost.gpu_ns), cell(cost.host_ns), cell(cost.wait_ns), number,
                  markup_text(replace_all(text, "\t", "    "), kWidestLine));

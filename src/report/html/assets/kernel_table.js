@@ -21,12 +21,25 @@ class KernelTable {
       kernel.rows[0].addEventListener("click", () => this.setOpen(kernel, kernel.rows[1].hidden));
     }
     document.addEventListener("click", (event) => this.follow(event));
+    selection.listen(() => this.kernels.filter((one) => one.rows[0].matches(".selected")).forEach((one) => this.reveal(one)));
+    for (const box of root.querySelectorAll(".listing input")) {
+      box.addEventListener("change", () => box.closest(".listing").classList.toggle("with-sass", box.checked));
+    }
+    this.filter();
+  }
+
+  reveal(kernel) {
+    if (!kernel.hidden) return;
+    this.input.value = "";
+    this.showsAll = true;
     this.filter();
   }
 
   setOpen(kernel, isOpen) {
     kernel.rows[1].hidden = !isOpen;
     kernel.querySelector("button").setAttribute("aria-expanded", isOpen);
+    const line = kernel.querySelector(".listing .guilty") ?? kernel.querySelector(".listing .hottest");
+    if (line && isOpen) line.closest(".scrolls").scrollTop = line.offsetTop - 150;
   }
 
   // Text starts ascending and numbers descending. Unknown values come last either way.
@@ -70,11 +83,8 @@ class KernelTable {
     const kernel = this.kernels.find((one) => `#${one.id}` === target);
     if (!kernel) return;
     event.preventDefault();
-    if (kernel.hidden) {
-      this.input.value = "";
-      this.showsAll = true;
-      this.filter();
-    }
+    selection.chooseElement(kernel.rows[0]);
+    this.reveal(kernel);
     this.setOpen(kernel, true);
     kernel.querySelector("button").focus({ preventScroll: true });
     kernel.scrollIntoView();

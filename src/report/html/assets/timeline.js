@@ -14,6 +14,9 @@ class Timeline {
     this.drawing = new TimelineCanvas(this.canvas, this.lanes);
     this.gaps = [...(this.lanes.find((lane) => lane.kind === "idle")?.marks ?? [])].sort((a, b) => b.busy - a.busy);
     this.selected = null;
+    this.twin = null; // The other run's timeline, which shows the same window.
+    for (const [place, kernel] of data.launches) selection.relate(data.keys[place], data.keys[kernel]);
+    selection.listen((span) => this.follow(span));
     if (this.step) this.fit(this.step, 1);
     else this.show(0, this.duration);
 
@@ -25,7 +28,7 @@ class Timeline {
   }
 
   repaint() {
-    this.drawing.paint(this.from, this.from + this.width, this.selected);
+    this.drawing.paint(this.from, this.from + this.width, this.selected, selection.keys);
   }
 
   show(from, width) {
@@ -33,6 +36,7 @@ class Timeline {
     this.from = Math.max(0, Math.min(from, this.duration - this.width));
     this.root.querySelector("output").textContent = `${formatDuration(this.width)} of ${formatDuration(this.duration)}`;
     this.repaint();
+    if (this.twin && (this.twin.from !== this.from || this.twin.width !== this.width)) this.twin.show(this.from, this.width);
   }
 
   // `anchor` stays where it is on the screen. By default it is the selection, if in sight, or else the middle.
@@ -58,6 +62,23 @@ class Timeline {
   }
 
   select(mark) {
+    const span = mark && [timelines.indexOf(this), this.lanes.indexOf(mark.lane), mark.index];
+    selection.choose(mark?.label.key, mark?.label.name, span);
+  }
+
+  // What was chosen elsewhere is shown by its instance that is nearest to the window's middle.
+  follow(span) {
+    if (span) return this.outline(timelines[span[0]] === this ? this.lanes[span[1]]?.marks[span[2]] : null);
+    const marksOf = (keys) => this.lanes.flatMap((lane) => lane.marks.filter((mark) => keys.has(mark.label.key)));
+    const own = selection.key ? marksOf(new Set([selection.key])) : [];
+    const marks = own.length > 0 ? own : marksOf(selection.keys);
+    const middle = this.from + this.width / 2;
+    const mark = marks.reduce((a, b) => (distanceTo(b, middle) < distanceTo(a, middle) ? b : a), marks[0]);
+    this.outline(mark);
+    if (mark?.lane.kind === "loop") this.fit(mark, 1);
+  }
+
+  outline(mark) {
     this.selected = mark;
     const words = mark ? [...describeMark(mark), `${mark.lane.group}, ${mark.lane.name}`] : [];
     this.root.querySelector(".selection").textContent = words.join(" · ");
@@ -113,6 +134,7 @@ class Timeline {
     }
     this.root.querySelector("[data-action=gap]").hidden = this.gaps.length === 0;
     this.root.querySelector("[data-action=step]").hidden = !this.step;
+    this.root.querySelector("[data-action=all]").hidden = this.root.closest(".paired") !== null;
     this.root.querySelector("[data-action=exact]").hidden = !this.exact;
   }
 
@@ -157,4 +179,6 @@ class Timeline {
   }
 }
 
-for (const root of document.querySelectorAll("#timeline")) new Timeline(root);
+const timelines = [...document.querySelectorAll(".timeline")].map((root) => new Timeline(root));
+if (timelines.length === 2) [timelines[0].twin, timelines[1].twin] = [timelines[1], timelines[0]];
+selection.readAddress();

@@ -1,8 +1,8 @@
 // Reads the timeline's data, finds marks in it and puts them into words. Times are in nanoseconds.
 
 // A lane's marks are "STEP,DURATION,LABEL[,COUNT,BUSY[,BYTES]]", with spaces between. STEP is from the previous start.
-function readLanes({ lanes, names, kinds, colours }) {
-  const labels = names.map((name, i) => ({ name, kind: kinds[i], colour: colours[i] }));
+function readLanes({ lanes, names, kinds, colours, keys }) {
+  const labels = names.map((name, i) => ({ name, kind: kinds[i], colour: colours[i], key: keys[i] }));
   return lanes.map(([group, name, kind, text]) => {
     const lane = { group, name, kind };
     let start = 0;
@@ -13,6 +13,7 @@ function readLanes({ lanes, names, kinds, colours }) {
       reach = Math.max(reach, start + duration);
       return { lane, index, start, end: start + duration, reach, label: labels[label], count, busy, bytes };
     });
+    lane.keys = new Set(lane.marks.map((mark) => mark.label.key));
     return lane;
   });
 }

@@ -36,7 +36,8 @@ class TimelineCanvas {
     return distanceTo(mark, this.timeAt(x)) <= this.timeAt(x + 4) - this.timeAt(x) ? mark : null;
   }
 
-  paint(from, to, selected) {
+  // Marks whose keys are not among `keys` are dimmed, in the lanes where some are.
+  paint(from, to, selected, keys) {
     const { canvas, pen } = this;
     const width = canvas.clientWidth;
     const style = getComputedStyle(canvas);
@@ -55,7 +56,7 @@ class TimelineCanvas {
     pen.rect(this.left - 1, AXIS_HEIGHT, this.right - this.left + 2, this.height);
     pen.clip();
     for (const lane of this.lanes) this.paintShade(lane);
-    for (const lane of this.lanes) this.paintLane(lane);
+    for (const lane of this.lanes) this.paintLane(lane, [...keys].some((key) => lane.keys.has(key)) ? keys : null);
     if (selected) this.paintOutline(selected);
   }
 
@@ -111,10 +112,10 @@ class TimelineCanvas {
   }
 
   // Marks narrower than a pixel pool into one column, as high as they keep it busy, in the colour of the busiest.
-  paintLane(lane) {
-    const paintBar = ({ kind, colour }, x, width, density) => {
+  paintLane(lane, keys) {
+    const paintBar = ({ kind, colour, key }, x, width, density) => {
       const height = Math.max(2, Math.min(1, density) * MARK_HEIGHT);
-      this.fill(colour || this.colour(kind), x, lane.top + MARK_HEIGHT - height, width, height);
+      this.fill(colour || this.colour(kind), x, lane.top + MARK_HEIGHT - height, width, height, keys?.has(key) === false ? 0.3 : 1);
     };
     const columns = new Map();
     const pool = (x, busy, label) => {

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "model/counters.hpp"
+#include "result/listing.hpp"
+
+namespace hotwarp::diagnose {
+
+Listing make_listing(const ProfiledLaunch& launch);
+
+}  // namespace hotwarp::diagnose
