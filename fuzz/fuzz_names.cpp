@@ -1,8 +1,8 @@
 // Kernel, range and metric names, which any file can spell as it likes.
 #include "fuzz/harness.hpp"
-#include "model/kernel_class.hpp"
-#include "model/kernel_name.hpp"
-#include "model/metric_catalog.hpp"
+#include "model/kernels/kernel_class.hpp"
+#include "model/kernels/kernel_name.hpp"
+#include "model/kernels/metric_catalog.hpp"
 #include "model/stage_name.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -6,8 +6,8 @@
 #include <fstream>
 #include <random>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/system/files.hpp"
 #include "fuzz/harness.hpp"
 
 namespace {

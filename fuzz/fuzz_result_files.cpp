@@ -2,7 +2,7 @@
 #include <fstream>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
+#include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "fuzz/harness.hpp"
 #include "import/formats.hpp"

@@ -72,22 +72,24 @@ function(add_unit name optimisation)
 endfunction()
 
 # Only what handles every event of a trace or cell of a table is worth -O2, which takes half as long again to
-# compile. A unit holds no two folders of one namespace.
-add_unit(capture -Og nvidia pipeline capture experiment/run cli)
-add_unit(report  -Og result compare store report report/document report/analysis report/comparison
+# compile. File-local names must differ among the folders of one namespace in a unit.
+add_unit(capture -Og nvidia pipeline capture capture/tracer capture/timeline experiment/run cli cli/commands)
+add_unit(report  -Og result compare compare/pairing store report report/document report/analysis report/comparison
                      diagnose/choosing)
-add_unit(cells   -O2 import/text/ncu_launch import/text/numbers import/text/table)
-add_unit(pages   -Og report/pages import/text)
+add_unit(cells   -O2 import/text/launches/ncu_launch import/text/parsing/numbers import/text/parsing/table)
+add_unit(pages   -Og report/pages import/text import/text/parsing import/text/launches)
 add_unit(html    -Og report/html import/timers diagnose/kernel/rules)
-add_unit(tables  -Og base/console base/files base/format base/json_tree base/process base/progress
-                     model/kernel_class model/kernel_name model/metric_catalog model/notice model/profile model/provenance
+add_unit(tables  -Og base/system/console base/system/files base/system/process base/system/progress base/format
+                     base/json_tree model/kernels/kernel_class model/kernels/kernel_name model/kernels/metric_catalog
+                     model/notice model/runs/profile model/provenance
                      import/access_file import/formats import/load import/systems_file measure/ranks
                      measure/tables measure/views/metric_column measure/views/metric_table
                      measure/views/without_timeline
                      report/charts diagnose/kernel experiment/try)
 add_unit(replay  -Og experiment/player experiment/replay)
 add_unit(judge   -O2 compare/results experiment)
-add_unit(measure -O2 base model import measure measure/loops measure/sites measure/views)
+add_unit(measure -O2 base base/system model model/kernels model/runs import measure measure/loops measure/sites
+                     measure/views)
 add_unit(ncu     -O2 import/ncu import/cubin)
 add_unit(nsys    -O2 import/nsys diagnose/program)
 add_unit(pytorch -O2 import/pytorch diagnose/program/rules)
@@ -112,7 +114,7 @@ add_subdirectory(report/html)
 file(GLOB embedded "${PROJECT_SOURCE_DIR}/inject/accesses/*.*" "${PROJECT_SOURCE_DIR}/inject/switches/*.py"
      "${PROJECT_SOURCE_DIR}/inject/replay/*.cu" "${PROJECT_SOURCE_DIR}/schemas/analysis-*"
      "${PROJECT_SOURCE_DIR}/skills/*/SKILL.md")
-set_source_files_properties(capture/probe_sources.cpp experiment/hook.cpp experiment/replay/compiler.cpp cli/skill.cpp
+set_source_files_properties(capture/probe_sources.cpp experiment/hook.cpp experiment/replay/compiler.cpp cli/commands/skill.cpp
                             report/analysis/database.cpp PROPERTIES
                             COMPILE_DEFINITIONS "HOTWARP_PROJECT_FOLDER=\"${PROJECT_SOURCE_DIR}\""
                             OBJECT_DEPENDS "${embedded}")

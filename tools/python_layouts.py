@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Prints the rows of inject/tracer/python_layouts.inc, from the headers of the interpreters that it is given.
+"""Prints the rows of inject/tracer/stacks/python_layouts.inc, from the headers of the interpreters that it is given.
 
-    tools/python_layouts.py PYTHON... > inject/tracer/python_layouts.inc
+    tools/python_layouts.py PYTHON... > inject/tracer/stacks/python_layouts.inc
 
 Give it a release build of each version, and a free-threaded one where there is one.
 """

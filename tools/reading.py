@@ -2,7 +2,7 @@
 """Times `hotwarp analyze` on large inputs beside each peer and each floor, and prints the ratios.
 
 Build first: ./dev build -DHOTWARP_TESTS=ON && cmake --build build --target bare_scan
-Needs GNU time and zstd. A peer that is not on PATH (nsys, ncu) is left out. See docs/performance.md.
+Needs GNU time and zstd. A peer that is not on PATH (nsys, ncu) is left out. See docs/accuracy.md.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-// Stage timers for a program's own code. C++17, header only; CUDA is optional. See docs/timer.md.
+// Stage timers for a program's own code. C++17, header only; CUDA is optional. See docs/timers.md.
 //
 //   for (int step = 0; step < steps; ++step) {
 //     hotwarp::Frame frame{step < 2 ? hotwarp::Frame::kWarmUp : hotwarp::Frame::kMeasured};

@@ -160,7 +160,7 @@ SanitizerResult patch(CUmodule module) {
 
 // A kernel that has both tensor-core instructions and generic loads or stores, as TF32 `wmma` has, mostly hangs or
 // faults once NVIDIA's library has patched it, even with a patch that only counts. The codes are those of
-// model/sass.cpp.
+// model/kernels/sass.cpp.
 bool breaks_when_patched(const Module& module, const Wanted& launch) {
   constexpr unsigned kImma = 0x037, kHmma = 0x03C, kDmma = 0x03F, kLoad = 0x180, kStore = 0x185, kInstructionBytes = 16;
   const auto* file = reinterpret_cast<const Elf64_Ehdr*>(module.cubin);

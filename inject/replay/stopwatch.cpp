@@ -7,7 +7,7 @@
 
 #include "inject/replay/disturbance.hpp"
 #include "inject/replay/protocol.hpp"
-#include "inject/tracer/cupti_library.hpp"
+#include "inject/tracer/cupti/cupti_library.hpp"
 
 namespace hotwarp::recording {
 namespace {

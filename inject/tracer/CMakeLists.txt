@@ -1,5 +1,5 @@
 # The tracer needs the headers of CUDA, and none of its libraries.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(hotwarp_tracer MODULE ${sources})
 set(script "${CMAKE_CURRENT_SOURCE_DIR}/pytorch_detail.py")
 set(memory_script "${PROJECT_SOURCE_DIR}/inject/switches/hotwarp_memory.py")
@@ -17,7 +17,7 @@ target_link_libraries(hotwarp_tracer PRIVATE -l:libstdc++.a -l:libc_nonshared.a 
 
 # The player is a program, and leaves libc to the host in the same way.
 file(GLOB sources CONFIGURE_DEPENDS ../replay/*.cpp)
-add_executable(hotwarp_player ${sources} cupti_library.cpp old_glibc.cpp)
+add_executable(hotwarp_player ${sources} cupti/cupti_library.cpp old_glibc.cpp)
 target_include_directories(hotwarp_player PRIVATE ../..)
 target_include_directories(hotwarp_player SYSTEM PRIVATE ${cuda_header_folders})
 target_compile_options(hotwarp_player PRIVATE -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections)
@@ -29,7 +29,7 @@ target_link_libraries(hotwarp_player PRIVATE -l:libstdc++.a -l:libc_nonshared.a 
 set(library "${CMAKE_CURRENT_BINARY_DIR}/libhotwarp_tracer.so")
 set(player "${CMAKE_CURRENT_BINARY_DIR}/hotwarp_player")
 add_dependencies(hotwarp_capture hotwarp_tracer)
-set_source_files_properties(../../src/capture/embedded_tracer.cpp TARGET_DIRECTORY hotwarp_capture PROPERTIES
+set_source_files_properties(../../src/capture/tracer/embedded_tracer.cpp TARGET_DIRECTORY hotwarp_capture PROPERTIES
                             COMPILE_DEFINITIONS "HOTWARP_TRACER_FILE=\"${library}\"" OBJECT_DEPENDS "${library}")
 add_dependencies(hotwarp_replay hotwarp_player)
 set_source_files_properties(../../src/experiment/player/embedded_player.cpp TARGET_DIRECTORY hotwarp_replay PROPERTIES

@@ -5,16 +5,16 @@
 #include <ctime>
 #include <mutex>
 
-#include "inject/tracer/buffers.hpp"
 #include "inject/tracer/calls.hpp"
-#include "inject/tracer/cupti_choice.hpp"
-#include "inject/tracer/drain.hpp"
-#include "inject/tracer/other_profilers.hpp"
+#include "inject/tracer/cupti/buffers.hpp"
+#include "inject/tracer/cupti/cupti_choice.hpp"
+#include "inject/tracer/cupti/drain.hpp"
+#include "inject/tracer/cupti/other_profilers.hpp"
+#include "inject/tracer/cupti/record_kinds.hpp"
 #include "inject/tracer/pytorch_detail.hpp"
-#include "inject/tracer/record_kinds.hpp"
-#include "inject/tracer/recorder.hpp"
-#include "inject/tracer/sampler.hpp"
-#include "inject/tracer/textures.hpp"
+#include "inject/tracer/recording/recorder.hpp"
+#include "inject/tracer/recording/textures.hpp"
+#include "inject/tracer/stacks/sampler.hpp"
 #include "inject/tracer/trace_file.hpp"
 
 namespace hotwarp::trace {
@@ -154,7 +154,7 @@ void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_Cal
     if (function.purpose == Purpose::kGraphLaunch) has_launched_graph = true;
     if (function.launches() && !has_launched.load(std::memory_order_relaxed) && !has_launched.exchange(true))
       mark_first_launch();
-    if (now == State::kTiming) return record_pulse(function, call);
+    if (now == State::kTiming) return record_untraced_call(function, call);
     on_special_call(function.purpose, call);
     if (function.purpose == Purpose::kProfilerStart || function.purpose == Purpose::kProfilerStop) return;
     const bool has_returned = record_call(function, call);

@@ -2,9 +2,9 @@
 
 #include <atomic>
 
-#include "inject/tracer/drain.hpp"
+#include "inject/tracer/cupti/drain.hpp"
 #include "inject/tracer/pytorch_detail.hpp"
-#include "inject/tracer/sampler.hpp"
+#include "inject/tracer/stacks/sampler.hpp"
 #include "inject/tracer/trace_file.hpp"
 
 namespace hotwarp::trace {
@@ -113,13 +113,13 @@ void restart_call() { outer.start_ns = now_ns(); }
 
 void end_call() { outer.end_ns = now_ns(); }
 
-void record_pulse(const ApiFunction& function, const CUpti_CallbackData& call) {
+void record_untraced_call(const ApiFunction& function, const CUpti_CallbackData& call) {
   if (call.callbackSite != CUPTI_API_ENTER) return;
-  const Pulse kind = function.waits                         ? Pulse::kWait
-                     : function.purpose == Purpose::kLaunch ? Pulse::kKernel
-                                                            : Pulse::kGraph;
-  const char* name = kind == Pulse::kKernel && call.symbolName != nullptr ? call.symbolName : "";
-  record([&](Encoder& out) { out.pulse(now_ns(), kind, out.text(name)); });
+  const UntracedCall kind = function.waits                         ? UntracedCall::kWait
+                            : function.purpose == Purpose::kLaunch ? UntracedCall::kKernel
+                                                                   : UntracedCall::kGraph;
+  const char* name = kind == UntracedCall::kKernel && call.symbolName != nullptr ? call.symbolName : "";
+  record([&](Encoder& out) { out.untraced_call(now_ns(), kind, out.text(name)); });
 }
 
 void record_graph_node(const CUpti_GraphData& graph, bool is_copy) {

@@ -1,7 +1,7 @@
 // Records the program's calls from CUPTI's callbacks, which cost a third of what its own records of them do.
 #pragma once
 
-#include "inject/tracer/api_functions.hpp"
+#include "inject/tracer/cupti/api_functions.hpp"
 
 namespace hotwarp::trace {
 
@@ -16,7 +16,7 @@ bool record_call(const ApiFunction& function, const CUpti_CallbackData& call);
 void restart_call();
 void end_call();
 // Takes the place of record_call while CUPTI's records are off, and notes only the time of each launch and wait.
-void record_pulse(const ApiFunction& function, const CUpti_CallbackData& call);
+void record_untraced_call(const ApiFunction& function, const CUpti_CallbackData& call);
 
 // Where a node was captured or added, or which one it is a copy of.
 void record_graph_node(const CUpti_GraphData& graph, bool is_copy);

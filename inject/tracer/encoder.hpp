@@ -58,8 +58,8 @@ class Encoder {
     return 1 + define(sites_, tag, std::array<std::uint64_t, 1 + sizeof...(Fields)>{caller, fields...});
   }
 
-  void pulse(std::uint64_t now_ns, Pulse kind, std::uint64_t name) {
-    write(Tag::kPulse, now_ns - std::exchange(last_pulse_ns_, now_ns), kind, name);
+  void untraced_call(std::uint64_t now_ns, UntracedCall kind, std::uint64_t name) {
+    write(Tag::kUntracedCall, now_ns - std::exchange(last_untraced_call_ns_, now_ns), kind, name);
   }
 
   // CUPTI may count afresh when it attaches again.
@@ -121,7 +121,7 @@ class Encoder {
 
   std::string bytes_;
   Numbering texts_, kernels_, sites_;
-  std::uint64_t last_time_ = 0, last_correlation_ = 0, last_pulse_ns_ = 0;
+  std::uint64_t last_time_ = 0, last_correlation_ = 0, last_untraced_call_ns_ = 0;
   std::uint32_t correlations_before_ = 0, highest_correlation_ = 0;
 };
 

@@ -5,7 +5,7 @@
 
 #include "inject/tracer/attachment.hpp"
 #include "inject/tracer/pytorch_detail.hpp"
-#include "inject/tracer/recorder.hpp"
+#include "inject/tracer/recording/recorder.hpp"
 #include "inject/tracer/trace_file.hpp"
 
 namespace hotwarp::trace {

@@ -33,7 +33,7 @@ constexpr std::string_view kOpenExtension = ".open";  // A trace has it until it
 enum class Mode : char {
   kSleep = 's',  // CUPTI is left alone.
   kTrace = 't',
-  kTime = 'p',    // Detached, but for a pulse at each launch and wait, from which the untraced step follows.
+  kTime = 'p',    // Detached, but for an untraced call at each launch and wait, from which the untraced step follows.
   kFinish = 'f',  // End the trace, and spare the time of detaching: the program is about to be ended.
 };
 

@@ -7,9 +7,9 @@
 #include <optional>
 #include <string>
 
-#include "inject/tracer/call_sites.hpp"
 #include "inject/tracer/encoder.hpp"
 #include "inject/tracer/host.hpp"
+#include "inject/tracer/stacks/call_sites.hpp"
 
 namespace hotwarp::trace {
 

@@ -49,7 +49,8 @@ enum class Tag : std::uint8_t {
   kNewContext,      // time, thread: the call that is under way there has just made a context
   kAttach,          // ns on the clock: CUDA's work is traced from here. Absent if it is from the start
   kDetach,          // ns on the clock: it no longer is
-  kPulse,           // ns since the last pulse or since 0, Pulse, name text: what is still noted while detached
+  kUntracedCall,    // ns since the last untraced call or since 0, Untraced call, name text: what is still noted while
+                    // detached
   kPythonSite,      // caller + 1 or 0, file text, function text, line
   kNativeSite,      // caller + 1 or 0, the path text and build id text of its module, the return address within that
   kBackwardSite,    // caller + 1 or 0, the mangled type text of an autograd node. Its caller is the forward pass's line
@@ -70,7 +71,7 @@ enum class Tag : std::uint8_t {
   kCompiler,    // the text itself, as pytorch_detail.py describes it
 };
 
-enum class Pulse : std::uint8_t { kKernel, kGraph, kWait };
+enum class UntracedCall : std::uint8_t { kKernel, kGraph, kWait };
 
 // These three have CUPTI's values.
 enum class StreamFlag : std::uint8_t { kUnknown, kBlocking, kNonBlocking, kDefault };

@@ -1,6 +1,6 @@
 """Where a CUDA program's time goes, which one change is worth making, and whether it worked.
 
-A thin layer over the `hotwarp` command, which does every analysis. See docs/python.md.
+A thin layer over the `hotwarp` command, which does every analysis. See docs/reports.md.
 """
 
 from . import profile

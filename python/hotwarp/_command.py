@@ -18,7 +18,7 @@ from ._install import HotwarpError, find_binary
 StrPath = Union[str, "os.PathLike[str]"]
 
 _VERDICT_STATUSES = (0, 1, 3)  # A regression and a lack of parity are answers, not failures.
-_OUTCOME_VARIABLE = "HOTWARP_OUTCOME_FILE"  # docs/terminal.md describes the file.
+_OUTCOME_VARIABLE = "HOTWARP_OUTCOME_FILE"  # schemas/outcome-1.schema.json describes the file.
 _OUTCOME_SCHEMA = "hotwarp.outcome/1"
 
 

@@ -1,4 +1,5 @@
-// Hides what is likely to be a password, a key or a token. docs/terminal.md says what is recognised.
+// Hides what is likely to be a password, a key or a token. A value is known by its name, as in --api-key X,
+// by its place in a URL or a header, or by its shape, as in hf_.... Ordinary words such as --max-tokens stay.
 // Hiding twice changes nothing more, so text may pass through here both when it is stored and when it is read.
 #pragma once
 

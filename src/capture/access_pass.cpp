@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/console.hpp"
 #include "base/format.hpp"
+#include "base/system/console.hpp"
 #include "base/text.hpp"
-#include "capture/pass.hpp"
 #include "capture/probe_recording.hpp"
 #include "capture/probe_sources.hpp"
+#include "capture/timeline/pass.hpp"
 #include "inject/accesses/recording.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 #include "nvidia/nvidia_tools.hpp"
 #include "store/access_file.hpp"
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "capture/counter_plan.hpp"
-#include "capture/pass.hpp"
 #include "capture/replays.hpp"
+#include "capture/timeline/pass.hpp"
 
 namespace hotwarp::capture {
 

@@ -4,15 +4,15 @@
 #include <filesystem>
 #include <fstream>
 
-#include "base/console.hpp"
 #include "base/format.hpp"
 #include "base/pattern.hpp"
 #include "base/secrets.hpp"
-#include "base/signals.hpp"
+#include "base/system/console.hpp"
+#include "base/system/signals.hpp"
 #include "base/text.hpp"
-#include "capture/memory_pass.hpp"
 #include "capture/sanitizer_pass.hpp"
-#include "capture/timeline_pass.hpp"
+#include "capture/timeline/memory_pass.hpp"
+#include "capture/timeline/timeline_pass.hpp"
 #include "nvidia/gpu_access.hpp"
 #include "nvidia/nvidia_tools.hpp"
 
@@ -88,7 +88,7 @@ Error explain_failure(const Session& session, const TracedRun& traced, const nvi
                               ? "It started CUDA, but ran no kernel and no copy (between cudaProfilerStart and "
                                 "cudaProfilerStop, if it calls them)."
                               : "It never started CUDA. If a launcher or a container starts the real program, run "
-                                "hotwarp inside that, or pass on the variables named in docs/profile.md.");
+                                "hotwarp inside that, or pass on the variables named in docs/profiling.md.");
 }
 
 // The trace knows which devices were used. nvidia-smi adds their state, just after the work.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/counter_pass.hpp"
-#include "capture/session.hpp"
+#include "capture/timeline/session.hpp"
 
 namespace hotwarp::capture {
 

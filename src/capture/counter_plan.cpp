@@ -10,11 +10,11 @@
 #include "base/pattern.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
-#include "capture/hot_kernels.hpp"
+#include "capture/tracer/hot_kernels.hpp"
 #include "diagnose/calibration.hpp"
 #include "measure/loops/steps.hpp"
 #include "measure/scope.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 
 namespace hotwarp::capture {
 namespace {

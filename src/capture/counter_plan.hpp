@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "capture/session.hpp"
+#include "capture/timeline/session.hpp"
 
 namespace hotwarp::capture {
 

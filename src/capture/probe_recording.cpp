@@ -10,7 +10,7 @@
 #include <numeric>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
+#include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "import/cubin/code.hpp"
 #include "import/cubin/line_table.hpp"

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "model/accesses.hpp"
+#include "model/kernels/accesses.hpp"
 
 namespace hotwarp::capture {
 

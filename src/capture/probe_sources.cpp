@@ -1,7 +1,7 @@
 #include "capture/probe_sources.hpp"
 
 #include "base/embedded_file.hpp"
-#include "base/files.hpp"
+#include "base/system/files.hpp"
 
 HOTWARP_EMBED_TEXT(hotwarp_probe_text, "inject/accesses/probe.cpp");
 HOTWARP_EMBED_TEXT(hotwarp_patch_text, "inject/accesses/patch.cu");

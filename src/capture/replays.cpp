@@ -1,11 +1,11 @@
 #include "capture/replays.hpp"
 
-#include "base/console.hpp"
 #include "base/format.hpp"
+#include "base/system/console.hpp"
 #include "experiment/player/launch.hpp"
 #include "inject/replay/protocol.hpp"
 #include "model/frame_names.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 
 namespace hotwarp::capture {
 

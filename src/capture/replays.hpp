@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "capture/timeline_pass.hpp"
+#include "capture/timeline/timeline_pass.hpp"
 #include "experiment/player/kernel_variant.hpp"
 #include "experiment/player/player.hpp"
 

@@ -2,9 +2,9 @@
 
 #include "base/format.hpp"
 #include "base/text.hpp"
-#include "capture/pass.hpp"
+#include "capture/timeline/pass.hpp"
 #include "inject/replay/protocol.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 #include "nvidia/nvidia_tools.hpp"
 
 namespace hotwarp::capture {

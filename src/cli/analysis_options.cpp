@@ -1,7 +1,7 @@
 #include "cli/analysis_options.hpp"
 
-#include "base/console.hpp"
 #include "base/parallel.hpp"
+#include "base/system/console.hpp"
 #include "report/analysis/analysis_json.hpp"
 #include "report/analysis/analysis_report.hpp"
 #include "report/brief.hpp"

@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
-#include "base/console.hpp"
 #include "base/format.hpp"
-#include "capture/recorder.hpp"
+#include "base/system/console.hpp"
+#include "capture/timeline/recorder.hpp"
 #include "cli/report_folder.hpp"
 #include "pipeline/analyze.hpp"
 #include "store/result_folder.hpp"

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "capture/session.hpp"
+#include "capture/timeline/session.hpp"
 #include "cli/analysis_options.hpp"
 
 namespace hotwarp::cli {

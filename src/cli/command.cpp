@@ -4,8 +4,8 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include "base/console.hpp"
 #include "base/format.hpp"
+#include "base/system/console.hpp"
 #include "base/text.hpp"
 #include "cli/licences.hpp"
 

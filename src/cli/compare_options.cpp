@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/console.hpp"
 #include "base/pattern.hpp"
+#include "base/system/console.hpp"
 #include "report/brief.hpp"
 #include "report/comparison/comparison.hpp"
 #include "report/history.hpp"

@@ -1,7 +1,7 @@
 #include <exception>
 #include <new>
 
-#include "base/signals.hpp"
+#include "base/system/signals.hpp"
 #include "cli/commands.hpp"
 #include "cli/outcome.hpp"
 

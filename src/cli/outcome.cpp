@@ -3,11 +3,11 @@
 #include <cstdlib>
 #include <optional>
 
-#include "base/console.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/json_writer.hpp"
 #include "base/secrets.hpp"
+#include "base/system/console.hpp"
+#include "base/system/files.hpp"
 #include "store/own_files.hpp"
 
 namespace hotwarp::cli {

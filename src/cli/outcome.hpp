@@ -1,5 +1,5 @@
 // How the command ended: as a message for a person, and as hotwarp.outcome/1 for a program that set
-// HOTWARP_OUTCOME_FILE. docs/terminal.md describes that file.
+// HOTWARP_OUTCOME_FILE. schemas/outcome-1.schema.json describes that file.
 #pragma once
 
 #include <string>

@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "base/console.hpp"
 #include "base/error.hpp"
 #include "base/format.hpp"
+#include "base/system/console.hpp"
 #include "cli/outcome.hpp"
 #include "import/systems_file.hpp"
 #include "report/analysis/analysis_json.hpp"

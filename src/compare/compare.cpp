@@ -9,7 +9,7 @@
 #include "compare/deltas.hpp"
 #include "compare/explain.hpp"
 #include "compare/gates.hpp"
-#include "compare/parity.hpp"
+#include "compare/pairing/parity.hpp"
 #include "compare/waterfall.hpp"
 
 namespace hotwarp::compare {

@@ -7,9 +7,9 @@
 #include "base/text.hpp"
 #include "compare/code_deltas.hpp"
 #include "compare/explain.hpp"
-#include "compare/parity.hpp"
+#include "compare/pairing/parity.hpp"
 #include "compare/printed_units.hpp"
-#include "model/metric_catalog.hpp"
+#include "model/kernels/metric_catalog.hpp"
 
 namespace hotwarp::compare {
 namespace {

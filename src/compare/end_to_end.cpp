@@ -5,7 +5,7 @@
 
 #include "base/statistics.hpp"
 #include "base/text.hpp"
-#include "compare/parity.hpp"
+#include "compare/pairing/parity.hpp"
 #include "measure/loops/step_choice.hpp"
 #include "result/saving.hpp"
 

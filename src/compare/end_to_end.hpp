@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "compare/compare.hpp"
-#include "compare/kernel_matching.hpp"
+#include "compare/pairing/kernel_matching.hpp"
+#include "compare/pairing/steady_steps.hpp"
 #include "compare/statistics.hpp"
-#include "compare/steady_steps.hpp"
 
 namespace hotwarp::compare {
 

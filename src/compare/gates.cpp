@@ -9,7 +9,7 @@
 #include "compare/printed_units.hpp"
 #include "compare/signs.hpp"
 #include "compare/stage_gate.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 
 namespace hotwarp::compare {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/profile.hpp"
+#include "model/runs/profile.hpp"
 
 namespace hotwarp::compare {
 

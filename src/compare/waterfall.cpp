@@ -10,32 +10,32 @@
 namespace hotwarp::compare {
 namespace {
 
-using Deltas = std::vector<Waterfall::Step>;
+using Deltas = std::vector<Waterfall::Bar>;
 
 double sum(Deltas::const_iterator first, Deltas::const_iterator last) {
-  return std::accumulate(first, last, 0.0, [](double total, const auto& step) { return total + step.delta_ns; });
+  return std::accumulate(first, last, 0.0, [](double total, const auto& bar) { return total + bar.delta_ns; });
 }
 
-std::optional<Waterfall> between_totals(const RunComparison& run, const char* measure, Deltas steps) {
+std::optional<Waterfall> between_totals(const RunComparison& run, const char* measure, Deltas bars) {
   constexpr std::ptrdiff_t kMostNamed = 10;
-  if (!run.end_to_end || steps.empty()) return std::nullopt;
+  if (!run.end_to_end || bars.empty()) return std::nullopt;
   const auto [baseline, candidate, absent_is_zero] = run.end_to_end->value;
   if (!baseline || !candidate) return std::nullopt;
 
-  std::erase_if(steps, [](const auto& step) { return std::abs(step.delta_ns) < 0.5; });
-  std::stable_sort(steps.begin(), steps.end(),
+  std::erase_if(bars, [](const auto& bar) { return std::abs(bar.delta_ns) < 0.5; });
+  std::stable_sort(bars.begin(), bars.end(),
                    [](auto& a, auto& b) { return std::abs(a.delta_ns) > std::abs(b.delta_ns); });
   const double visible_ns = std::max(*baseline, *candidate) / 1000;
   const auto visible =
-      std::count_if(steps.begin(), steps.end(), [&](auto& one) { return std::abs(one.delta_ns) >= visible_ns; });
-  const auto smaller = steps.begin() + std::min(visible, kMostNamed);
-  if (steps.end() - smaller > 1) {
-    *smaller = {strf("({} smaller changes)", format_count(steps.end() - smaller)), sum(smaller, steps.end())};
-    steps.erase(smaller + 1, steps.end());
+      std::count_if(bars.begin(), bars.end(), [&](auto& one) { return std::abs(one.delta_ns) >= visible_ns; });
+  const auto smaller = bars.begin() + std::min(visible, kMostNamed);
+  if (bars.end() - smaller > 1) {
+    *smaller = {strf("({} smaller changes)", format_count(bars.end() - smaller)), sum(smaller, bars.end())};
+    bars.erase(smaller + 1, bars.end());
   }
-  const double rest_ns = *candidate - *baseline - sum(steps.begin(), steps.end());
-  if (std::abs(rest_ns) >= 0.5) steps.push_back({"(overlap, and the rest)", rest_ns});
-  return Waterfall{measure, *baseline, *candidate, std::move(steps)};
+  const double rest_ns = *candidate - *baseline - sum(bars.begin(), bars.end());
+  if (std::abs(rest_ns) >= 0.5) bars.push_back({"(overlap, and the rest)", rest_ns});
+  return Waterfall{measure, *baseline, *candidate, std::move(bars)};
 }
 
 Deltas own_changes(const std::vector<StageChange>& stages, Change StageChange::*clock) {
@@ -47,30 +47,30 @@ Deltas own_changes(const std::vector<StageChange>& stages, Change StageChange::*
     const auto parent = own_ns.find({stage.path_names.begin(), stage.path_names.end() - 1});
     if (parent != own_ns.end()) parent->second -= (stage.*clock).delta().value_or(0);
   }
-  Deltas steps;
-  for (const auto& [path, delta_ns] : own_ns) steps.push_back({path.back(), delta_ns});
-  return steps;
+  Deltas bars;
+  for (const auto& [path, delta_ns] : own_ns) bars.push_back({path.back(), delta_ns});
+  return bars;
 }
 
 }  // namespace
 
 std::optional<Waterfall> waterfall_by_work(const RunComparison& run) {
-  Deltas steps;
+  Deltas bars;
   const auto add = [&](const std::string& name, const Change& time_ns) {
-    if (const auto delta = time_ns.delta()) steps.push_back({name, *delta});
+    if (const auto delta = time_ns.delta()) bars.push_back({name, *delta});
   };
   if (run.basis == TimeBasis::kApiTotal) {
     for (const TotalChange& call : run.api_calls) add(call.name, call.time_ns);
-    return between_totals(run, "time in CUDA calls", std::move(steps));
+    return between_totals(run, "time in CUDA calls", std::move(bars));
   }
   for (const KernelChange& kernel : run.kernels) add(kernel.short_name, kernel.time_ns);
-  if (run.basis == TimeBasis::kKernelSum) return between_totals(run, "kernel time", std::move(steps));
+  if (run.basis == TimeBasis::kKernelSum) return between_totals(run, "kernel time", std::move(bars));
   for (const TotalChange& transfer : run.transfers) add(transfer.name, transfer.time_ns);
   for (const TotalChange& total : run.totals) {
     if (total.part == TotalChange::Part::kGraphs) add("CUDA graphs", total.time_ns);
     if (total.part == TotalChange::Part::kIdle) add("GPU idle", total.time_ns);
   }
-  return between_totals(run, "GPU work and idle time", std::move(steps));
+  return between_totals(run, "GPU work and idle time", std::move(bars));
 }
 
 // The host waits for the GPU in some other stage than the one that launched the work, so where the GPU's time explains

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "base/files.hpp"
+#include "base/system/files.hpp"
 
 namespace hotwarp::experiment {
 

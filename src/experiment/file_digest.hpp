@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "model/outputs.hpp"
+#include "model/runs/outputs.hpp"
 
 namespace hotwarp::experiment {
 

@@ -2,7 +2,7 @@
 // a write to any other place fail.
 #pragma once
 
-#include "base/process.hpp"
+#include "base/system/process.hpp"
 #include "experiment/overlay_mounts.hpp"
 
 namespace hotwarp::experiment {

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "base/files.hpp"
-#include "base/process.hpp"
-#include "model/kernel_code.hpp"
-#include "model/outputs.hpp"
+#include "base/system/files.hpp"
+#include "base/system/process.hpp"
+#include "model/kernels/kernel_code.hpp"
+#include "model/runs/outputs.hpp"
 
 namespace hotwarp::experiment {
 

@@ -17,7 +17,7 @@
 
 #include "base/error.hpp"
 #include "base/format.hpp"
-#include "base/process.hpp"
+#include "base/system/process.hpp"
 
 namespace hotwarp::experiment {
 namespace {

@@ -15,8 +15,8 @@
 #include <tuple>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/system/files.hpp"
 #include "experiment/file_changes.hpp"
 
 namespace hotwarp::experiment {

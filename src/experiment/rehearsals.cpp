@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/console.hpp"
+#include "base/system/console.hpp"
 #include "compare/results/tensors.hpp"
 
 namespace hotwarp::experiment {

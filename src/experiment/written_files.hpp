@@ -5,7 +5,7 @@
 #include <map>
 
 #include "experiment/private_view.hpp"
-#include "model/outputs.hpp"
+#include "model/runs/outputs.hpp"
 
 namespace hotwarp::experiment {
 

@@ -1,4 +1,4 @@
-// accesses.json, which docs/accesses.md describes.
+// accesses.json, which store/access_file.hpp describes.
 #include <algorithm>
 #include <bit>
 #include <charconv>

@@ -18,7 +18,7 @@
 
 #include "base/error.hpp"
 #include "base/format.hpp"
-#include "base/progress.hpp"
+#include "base/system/progress.hpp"
 #include "import/limits.hpp"
 
 namespace hotwarp::import {
@@ -107,7 +107,7 @@ class Decompressor : public ByteSource::Stream {
     while (true) {
       const std::string_view input = compressed_.peek(kChunkBytes);
       if (input.empty() && !in_frame_) return 0;
-      const Step step = decode(input, into);
+      const Decoded step = decode(input, into);
       compressed_.skip(step.consumed);
       if (step.consumed == 0 && step.produced == 0) return 0;
       in_frame_ = !step.ends_frame;
@@ -124,11 +124,11 @@ class Decompressor : public ByteSource::Stream {
   bool was_cut_short() const final { return in_frame_; }
 
  protected:
-  struct Step {
+  struct Decoded {
     std::size_t consumed, produced;
     bool ends_frame;
   };
-  virtual Step decode(std::string_view input, std::span<char> into) = 0;
+  virtual Decoded decode(std::string_view input, std::span<char> into) = 0;
 
   [[noreturn]] static void damaged(const char* why) {
     throw Error(strf("its compressed data is damaged ({})", why == nullptr ? "no detail" : why),
@@ -151,7 +151,7 @@ class GzipStream : public Decompressor {
   ~GzipStream() override { inflateEnd(&state_); }
 
  private:
-  Step decode(std::string_view input, std::span<char> into) override {
+  Decoded decode(std::string_view input, std::span<char> into) override {
     state_.next_in = reinterpret_cast<const Bytef*>(input.data());
     state_.avail_in = static_cast<uInt>(input.size());
     state_.next_out = reinterpret_cast<Bytef*>(into.data());
@@ -171,7 +171,7 @@ class ZstdStream : public Decompressor {
   using Decompressor::Decompressor;
 
  private:
-  Step decode(std::string_view input, std::span<char> into) override {
+  Decoded decode(std::string_view input, std::span<char> into) override {
     if (!state_) throw std::bad_alloc();
     ZSTD_inBuffer in{input.data(), input.size(), 0};
     ZSTD_outBuffer out{into.data(), into.size(), 0};

@@ -5,9 +5,9 @@
 #include <fstream>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/pattern.hpp"
+#include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "import/readers.hpp"
 #include "import/utf8_stream.hpp"

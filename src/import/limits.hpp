@@ -1,4 +1,4 @@
-// The limits that every reader shares. Each is far above any real file; docs/inputs.md lists them.
+// The limits that every reader shares. Each is far above any real file.
 #pragma once
 
 #include <cstdint>

@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/format.hpp"
-#include "base/progress.hpp"
 #include "base/secrets.hpp"
+#include "base/system/progress.hpp"
 #include "import/readers.hpp"
 
 namespace hotwarp::import {

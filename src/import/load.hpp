@@ -6,7 +6,7 @@
 
 #include "import/formats.hpp"
 #include "import/options.hpp"
-#include "model/profile.hpp"
+#include "model/runs/profile.hpp"
 
 namespace hotwarp::import {
 

@@ -8,7 +8,7 @@
 
 #include "import/byte_source.hpp"
 #include "import/options.hpp"
-#include "model/profile.hpp"
+#include "model/runs/profile.hpp"
 
 namespace hotwarp::import {
 

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/json_tree.hpp"
+#include "base/system/files.hpp"
 #include "import/byte_source.hpp"
 #include "import/limits.hpp"
 #include "model/string_pool.hpp"

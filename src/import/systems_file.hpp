@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/profile.hpp"
+#include "model/runs/profile.hpp"
 #include "model/systems.hpp"
 
 namespace hotwarp::import {

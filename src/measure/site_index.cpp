@@ -4,7 +4,7 @@
 
 #include "base/pattern.hpp"
 #include "base/text.hpp"
-#include "model/launchers.hpp"
+#include "model/runs/launchers.hpp"
 
 namespace hotwarp::measure {
 namespace {

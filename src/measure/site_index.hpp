@@ -4,8 +4,8 @@
 #include <tuple>
 #include <vector>
 
+#include "model/runs/view.hpp"
 #include "model/stage_name.hpp"
-#include "model/view.hpp"
 #include "result/code.hpp"
 
 namespace hotwarp::measure {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "measure/time_set.hpp"
+#include "model/runs/view.hpp"
 #include "model/stage_name.hpp"
-#include "model/view.hpp"
 #include "result/analysis.hpp"
 
 namespace hotwarp::measure {

@@ -22,7 +22,8 @@ Nanos first_work_time(const View& timeline) {
 }
 
 // A program often fills its buffers with a few kernels and then prepares more on the host. A pause that comes before
-// nearly all the GPU's work, and dwarfs every pause after that, is such preparation and not the program's rhythm.
+// nearly all the GPU's work, and dwarfs every pause after that, is such preparation and not a part of the program's
+// loop.
 std::vector<Interval> one_off_pauses(const View& timeline) {
   constexpr double kEarlyShare = 0.05;
   constexpr Nanos kDwarfs = 4, kShortestNs = 1'000'000;
@@ -49,7 +50,7 @@ std::vector<Interval> one_off_pauses(const View& timeline) {
   return early;
 }
 
-// A range that repeats is the program's loop, so its first turn counts whole, even before it reaches the GPU.
+// A range that repeats is the program's loop, so its first iteration counts whole, even before it reaches the GPU.
 Nanos loop_start(const View& timeline, Nanos first_work) {
   std::vector<bool> comes_again(timeline.range_names.size());
   for (const Range& range : timeline.ranges) {

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "base/statistics.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 
 namespace hotwarp::measure {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "model/view.hpp"
+#include "model/runs/view.hpp"
 
 namespace hotwarp::measure {
 

@@ -41,11 +41,11 @@ std::string stage_name(std::string_view range_text) {
   if (!has_digit(text)) return std::string(text);
   if (std::all_of(text.begin(), text.end(), is_digit)) return "(numbered)";
 
-  static const Pattern kTurn(
+  static const Pattern kIteration(
       R"((?i)(step|iter|iteration|frame|batch|epoch|tick|cycle|\bround|request|\btoken|trial|\brep|repeat|sample))"
       R"((?:[ _:=#-]*\d+(?:/\d+)?| ?\[\d+\]| ?\(\d+\))($|[^[:alnum:].]))");
   static const Pattern kSerial(R"( ?#\d+$)");
-  const std::string name = kSerial.replace_all(kTurn.replace_all(text, R"(\1\2)"), "");
+  const std::string name = kSerial.replace_all(kIteration.replace_all(text, R"(\1\2)"), "");
   return name.empty() ? "#" : name;  // It was only a serial number.
 }
 

@@ -15,7 +15,7 @@ using StagePath = std::vector<std::string>;
 std::string path_text(const StagePath& path);
 
 // A range's name without what changes from call to call: "aten::mm, seq = 12, op_id = 7" is "aten::mm", and
-// "ProfilerStep#3" and "step 3" lose their numbers. "layer 3" keeps its own, which names a place and not a turn.
+// "ProfilerStep#3" and "step 3" lose their numbers. "layer 3" keeps its own, which names a place and not an iteration.
 std::string stage_name(std::string_view range_text);
 
 // The same for millions of ranges, of which few differ in more than their numbers.

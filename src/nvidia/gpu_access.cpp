@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/system/files.hpp"
 #include "base/text.hpp"
 
 namespace hotwarp::nvidia {

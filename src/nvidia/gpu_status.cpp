@@ -5,10 +5,10 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/pattern.hpp"
-#include "base/process.hpp"
+#include "base/system/files.hpp"
+#include "base/system/process.hpp"
 #include "base/text.hpp"
 
 namespace hotwarp::nvidia {

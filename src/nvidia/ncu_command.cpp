@@ -4,7 +4,7 @@
 
 #include "base/format.hpp"
 #include "base/pattern.hpp"
-#include "base/process.hpp"
+#include "base/system/process.hpp"
 #include "base/text.hpp"
 
 namespace hotwarp::nvidia {

@@ -7,10 +7,10 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/pattern.hpp"
-#include "base/process.hpp"
+#include "base/system/files.hpp"
+#include "base/system/process.hpp"
 
 namespace hotwarp::nvidia {
 namespace {

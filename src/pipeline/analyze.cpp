@@ -9,9 +9,9 @@
 #include "measure/loops/steps.hpp"
 #include "measure/ranks/job.hpp"
 #include "measure/views/without_timeline.hpp"
-#include "pipeline/admission.hpp"
 #include "pipeline/caveats.hpp"
 #include "pipeline/locate_kernels.hpp"
+#include "pipeline/merge_check.hpp"
 #include "pipeline/next_commands.hpp"
 #include "pipeline/selection.hpp"
 #include "pipeline/trace_reducer.hpp"
@@ -64,16 +64,16 @@ void check_step_exists(const Analysis& analysis) {
 
 Analysis assemble(TraceReducer reducer, const AnalyzeOptions& options) {
   Profile& profile = reducer.profile();
-  Admission admission(reducer.choices(), profile.notices);
+  MergeCheck merge_check(reducer.choices(), profile.notices);
   measure::Job job;
   const auto add = [&](ProcessReport process, const std::string& file) {
     if (process.loops.empty()) measure::add_loops_from_totals(process, process.loops);
     job.add(std::move(process), file);
   };
   reducer.for_each_trace([&](store::ReducedTrace trace) {
-    admission.check_choices(trace);
+    merge_check.check_choices(trace);
     for (ProcessReport& process : trace.processes) {
-      if (admission.is_new(trace, process)) add(std::move(process), trace.file);
+      if (merge_check.is_new(trace, process)) add(std::move(process), trace.file);
     }
   });
   const diagnose::CounterIndex& counters = reducer.counters();
@@ -82,7 +82,7 @@ Analysis assemble(TraceReducer reducer, const AnalyzeOptions& options) {
   Analysis analysis = std::move(job).finish(options.min_share_pct);
   analysis.inputs = profile.inputs;
   analysis.environment = profile.environment;
-  analysis.range = admission.range();
+  analysis.range = merge_check.range();
   analysis.step_at = options.step_at;
   check_step_exists(analysis);
   analysis.sanitizer = profile.sanitizer;

@@ -11,7 +11,7 @@
 #include "diagnose/calibration.hpp"
 #include "diagnose/choosing/kernel_opportunities.hpp"
 #include "diagnose/program/run.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 #include "nvidia/ncu_command.hpp"
 
 namespace hotwarp::pipeline {

@@ -39,7 +39,7 @@ void take_steady_diagnosis(ProcessReport steady, ProcessReport& report) {
   for (Finding& finding : report.diagnosis.findings) {
     if (finding.saving_ns) finding.saving_per_step_ns = ratio(finding.saving_ns->value, steps_in_span);
   }
-  for (PlanStep& step : report.diagnosis.plan)
+  for (PlannedChange& step : report.diagnosis.plan)
     step.remaining_ns += report.time.span_ns.value_or(0) - steady.time.span_ns.value_or(0);
   if (const auto untraced_ns = steady.time.untraced_span_ns) {
     report.time.untraced_basis = steady.time.untraced_basis;
@@ -104,7 +104,7 @@ ProcessReport analyze_process(const Timeline& timeline, const AnalyzeOptions& op
     context.doubtful_idle_ns = std::max(context.doubtful_idle_ns, run.damage.doubtful_idle_ns(judged.scope));
     const auto& [events, scope] = squeezed;
     const measure::SiteIndex sites(events);
-    measure::add_memory(timeline, sites, found.turn_starts, totals.code);
+    measure::add_memory(timeline, sites, found.iteration_starts, totals.code);
     measure::add_compiling(events, sites, totals.code);
     diagnose::diagnose_timeline(events, scope, stages, sites, context, totals);
     if (options.kernel.empty()) diagnose::add_memory_findings(timeline, totals);

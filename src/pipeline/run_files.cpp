@@ -6,8 +6,8 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "import/load.hpp"
 #include "import/readers.hpp"

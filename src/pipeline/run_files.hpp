@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "import/options.hpp"
-#include "model/profile.hpp"
+#include "model/runs/profile.hpp"
 #include "result/replay.hpp"
 
 namespace hotwarp::pipeline {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "model/profile.hpp"
+#include "model/runs/profile.hpp"
 #include "result/analysis.hpp"
 
 namespace hotwarp::pipeline {

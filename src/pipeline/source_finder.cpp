@@ -4,12 +4,12 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/pattern.hpp"
 #include "base/secrets.hpp"
+#include "base/system/files.hpp"
 #include "base/text.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 
 namespace hotwarp::pipeline {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/counters.hpp"
+#include "model/kernels/counters.hpp"
 
 namespace hotwarp::pipeline {
 

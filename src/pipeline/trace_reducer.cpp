@@ -7,7 +7,7 @@
 #include "base/format.hpp"
 #include "base/parallel.hpp"
 #include "base/pattern.hpp"
-#include "base/progress.hpp"
+#include "base/system/progress.hpp"
 #include "diagnose/choosing/diagnose.hpp"
 #include "pipeline/process.hpp"
 #include "pipeline/run_files.hpp"

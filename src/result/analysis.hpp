@@ -1,4 +1,4 @@
-// The result of analysing one run. docs/analyze.md defines each figure.
+// The result of analysing one run. schemas/analysis-1.schema.json defines each figure.
 #pragma once
 
 #include <map>
@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/profile.hpp"
+#include "model/runs/profile.hpp"
 #include "result/code.hpp"
 #include "result/finding.hpp"
 #include "result/frame_times.hpp"

@@ -1,5 +1,5 @@
 // The table of causes. A new one is a row here, a file in diagnose/kernel/rules or diagnose/program/rules, and a line
-// in docs/model.md.
+// in docs/causes.md.
 #pragma once
 
 #include <array>

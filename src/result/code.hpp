@@ -1,4 +1,4 @@
-// Where the time goes in the program's own terms: lines, operators and modules. docs/lines.md defines each figure.
+// Where the time goes in the program's own terms: lines, operators and modules.
 #pragma once
 
 #include <algorithm>
@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "model/call_sites.hpp"
-#include "model/counters.hpp"
-#include "model/gpu_facts.hpp"
-#include "model/operator_kind.hpp"
+#include "model/kernels/counters.hpp"
+#include "model/kernels/gpu_facts.hpp"
+#include "model/kernels/operator_kind.hpp"
 #include "result/memory.hpp"
 
 namespace hotwarp::inline result {

@@ -1,4 +1,4 @@
-// The result of comparing runs. docs/compare.md defines each figure.
+// The result of comparing runs. schemas/comparison-1.schema.json defines each figure.
 #pragma once
 
 #include <optional>
@@ -118,7 +118,7 @@ struct Steps {
   bool are_steady = false;   // Warm-up and one-off events are left out.
 };
 
-// A loop within the step, whose time is how often it turns times what a turn costs.
+// A loop within the step, whose time is its iterations times the cost of each.
 struct LoopChange {
   std::string name;
   std::optional<SourceLocation> source;  // In the candidate.
@@ -131,17 +131,17 @@ struct OneTimeChange {
   std::optional<double> repaid_after_steps = {};  // If it grew, and the steps got faster.
 };
 
-// The way from the baseline's time to the candidate's, as steps that add up exactly.
+// The way from the baseline's time to the candidate's, as bars that add up exactly.
 struct Waterfall {
-  struct Step {
+  struct Bar {
     std::string name;
     double delta_ns;
   };
 
-  std::string measure;  // What the steps are of: "GPU time".
+  std::string measure;  // What the bars are of: "GPU time".
   double baseline_ns, candidate_ns;
   // The largest few, then the smaller ones together, then whatever of the whole change they leave unexplained.
-  std::vector<Step> steps;
+  std::vector<Bar> bars;
 };
 
 // Two runs. If they are not comparable, and that was not overridden, only the labels, verdict and parity are filled.

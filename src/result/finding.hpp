@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/counters.hpp"
+#include "model/kernels/counters.hpp"
 #include "model/stage_name.hpp"
 #include "result/cause.hpp"
 #include "result/trials.hpp"
@@ -91,7 +91,7 @@ struct Finding : Advice {
   std::string key() const;
 };
 
-struct PlanStep {
+struct PlannedChange {
   Cause cause;
   std::string kernel, title;
   Nanos saving_ns, remaining_ns;
@@ -107,7 +107,7 @@ struct SetAside {
 
 struct Diagnosis {
   std::vector<Finding> findings;  // Largest saving first, but after any that it needs; those without one last.
-  std::vector<PlanStep> plan;
+  std::vector<PlannedChange> plan;
   std::vector<SetAside> set_aside;
   std::vector<double> what_if_shares = {};  // Of the time that would remain, for each that was asked about.
 };

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/pattern.hpp"
-#include "model/kernel_class.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_class.hpp"
+#include "model/kernels/kernel_name.hpp"
 #include "result/finding.hpp"
 #include "result/listing.hpp"
 

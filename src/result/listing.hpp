@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/kernel_code.hpp"
+#include "model/kernels/kernel_code.hpp"
 
 namespace hotwarp::inline result {
 

@@ -1,4 +1,4 @@
-// Who holds a GPU's memory. docs/memory.md defines each figure.
+// Who holds a GPU's memory.
 #pragma once
 
 #include <array>
@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/kernel_code.hpp"
+#include "model/kernels/kernel_code.hpp"
 #include "model/memory.hpp"
 
 namespace hotwarp::inline result {
@@ -27,7 +27,7 @@ struct MemoryUse {
     SourceLocation location;
     std::int64_t bytes = 0;
   };
-  // What is there after each turn of a loop, and was not before it.
+  // What is there after each iteration of a loop, and was not before it.
   struct Growth {
     std::string loop;
     std::int64_t bytes = 0;

@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "model/profile.hpp"
+#include "model/runs/profile.hpp"
 
 namespace hotwarp::inline result {
 

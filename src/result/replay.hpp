@@ -1,4 +1,4 @@
-// What `hotwarp replay` measured. docs/replay.md explains it.
+// What `hotwarp replay` measured. docs/guide-kernel.md explains it.
 #pragma once
 
 #include "result/trials.hpp"

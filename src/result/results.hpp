@@ -1,4 +1,4 @@
-// Whether a change left the program's results as they were. docs/results.md says how that is judged.
+// Whether a change left the program's results as they were. docs/guide-ci.md says how that is judged.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// The steps of a program once it has warmed up. docs/steps.md says how they are found.
+// The steps of a program once it has warmed up. docs/profiling.md says how they are found.
 #pragma once
 
 #include <array>
@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "model/api_role.hpp"
-#include "model/kernel_code.hpp"
+#include "model/kernels/kernel_code.hpp"
 #include "result/tables.hpp"
 
 namespace hotwarp::inline result {

@@ -1,4 +1,4 @@
-// Where the time of a process goes. docs/analyze.md defines each figure.
+// Where the time of a process goes. schemas/analysis-1.schema.json defines each figure.
 #pragma once
 
 #include <algorithm>

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "model/kernel_code.hpp"
-#include "model/timeline.hpp"
+#include "model/kernels/kernel_code.hpp"
+#include "model/runs/timeline.hpp"
 
 namespace hotwarp::inline result {
 

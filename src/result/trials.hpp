@@ -1,4 +1,4 @@
-// What `hotwarp try` measured. docs/try.md defines each outcome.
+// What `hotwarp try` measured. schemas/trials-1.schema.json defines each outcome.
 #pragma once
 
 #include <map>
@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/kernel_code.hpp"
+#include "model/kernels/kernel_code.hpp"
 #include "model/notice.hpp"
 #include "result/results.hpp"
 

@@ -1,10 +1,14 @@
-// accesses.json, the result of the access pass. docs/accesses.md describes it, and import/access_file.cpp reads it.
+// accesses.json (hotwarp.accesses/1), the result of the access pass. import/access_file.cpp reads it.
+//
+// Its `launches` come in the order in which they ran, with the fields of AccessedLaunch. A request is an `address`,
+// each lane's distance from it ("-" if the lane is idle) and a `count`. `sass` is the machine code as pairs of
+// hexadecimal words, and `line_of_each` gives each instruction's index in `lines`.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "model/accesses.hpp"
+#include "model/kernels/accesses.hpp"
 
 namespace hotwarp::store {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <filesystem>
 
-#include "base/files.hpp"
+#include "base/system/files.hpp"
 #include "store/own_files.hpp"
 #include "store/records.hpp"
 

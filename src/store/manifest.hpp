@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/profile.hpp"
+#include "model/runs/profile.hpp"
 
 namespace hotwarp::store {
 

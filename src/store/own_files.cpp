@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <utility>
 
-#include "base/draft.hpp"
 #include "base/error.hpp"
 #include "base/format.hpp"
 #include "base/pattern.hpp"
+#include "base/system/draft.hpp"
 #include "import/byte_source.hpp"
 
 namespace hotwarp::store {

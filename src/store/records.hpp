@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/json_tree.hpp"
 #include "base/json_writer.hpp"
 #include "base/secrets.hpp"
+#include "base/system/files.hpp"
 #include "model/basics.hpp"
 #include "model/environment.hpp"
 #include "model/notice.hpp"

@@ -11,12 +11,12 @@
 #include <list>
 #include <map>
 
-#include "base/console.hpp"
-#include "base/draft.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
-#include "base/signals.hpp"
+#include "base/system/console.hpp"
+#include "base/system/draft.hpp"
+#include "base/system/files.hpp"
+#include "base/system/signals.hpp"
 #include "base/text.hpp"
 #include "store/own_files.hpp"
 

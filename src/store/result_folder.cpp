@@ -5,12 +5,12 @@
 #include <set>
 #include <vector>
 
-#include "base/console.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/pattern.hpp"
-#include "base/signals.hpp"
+#include "base/system/console.hpp"
+#include "base/system/files.hpp"
+#include "base/system/signals.hpp"
 #include "store/own_files.hpp"
 #include "store/report_files.hpp"
 

@@ -206,7 +206,7 @@ void visit_fields(Is<Finding> auto& it, auto field) {
   field("sketch", it.sketch)("ceiling", it.ceiling);
 }
 
-void visit_fields(Is<PlanStep> auto& it, auto field) {
+void visit_fields(Is<PlannedChange> auto& it, auto field) {
   field("cause", it.cause)("kernel", it.kernel)("title", it.title)("saving_ns", it.saving_ns);
   field("remaining_ns", it.remaining_ns)("bound", it.bound);
 }

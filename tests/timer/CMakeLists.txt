@@ -1,4 +1,4 @@
-# A user's project, which tests/cli/test_timer.py builds against the installed package.
+# A user's project, which tests/running/test_timer.py builds against the installed package.
 cmake_minimum_required(VERSION 3.22)
 project(timer_user LANGUAGES CXX)
 find_package(hotwarp 0.1 REQUIRED)

@@ -1,4 +1,4 @@
-#include "model/accesses.hpp"
+#include "model/kernels/accesses.hpp"
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>

@@ -3,11 +3,11 @@
 
 #include <filesystem>
 
-#include "base/files.hpp"
+#include "base/system/files.hpp"
 #include "diagnose/kernel/model.hpp"
 #include "diagnose/program/schedule.hpp"
-#include "model/kernel_name.hpp"
-#include "model/timeline_builder.hpp"
+#include "model/kernels/kernel_name.hpp"
+#include "model/runs/timeline_builder.hpp"
 #include "pipeline/source_finder.hpp"
 
 namespace hotwarp {
@@ -133,7 +133,7 @@ TEST(Schedule, ReplaysToItsSpanAndNeverGainsMoreThanIsRemoved) {
 
     double removed = 0;
     const diagnose::Edit halve{{},
-                               [&](Index /*index*/, diagnose::DeviceStep& step) { removed += step.duration_ns /= 2; }};
+                               [&](Index /*index*/, diagnose::DeviceNode& step) { removed += step.duration_ns /= 2; }};
     const double gained = before - schedule.replay({&halve}).run_ns;
     RC_ASSERT(gained >= 0 && gained <= removed + 10);
   }));
@@ -150,7 +150,7 @@ TEST(KernelModel, StopsAtTheNextUnitAndOrdersItsRange) {
     const diagnose::KernelModel model(diagnose::Counters(launch, {.sm_count = 132}));
     RC_ASSERT(model.saving({}).value == 0);
     const Estimate saving = model.saving(
-        diagnose::Relief().keep(diagnose::Unit::kL1, pick(0, 100) / 100.0).keep_latency(pick(0, 100) / 100.0));
+        diagnose::FixEffect().keep(diagnose::Unit::kL1, pick(0, 100) / 100.0).keep_latency(pick(0, 100) / 100.0));
     RC_ASSERT(0 <= saving.low && saving.low <= saving.value && saving.value <= saving.high);
     RC_ASSERT(saving.value <= 1 - dram_pct / 100);
   }));

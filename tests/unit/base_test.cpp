@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <sys/stat.h>
 
 #include <random>
 
@@ -6,11 +7,20 @@
 #include "base/json_tree.hpp"
 #include "base/json_writer.hpp"
 #include "base/statistics.hpp"
+#include "base/system/files.hpp"
+#include "base/system/process.hpp"
 #include "base/text.hpp"
 #include "model/stage_name.hpp"
 
 namespace hotwarp {
 namespace {
+
+TEST(Process, ANamedPipeWhoseWriterHasGoneIsAnEmptyInput) {
+  const TemporaryFolder folder;
+  const ProcessSpec spec{.command = {"wc", "-c"}, .input_file = folder.path() + "/commands"};
+  ASSERT_EQ(mkfifo(spec.input_file.c_str(), 0600), 0);
+  EXPECT_EQ(run_process(spec).output, "0\n");
+}
 
 TEST(Quantile, OfALongListIsThatOfItsSortedValues) {
   std::mt19937 random(1);

@@ -5,10 +5,10 @@
 
 #include "base/format.hpp"
 #include "capture/counter_plan.hpp"
-#include "capture/tracing_cost.hpp"
+#include "capture/tracer/tracing_cost.hpp"
 #include "import/readers.hpp"
 #include "inject/tracer/encoder.hpp"
-#include "model/timeline_builder.hpp"
+#include "model/runs/timeline_builder.hpp"
 #include "nvidia/gpu_access.hpp"
 
 namespace hotwarp {

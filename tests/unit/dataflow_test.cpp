@@ -1,4 +1,4 @@
-#include "model/dataflow.hpp"
+#include "model/kernels/dataflow.hpp"
 
 #include <gtest/gtest.h>
 
@@ -33,7 +33,7 @@ TEST(Dataflow, AScanIsARecurrence) {
   EXPECT_TRUE(recurs({load(kValue, kIn), add(kSum, kSum, kValue), store(kOut, kSum), advance(kIn), advance(kOut)}));
 }
 
-TEST(Dataflow, ASumIsNoneEvenIfEachTurnStoresIt) {
+TEST(Dataflow, ASumIsNoneEvenIfEachIterationStoresIt) {
   EXPECT_FALSE(recurs({load(kValue, kIn), add(kSum, kSum, kValue), store(kOut, kSum), advance(kIn)}));
 }
 

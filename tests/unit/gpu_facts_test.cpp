@@ -1,10 +1,10 @@
-#include "model/gpu_facts.hpp"
+#include "model/kernels/gpu_facts.hpp"
 
 #include <gtest/gtest.h>
 
 #include <set>
 
-#include "base/files.hpp"
+#include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "diagnose/kernel/study.hpp"
 

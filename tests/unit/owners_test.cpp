@@ -3,10 +3,10 @@
 #include "diagnose/kernel/counter_index.hpp"
 #include "import/load.hpp"
 #include "measure/site_index.hpp"
-#include "model/kernel_class.hpp"
-#include "model/kernel_name.hpp"
-#include "model/launchers.hpp"
-#include "model/timeline_builder.hpp"
+#include "model/kernels/kernel_class.hpp"
+#include "model/kernels/kernel_name.hpp"
+#include "model/runs/launchers.hpp"
+#include "model/runs/timeline_builder.hpp"
 
 namespace hotwarp {
 namespace {

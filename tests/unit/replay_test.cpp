@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "base/files.hpp"
+#include "base/system/files.hpp"
 #include "compare/results/buffers.hpp"
 #include "experiment/player/arguments.hpp"
 

@@ -7,10 +7,10 @@
 
 #include "base/error.hpp"
 #include "base/format.hpp"
-#include "import/text/numbers.hpp"
-#include "import/text/table.hpp"
-#include "import/text/units.hpp"
-#include "model/metric_catalog.hpp"
+#include "import/text/parsing/numbers.hpp"
+#include "import/text/parsing/table.hpp"
+#include "import/text/parsing/units.hpp"
+#include "model/kernels/metric_catalog.hpp"
 
 namespace hotwarp {
 namespace {

@@ -1,4 +1,4 @@
-"""benchmark.json and timer_frames.json, which docs/benchmarks.md describes."""
+"""benchmark.json and timer_frames.json, which schemas/benchmark-1.schema.json describes."""
 
 from __future__ import annotations
 

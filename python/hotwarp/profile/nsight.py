@@ -1,6 +1,21 @@
 """Profiles chosen frames of a world in a child process: a timeline, then ncu's counters for the longest kernels.
 
-It is `hotwarp profile` that does so, with its counter set. docs/python.md says how the world gets there.
+ncu has to start the process that it measures, so `hotwarp profile` runs the frames in a child, which shares the GPU
+with this process. The child gets a copy of the world from cloudpickle, or builds one with `factory`.
+
+- Use a factory if the world holds what cannot be pickled (a native handle, a CUDA graph, a lock), or what a copy does
+  not preserve: arrays that share memory, or pinned memory other than PyTorch's. It takes no arguments, and is itself
+  pickled. If the world has a `frame`, the child first replays that many frames.
+- What a script or a notebook defines is copied with the globals that it uses. An imported module is imported afresh.
+  The child gets PyTorch's TF32 and cuDNN switches, default type, thread count and gradient mode. Set anything else,
+  such as autocast or the current device, in the factory or in the frame.
+- A world with `dump()` and `recover()` is advanced once, here, and each child recovers it. `recover` gets what it
+  takes: nothing, the value that `dump()` returned, or else the frame's number. If `dump` needs an argument, both get the
+  path of a temporary file. Either may return False to say that it failed, and `recover` is called more than once.
+
+The result has `summary`, `analysis`, `rows` (its kernels), and the paths `output_dir`, `report_md`, `report_json`,
+`report_html`, `csv_path` and `ncu_rep`, which is None without counters. To check a finding, call `run` again: the
+command that the report prints works only while the world exists.
 """
 
 from __future__ import annotations

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare/results/texts.hpp"
-#include "model/outputs.hpp"
+#include "model/runs/outputs.hpp"
 
 namespace hotwarp::compare {
 

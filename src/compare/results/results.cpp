@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "compare/results/files.hpp"
 #include "compare/results/tensors.hpp"
-#include "model/gpu_facts.hpp"
+#include "model/kernels/gpu_facts.hpp"
 
 namespace hotwarp::compare {
 namespace {

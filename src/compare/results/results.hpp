@@ -1,4 +1,4 @@
-// The one judge of results, for `try`, `run` and `compare`; buffers.hpp is its part for `replay`. docs/results.md
+// The one judge of results, for `try`, `run` and `compare`; buffers.hpp is its part for `replay`. docs/guide-ci.md
 // explains it.
 #pragma once
 
@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/outputs.hpp"
+#include "model/runs/outputs.hpp"
 #include "result/analysis.hpp"
 #include "result/results.hpp"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare/results/ledger.hpp"
-#include "model/outputs.hpp"
+#include "model/runs/outputs.hpp"
 
 namespace hotwarp::compare {
 

@@ -142,9 +142,9 @@ class Chooser {
     return finding;
   }
 
-  std::vector<PlanStep> make_plan(const std::vector<Priced>& chosen) const {
+  std::vector<PlannedChange> make_plan(const std::vector<Priced>& chosen) const {
     constexpr std::size_t kLongestPlan = 8;
-    std::vector<PlanStep> plan;
+    std::vector<PlannedChange> plan;
     std::vector<const Opportunity*> applied;
     Nanos left_ns = to_nanos(span_ns_);
     for (const Priced& one : chosen) {

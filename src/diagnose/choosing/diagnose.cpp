@@ -12,7 +12,7 @@
 #include "diagnose/choosing/one_cause.hpp"
 #include "diagnose/choosing/small_problem.hpp"
 #include "diagnose/program/rules.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -47,14 +47,14 @@ Edit shortening(const Program& program, const Opportunity& opportunity) {
   double whole_ns = 0;
   for (const KernelStats* kernel : kernels) whole_ns += static_cast<double>(kernel->time.total_ns);
   const auto kept = static_cast<float>(std::max(0.0, 1 - ratio(opportunity.removed_ns.value, whole_ns)));
-  const auto on_device = [&program, &kernels, kept](Index /*index*/, DeviceStep& step) {
+  const auto on_device = [&program, &kernels, kept](Index /*index*/, DeviceNode& step) {
     if (std::count(kernels.begin(), kernels.end(), program.kernel(step)) > 0) step.duration_ns *= kept;
   };
   return {{}, on_device};
 }
 
 Outcome with_scaled_kernels(const Program& program, const KernelScales& scales) {
-  const Edit scaling{{}, [&](Index /*index*/, DeviceStep& step) {
+  const Edit scaling{{}, [&](Index /*index*/, DeviceNode& step) {
                        const KernelStats* kernel = program.kernel(step);
                        if (kernel != nullptr && scales.contains(kernel->name))
                          step.duration_ns *= static_cast<float>(scales.at(kernel->name));
@@ -65,7 +65,7 @@ Outcome with_scaled_kernels(const Program& program, const KernelScales& scales) 
 void add_launching_lines(const Program& program, Opportunity& opportunity) {
   if (opportunity.shortens.empty() || program.sites.empty()) return;
   Sightings launches(program);
-  for (const DeviceStep& step : program.schedule.device) {
+  for (const DeviceNode& step : program.schedule.device) {
     if (std::ranges::count(opportunity.shortens, program.kernel(step)) > 0) launches.add(step);
   }
   launches.locate(opportunity.finding);

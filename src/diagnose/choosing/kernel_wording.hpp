@@ -1,7 +1,7 @@
 // A rule words its change for CUDA C++. This has the words for the other languages of kernels, and sketches for all.
 #pragma once
 
-#include "model/kernel_class.hpp"
+#include "model/kernels/kernel_class.hpp"
 #include "result/finding.hpp"
 
 namespace hotwarp::diagnose {

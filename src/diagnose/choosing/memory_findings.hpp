@@ -1,7 +1,7 @@
 // What to change in a program that ran out of memory, or will.
 #pragma once
 
-#include "model/timeline.hpp"
+#include "model/runs/timeline.hpp"
 #include "result/analysis.hpp"
 
 namespace hotwarp::diagnose {

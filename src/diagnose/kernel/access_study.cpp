@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "base/statistics.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 
 namespace hotwarp::diagnose {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "model/accesses.hpp"
+#include "model/kernels/accesses.hpp"
 #include "result/kernel_stats.hpp"
 
 namespace hotwarp::diagnose {

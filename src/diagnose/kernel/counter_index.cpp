@@ -8,7 +8,7 @@
 #include "diagnose/kernel/estimate.hpp"
 #include "diagnose/kernel/listing.hpp"
 #include "diagnose/kernel/study.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 #include "model/stage_name.hpp"
 
 namespace hotwarp::diagnose {

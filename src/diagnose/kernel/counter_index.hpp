@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/accesses.hpp"
+#include "model/kernels/accesses.hpp"
 #include "result/analysis.hpp"
 #include "result/replay.hpp"
 

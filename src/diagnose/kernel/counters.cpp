@@ -7,7 +7,7 @@
 #include "base/format.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
-#include "model/metric_catalog.hpp"
+#include "model/kernels/metric_catalog.hpp"
 
 namespace hotwarp::diagnose {
 namespace {

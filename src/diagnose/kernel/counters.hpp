@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "model/accesses.hpp"
-#include "model/counters.hpp"
-#include "model/gpu_facts.hpp"
-#include "model/metric_names.hpp"
+#include "model/kernels/accesses.hpp"
+#include "model/kernels/counters.hpp"
+#include "model/kernels/gpu_facts.hpp"
+#include "model/kernels/metric_names.hpp"
 #include "result/kernel_stats.hpp"
 
 namespace hotwarp::diagnose {

@@ -138,18 +138,18 @@ class Estimator {
 
   // Atomics on one address take turns. Returns the share of the time that the longest such queue needs.
   double add_atomics() {
-    std::map<const ArrayUse*, double> turns;
+    std::map<const ArrayUse*, double> iterations;
     double shared = 0, longest_ns = 0;
     for (const AccessSite& site : accesses_.sites) {
       if (!site.memory.reads || !site.memory.writes || site.samples.empty()) continue;
       shared += site.memory.space == Space::kShared ? site.requests : 0;
       if (const ArrayUse* array = accesses_.array_of(site.samples.front())) {
-        turns[array] += site.requests * site.mean([](auto& one) {
+        iterations[array] += site.requests * site.mean([](auto& one) {
           return ratio(one.distinct(kSectorBytes) * one.lanes(), one.distinct(1));
         });
       }
     }
-    for (const auto& [array, count] : turns)
+    for (const auto& [array, count] : iterations)
       longest_ns = std::max(longest_ns, calibration::kAtomicTurnNs * ratio(kSectorBytes * count, array->written_bytes));
     for (const Counter& counter : {metric::kSharedAtomics, metric::kSharedAtomicInstructions})
       launch_.metrics.set(counter, shared);

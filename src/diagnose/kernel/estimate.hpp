@@ -3,15 +3,15 @@
 
 #include <optional>
 
-#include "model/accesses.hpp"
-#include "model/counters.hpp"
 #include "model/environment.hpp"
+#include "model/kernels/accesses.hpp"
+#include "model/kernels/counters.hpp"
 
 namespace hotwarp::diagnose {
 
 struct EstimatedLaunch {
   ProfiledLaunch launch;
-  bool is_arithmetic_guessed = false;  // It has a loop whose turns nothing counted.
+  bool is_arithmetic_guessed = false;  // It has a loop whose iterations nothing counted.
 };
 
 // Nothing if the GPU's peaks or the kernel's code are not known.

@@ -85,7 +85,7 @@ class Inference {
   }
   float most_in(Loop stretch) const { return *std::max_element(&counted_[stretch.first], &counted_[stretch.last] + 1); }
 
-  // In its first or its last stretch, which every turn runs.
+  // In its first or its last stretch, which every iteration runs.
   bool always_accesses(Loop loop) const {
     return has({loop.first, std::min(loop.last, *starts_.upper_bound(loop.first) - 1)}, is_counted_opcode) ||
            has({*std::prev(starts_.upper_bound(loop.last)), loop.last}, is_counted_opcode);

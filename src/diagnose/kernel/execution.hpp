@@ -3,13 +3,14 @@
 
 #include <optional>
 
-#include "model/accesses.hpp"
+#include "model/kernels/accesses.hpp"
 
 namespace hotwarp::diagnose {
 
 struct Execution {
-  KernelCode code;                  // With counts.
-  std::optional<Loop> unseen_loop;  // The longest that ran and holds nothing that was counted. It is given one turn.
+  KernelCode code;  // With counts.
+  std::optional<Loop>
+      unseen_loop;  // The longest that ran and holds nothing that was counted. It is given one iteration.
 };
 
 Execution infer_execution(const AccessedLaunch& accesses);

@@ -56,10 +56,10 @@ const Guess* guess_from_loads(const Counters& counters, const KernelModel& model
 void add_likeliest_flaw(const Counters& counters, const KernelModel& model, CounterStudy& study) {
   const Guess* guess = counters.is_estimated() ? nullptr : guess_from_loads(counters, model);
   if (guess == nullptr || std::ranges::count(study.unchecked, guess->cause, &Unchecked::cause) == 0) return;
-  Relief relief;
-  relief.keep_latency(guess->left).keep_waves(guess->left);
-  if (guess != &kNarrow) relief.keep(Unit::kL1, guess->left).keep(Unit::kLoadStore, guess->left);
-  if (guess == &kScattered) relief.keep(Unit::kL2, guess->left);
+  FixEffect effect;
+  effect.keep_latency(guess->left).keep_waves(guess->left);
+  if (guess != &kNarrow) effect.keep(Unit::kL1, guess->left).keep(Unit::kLoadStore, guess->left);
+  if (guess == &kScattered) effect.keep(Unit::kL2, guess->left);
   Flaw flaw{{.cause = guess->cause,
              .fix = {guess->fix},
              .basis = Basis::kHypothesis,
@@ -70,7 +70,7 @@ void add_likeliest_flaw(const Counters& counters, const KernelModel& model, Coun
              .action = guess->action,
              .why = "This is the most common cause of this pattern.",
              .risks = "Other causes look the same here, so collect the full counters before a large change."},
-            model.saving(relief)};
+            model.saving(effect)};
   if (guess == &kNarrow) flaw.fix.settings["values"] = 4;
   flaw.saving.low = 0;
   study.flaws.insert(

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/counters.hpp"
+#include "model/kernels/counters.hpp"
 #include "result/listing.hpp"
 
 namespace hotwarp::diagnose {

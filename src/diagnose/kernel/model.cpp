@@ -117,49 +117,49 @@ void scale_to_contention(const Counters& counters, std::array<double, kUnits>& l
 
 }  // namespace
 
-Relief& Relief::keep(Unit unit, double share) {
+FixEffect& FixEffect::keep(Unit unit, double share) {
   double& removed = removed_[index_of(unit)];
   removed = 1 - (1 - removed) * std::clamp(share, 0.0, 1.0);
   return *this;
 }
 
-Relief& Relief::keep_instructions(double share) {
+FixEffect& FixEffect::keep_instructions(double share) {
   return keep(Unit::kIssue, share).keep(Unit::kAlu, share).keep(Unit::kFma, share);
 }
 
-Relief& Relief::keep_sm_work(double share) {
+FixEffect& FixEffect::keep_sm_work(double share) {
   for (const Unit unit : {Unit::kLoadStore, Unit::kFp64, Unit::kSpecial, Unit::kControl}) keep(unit, share);
   return keep_instructions(share);
 }
 
-Relief& Relief::keep_latency(double share) {
+FixEffect& FixEffect::keep_latency(double share) {
   latency_ *= std::clamp(share, 0.0, 1.0);
   return *this;
 }
 
-Relief& Relief::keep_waves(double share) {
+FixEffect& FixEffect::keep_waves(double share) {
   waves_ *= std::clamp(share, 0.0, 1.0);
   return *this;
 }
 
-Relief& Relief::spread_evenly() {
+FixEffect& FixEffect::spread_evenly() {
   spreads_ = true;
   return *this;
 }
 
-Relief& Relief::keep_at_least(double share) {
+FixEffect& FixEffect::keep_at_least(double share) {
   least_ = std::clamp(share, least_, 1.0);
   return *this;
 }
 
-Relief Relief::rewritten(double share) {
-  Relief relief;
-  relief.is_rewritten_ = true;
-  return relief.keep_at_least(share);
+FixEffect FixEffect::rewritten(double share) {
+  FixEffect effect;
+  effect.is_rewritten_ = true;
+  return effect.keep_at_least(share);
 }
 
-Relief Relief::operator+(const Relief& other) const {
-  Relief both = *this;
+FixEffect FixEffect::operator+(const FixEffect& other) const {
+  FixEffect both = *this;
   for (std::size_t i = 0; i < kUnits; ++i) both.keep(static_cast<Unit>(i), 1 - other.removed_[i]);
   both.spreads_ |= other.spreads_;
   both.is_rewritten_ = false;
@@ -232,34 +232,34 @@ KernelModel::KernelModel(const Counters& counters)
   latency_ = std::pow(std::max(0.0, 1 - std::pow(explained, calibration::kOverlap)), 1 / calibration::kOverlap);
 }
 
-KernelModel::Times KernelModel::times(const Relief& relief) const {
+KernelModel::Times KernelModel::times(const FixEffect& effect) const {
   Times after{};
   for (std::size_t i = 0; i < kUnits; ++i) {
-    const double spread = relief.spreads_ && kFacts[i].group != 0 ? balance_ : 1;
+    const double spread = effect.spreads_ && kFacts[i].group != 0 ? balance_ : 1;
     after.groups[kFacts[i].group] =
-        std::max(after.groups[kFacts[i].group], loads_[i] * (1 - relief.removed_[i]) * spread);
+        std::max(after.groups[kFacts[i].group], loads_[i] * (1 - effect.removed_[i]) * spread);
   }
   // Behind a unit that is nearly full, warps mostly wait in its queue, and that wait goes with its work.
 
   const auto busiest = static_cast<std::size_t>(std::max_element(loads_.begin(), loads_.end()) - loads_.begin());
   const double queueing = std::clamp(
       (loads_[busiest] - calibration::kQueuesStart) / (calibration::kQueuesFull - calibration::kQueuesStart), 0.0, 1.0);
-  const double latency = latency_ * std::min(relief.latency_, 1 - queueing * relief.removed_[busiest]);
-  after.latency = std::max(latency, wave_floor_ * relief.waves_);
+  const double latency = latency_ * std::min(effect.latency_, 1 - queueing * effect.removed_[busiest]);
+  after.latency = std::max(latency, wave_floor_ * effect.waves_);
   return after;
 }
 
-Estimate KernelModel::saving(const Relief& relief) const {
-  const Times before = times({}), after = times(relief);
+Estimate KernelModel::saving(const FixEffect& effect) const {
+  const Times before = times({}), after = times(effect);
   const double hard_limit = std::max(launch_floor_, largest(after.groups) / std::max(1.0, largest(before.groups)));
   const double modelled = 1 - std::max(hard_limit, ratio(norm(after.groups, after.latency, calibration::kOverlap),
                                                          norm(before.groups, before.latency, calibration::kOverlap)));
   const double rewritten = 1 - std::max(launch_floor_, 100 * traffic_share_ / calibration::kDramCeilingPct);
-  const double value = std::clamp(relief.is_rewritten_ ? rewritten : modelled, 0.0, 1 - relief.least_);
+  const double value = std::clamp(effect.is_rewritten_ ? rewritten : modelled, 0.0, 1 - effect.least_);
   if (value < calibration::kLaunchNoise) return {value, value, value};
   // Errors are alike on the scale of the speed-up's logarithm.
   const auto with_power = [&](double power) { return 1 - std::pow(1 - value, power); };
-  const double least_traffic = traffic_share_ * (work_.has_footprint ? 1 : 1 - relief.removed_[index_of(Unit::kDram)]);
+  const double least_traffic = traffic_share_ * (work_.has_footprint ? 1 : 1 - effect.removed_[index_of(Unit::kDram)]);
   return {
       value, with_power(calibration::kLowSpeedUpPower),
       std::max(value, std::min({with_power(calibration::kHighSpeedUpPower), 1 - launch_floor_, 1 - least_traffic}))};

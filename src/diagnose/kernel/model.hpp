@@ -1,5 +1,5 @@
 // The gain model of one launch: how long each unit keeps the kernel, and what is left once some waste is gone.
-// docs/model.md explains it.
+// docs/accuracy.md explains it.
 #pragma once
 
 #include <array>
@@ -14,19 +14,19 @@ enum class Unit { kDram, kL2, kAtomics, kL1, kLoadStore, kIssue, kAlu, kFma, kFp
 constexpr std::size_t kUnits = static_cast<std::size_t>(Unit::kControl) + 1;
 
 // What a fix does to a kernel. Each factor is the share of some work that remains.
-class Relief {
+class FixEffect {
  public:
-  Relief& keep(Unit unit, double share);
-  Relief& keep_instructions(double share);  // Of issue slots and of the integer and FP32 pipes.
-  Relief& keep_sm_work(double share);       // Of every pipe.
-  Relief& keep_latency(double share);       // Of the waiting that no other warp covers.
-  Relief& keep_waves(double share);         // Of the rounds of blocks that an SM runs one after another.
-  Relief& spread_evenly();                  // Over all SMs.
-  Relief& keep_at_least(double share);      // Of the time, whatever the units allow.
+  FixEffect& keep(Unit unit, double share);
+  FixEffect& keep_instructions(double share);  // Of issue slots and of the integer and FP32 pipes.
+  FixEffect& keep_sm_work(double share);       // Of every pipe.
+  FixEffect& keep_latency(double share);       // Of the waiting that no other warp covers.
+  FixEffect& keep_waves(double share);         // Of the rounds of blocks that an SM runs one after another.
+  FixEffect& spread_evenly();                  // Over all SMs.
+  FixEffect& keep_at_least(double share);      // Of the time, whatever the units allow.
   // The kernel is written anew, so its units say nothing. This share of its time is left, if its traffic allows.
-  static Relief rewritten(double share);
+  static FixEffect rewritten(double share);
 
-  Relief operator+(const Relief& other) const;
+  FixEffect operator+(const FixEffect& other) const;
 
  private:
   friend class KernelModel;
@@ -61,14 +61,14 @@ class KernelModel {
   std::optional<Ceiling> ceiling() const;
 
   // As a fraction of the kernel's time.
-  Estimate saving(const Relief& relief) const;
+  Estimate saving(const FixEffect& effect) const;
 
  private:
   struct Times {
     std::array<double, 3> groups;  // Memory, L1 and the SM, which overlap with each other imperfectly.
     double latency;
   };
-  Times times(const Relief& relief) const;
+  Times times(const FixEffect& effect) const;
 
   Work work_;
   bool is_estimated_;

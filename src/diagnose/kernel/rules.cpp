@@ -12,7 +12,7 @@ constexpr double kExplains = 0.1;
 
 struct Priced {
   Flaw flaw;
-  Relief relief;
+  FixEffect effect;
 };
 
 void sort_by_saving(std::vector<Priced>& found) {
@@ -33,7 +33,7 @@ std::vector<std::string> missing_needs(const Counters& counters, const std::vect
 void join_masking_pair(const KernelModel& model, std::vector<Priced>& found) {
   for (Priced& first : found) {
     for (const Priced& second : found) {
-      const Estimate both = model.saving(first.relief + second.relief);
+      const Estimate both = model.saving(first.effect + second.effect);
       if (&first == &second || std::max(first.flaw.effort, second.flaw.effort) > Effort::kEdit ||
           both.value < 2 * kExplains)
         continue;
@@ -67,12 +67,12 @@ void diagnose_launch(const Counters& counters, CounterStudy& study) {
   std::vector<Priced> found;
   bool is_silenced = false;
   const auto apply = [&](const KernelRule& rule) {
-    std::optional<Suspect> suspect = is_silenced ? std::nullopt : rule.check(counters, model);
-    if (!suspect) return;
+    std::optional<Proposal> proposal = is_silenced ? std::nullopt : rule.check(counters, model);
+    if (!proposal) return;
     is_silenced = rule.silences_others;
-    suspect->advice.cause = rule.cause;
-    found.push_back({{suspect->advice, model.saving(suspect->relief), suspect->effort}, suspect->relief});
-    if (suspect->may_not_pay) found.back().flaw.saving.low = 0;
+    proposal->advice.cause = rule.cause;
+    found.push_back({{proposal->advice, model.saving(proposal->effect), proposal->effort}, proposal->effect});
+    if (proposal->may_not_pay) found.back().flaw.saving.low = 0;
     sort_by_saving(found);
   };
   const auto is_explained = [&] { return !found.empty() && found.front().flaw.saving.value >= kExplains; };
@@ -138,9 +138,9 @@ std::string in_array_at(const Counters& counters, const Instruction* instruction
 Advice share_long_lists(const Counters& counters, const UnevenLoop& loop) {
   return {.fix = {"warp_per_list"},
           .title = "has a few threads that loop far longer than the rest",
-          .summary =
-              strf("each thread loads how often to go round its loop, and {} of 32 lanes are left in an average turn",
-                   format_number(loop.lanes)),
+          .summary = strf(
+              "each thread loads how often to go round its loop, and {} of 32 lanes are left in an average iteration",
+              format_number(loop.lanes)),
           .evidence = counters.cite({metric::kLanes, metric::kActiveCycles, metric::kBusiestSmCycles}),
           .action =
               "Give each long list to a whole warp, and the very longest to a block: the threads take turns at its "

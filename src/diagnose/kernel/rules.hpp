@@ -12,9 +12,9 @@
 
 namespace hotwarp::diagnose {
 
-struct Suspect {
+struct Proposal {
   Advice advice;
-  Relief relief;
+  FixEffect effect;
   bool may_not_pay = false;  // The fix can cost as much elsewhere as it gains.
   Effort effort = Effort::kEdit;
 };
@@ -22,7 +22,7 @@ struct Suspect {
 struct KernelRule {
   Cause cause;
   int precedence;
-  std::optional<Suspect> (*check)(const Counters& counters, const KernelModel& model);
+  std::optional<Proposal> (*check)(const Counters& counters, const KernelModel& model);
   // It needs one counter of each list. Without them it is not run, and its cause is reported as unchecked.
   std::vector<std::vector<Counter>> needs;
   // These sharpen its price or its words. Where one is missing, it promises less.

@@ -11,7 +11,8 @@ namespace {
 
 using enum Scatter::Kind;
 
-// Whether the watched warp comes back to the cache line of this access, at a later turn or from a later instruction.
+// Whether the watched warp comes back to the cache line of this access, at a later iteration or from a later
+// instruction.
 bool walks_on(const AccessedLaunch& launch, const AccessSite& site) {
   if (site.first.empty()) return true;
   const std::int64_t start = site.first.front().lowest();

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "model/accesses.hpp"
+#include "model/kernels/accesses.hpp"
 
 namespace hotwarp::diagnose {
 

@@ -6,7 +6,7 @@
 
 #include "base/statistics.hpp"
 #include "diagnose/kernel/traffic.hpp"
-#include "model/dataflow.hpp"
+#include "model/kernels/dataflow.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -84,7 +84,7 @@ void add_data(const Counters& counters, const Traffic& traffic, Work& work) {
   }
 }
 
-// The outermost loop with most of the time. Its branches out and back say what its turns depend on.
+// The outermost loop with most of the time. Its branches out and back say what its iterations depend on.
 std::optional<UnevenLoop> find_uneven_loop(const KernelCode& code, const std::vector<int>& depths) {
   constexpr double kFewLanes = kWarpLanes / 3.0;
   const auto sum = [&](Loop stretch, auto count) {
@@ -109,7 +109,7 @@ std::optional<UnevenLoop> find_uneven_loop(const KernelCode& code, const std::ve
   return UnevenLoop{&code.instructions[loop->last], lanes};
 }
 
-// A block's threads may also hand a result on through an array, with a barrier between the turns.
+// A block's threads may also hand a result on through an array, with a barrier between the iterations.
 bool hands_on_results(const Counters& counters, Loop loop) {
   std::set<const ArrayUse*> loaded, stored;
   bool has_barrier = false;

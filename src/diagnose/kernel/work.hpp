@@ -16,7 +16,8 @@ struct Flow {
   double ideal_bytes() const { return kSectorBytes * ideal_sectors; }
 };
 
-// Where most of the time goes, if few lanes are left in it, and a count that each thread has loaded sets its turns.
+// Where most of the time goes, if few lanes are left in it, and a count that each thread has loaded sets its
+// iterations.
 struct UnevenLoop {
   const Instruction* branch;
   double lanes;
@@ -39,7 +40,7 @@ struct Work {
   bool is_product = false;      // Little but multiply-adds, on operands that are loaded and used many times.
   bool is_stencil = false;      // Each point that it writes loads several neighbours.
   bool is_tree = false;         // It combines values in shared memory, with fewer threads after each barrier.
-  bool has_recurrence = false;  // Most of its traffic is in loops whose turns must follow each other.
+  bool has_recurrence = false;  // Most of its traffic is in loops whose iterations must follow each other.
   bool loads_tables = false;
 
   std::vector<int> depths;  // As `load_depths` gives them.

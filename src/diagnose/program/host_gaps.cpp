@@ -36,11 +36,11 @@ class HostWork {
   explicit HostWork(const Program& program)
       : program_(program), owners_(find_owners(program)), is_driving_(program.schedule.threads) {
     std::vector<Interval> gaps;
-    for (const HostStep& step : program.schedule.host) {
-      is_driving_[step.thread] = true;
+    for (const HostNode& node : program.schedule.host) {
+      is_driving_[node.thread] = true;
       // After the last launch, no GPU work is kept waiting.
-      if (step.is_host_work && step.first_work < program.schedule.device.size())
-        gaps.push_back(program.gap_before(step));
+      if (node.is_host_work && node.first_work < program.schedule.device.size())
+        gaps.push_back(program.gap_before(node));
     }
     // Time in MPI may be a wait for a slower rank, which is the communication rule's.
     const measure::Communicators communicators(program.timeline,

@@ -7,7 +7,7 @@
 
 #include "base/format.hpp"
 #include "diagnose/program/schedule.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 #include "result/analysis.hpp"
 
 namespace hotwarp::diagnose {

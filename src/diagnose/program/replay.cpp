@@ -25,7 +25,7 @@ class Replay {
     for (const double end : engine_end_) run_ns = std::max(run_ns, end);
     run_ns += schedule_.tail_ns;
     const double idle_ns = run_ns - busy_ns_;
-    // Where the host's steps explain little of the idle time, the trace lacks the calls.
+    // Where the host's nodes explain little of the idle time, the trace lacks the calls.
     const RunBound on_host = work_ns_ + dispatch_ns_ < idle_ns / 2 ? RunBound::kUnknown
                              : work_ns_ > dispatch_ns_             ? RunBound::kHost
                                                                    : RunBound::kLaunch;
@@ -36,39 +36,39 @@ class Replay {
 
  private:
   void run_host_step(Index index) {
-    HostStep step = schedule_.host[index];
-    for (const auto* edit : host_edits_) (*edit)(index, step);
-    double& clock = thread_end_[step.thread];
-    const double start = std::max(clock, (step.takes_over ? last_step_end_ : clock) + step.gap_ns);
+    HostNode node = schedule_.host[index];
+    for (const auto* edit : host_edits_) (*edit)(index, node);
+    double& clock = thread_end_[node.thread];
+    const double start = std::max(clock, (node.takes_over ? last_step_end_ : clock) + node.gap_ns);
     const std::size_t work_end =
         index + 1 < schedule_.host.size() ? schedule_.host[index + 1].first_work : schedule_.device.size();
     while (work_end_.size() < work_end) run_device_step(static_cast<Index>(work_end_.size()), start);
 
     double ready = start;
-    if (step.wait != HostStep::Wait::kNone) ready = std::max(ready, work_end_[step.awaited]);
-    if (step.wait == HostStep::Wait::kDevice) {
-      const double* engines = &engine_end_[kEngines * schedule_.device[step.awaited].device];
+    if (node.wait != HostNode::Wait::kNone) ready = std::max(ready, work_end_[node.awaited]);
+    if (node.wait == HostNode::Wait::kDevice) {
+      const double* engines = &engine_end_[kEngines * schedule_.device[node.awaited].device];
       ready = std::max(ready, *std::max_element(engines, engines + kEngines));
     }
-    last_step_end_ = clock = std::max(start, ready + step.cost_ns);
+    last_step_end_ = clock = std::max(start, ready + node.cost_ns);
 
-    (step.is_host_work ? work_ns_ : dispatch_ns_) += step.gap_ns;
-    (manages_memory(step.role) ? work_ns_ : dispatch_ns_) += std::max(step.cost_ns, 0.0F);
+    (node.is_host_work ? work_ns_ : dispatch_ns_) += node.gap_ns;
+    (manages_memory(node.role) ? work_ns_ : dispatch_ns_) += std::max(node.cost_ns, 0.0F);
   }
 
   void run_device_step(Index index, double launched) {
-    DeviceStep step = schedule_.device[index];
-    for (const auto* edit : device_edits_) (*edit)(index, step);
-    double& engine = engine_end_[kEngines * step.device + static_cast<std::size_t>(step.engine)];
-    double start = std::max(launched + step.launch_lag_ns, step.takes_turns ? engine : 0);
-    for (const Index earlier : {step.previous, step.also_after}) {
-      if (earlier != kNoIndex) start = std::max(start, work_end_[earlier] + step.queue_lag_ns);
+    DeviceNode node = schedule_.device[index];
+    for (const auto* edit : device_edits_) (*edit)(index, node);
+    double& engine = engine_end_[kEngines * node.device + static_cast<std::size_t>(node.engine)];
+    double start = std::max(launched + node.launch_lag_ns, node.takes_turns ? engine : 0);
+    for (const Index earlier : {node.previous, node.also_after}) {
+      if (earlier != kNoIndex) start = std::max(start, work_end_[earlier] + node.queue_lag_ns);
     }
-    const double end = work_end_.emplace_back(start + step.duration_ns);
+    const double end = work_end_.emplace_back(start + node.duration_ns);
     engine = std::max(engine, end);
     busy_ns_ += std::max(0.0, end - std::max(start, busy_until_));
     busy_until_ = std::max(busy_until_, end);
-    (step.engine == Engine::kCompute ? kernel_ns_ : transfer_ns_) += step.duration_ns;
+    (node.engine == Engine::kCompute ? kernel_ns_ : transfer_ns_) += node.duration_ns;
   }
 
   const Schedule& schedule_;

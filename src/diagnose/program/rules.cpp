@@ -13,10 +13,10 @@ constexpr double kMostOfTheTime = 0.75;
 
 }  // namespace
 
-bool Program::is_needless_copy(const DeviceStep& step) const {
+bool Program::is_needless_copy(const DeviceNode& node) const {
   const std::optional<OwnTracing>& own = timeline.whole.own_tracing;
-  return own && !own->idle_copies.empty() && bus_copy(&step) != nullptr && op(step).call != kNoIndex &&
-         std::ranges::binary_search(own->idle_copies, timeline.calls[op(step).call].correlation);
+  return own && !own->idle_copies.empty() && bus_copy(&node) != nullptr && op(node).call != kNoIndex &&
+         std::ranges::binary_search(own->idle_copies, timeline.calls[op(node).call].correlation);
 }
 
 // A wait in the model would break its graph, and a cache that grows would have it compiled again and again.
@@ -26,16 +26,16 @@ bool Program::is_eager_model() const {
       std::ranges::any_of(timeline.classes, is_compiled))
     return false;
   const auto generates = sites.within("transformers/generation/");
-  return std::ranges::none_of(schedule.host, [&](const HostStep& step) {
-    const Index site = sites.of_call(step.call);
-    return generates(site) || (is_sync(step.role) && sites.facts(site).module_call != kNoIndex);
+  return std::ranges::none_of(schedule.host, [&](const HostNode& node) {
+    const Index site = sites.of_call(node.call);
+    return generates(site) || (is_sync(node.role) && sites.facts(site).module_call != kNoIndex);
   });
 }
 
-bool Program::would_compile(const DeviceStep& step) const {
-  const KernelStats* own = can_compile ? kernel(step) : nullptr;
+bool Program::would_compile(const DeviceNode& node) const {
+  const KernelStats* own = can_compile ? kernel(node) : nullptr;
   return own != nullptr && own->caller == Caller::kPyTorch && !multiplies_matrices(own->kind) &&
-         own->kind < OperatorKind::kCommunication && sites.facts(site(step)).module_call != kNoIndex;
+         own->kind < OperatorKind::kCommunication && sites.facts(site(node)).module_call != kNoIndex;
 }
 
 std::string Program::time_phrase(double ns) const {
@@ -58,8 +58,8 @@ void Sightings::add(Index call, double time_ns, double byte_count) {
   add_at(program_.sites.of_call(call), call, time_ns, byte_count);
 }
 
-void Sightings::add(const DeviceStep& step, double time_ns, double byte_count) {
-  add_at(program_.site(step), program_.op(step).call, time_ns, byte_count);
+void Sightings::add(const DeviceNode& node, double time_ns, double byte_count) {
+  add_at(program_.site(node), program_.op(node).call, time_ns, byte_count);
 }
 
 void Sightings::add_at(Index site, Index call, double time_ns, double byte_count) {

@@ -28,48 +28,48 @@ struct Program : Run {
   std::uint64_t steps = 0;                  // That the timeline holds, if it has been narrowed to them.
   bool can_compile = is_eager_model();
 
-  [[gnu::always_inline]] GpuOp op(const DeviceStep& step) const { return timeline.ops[step.op]; }
-  // The copy across the bus that a step is, or that it launches; otherwise null.
-  const Transfer* bus_copy(const DeviceStep* step) const {
-    return step != nullptr && step->engine != Engine::kCompute ? timeline.transfer(op(*step)) : nullptr;
+  [[gnu::always_inline]] GpuOp op(const DeviceNode& node) const { return timeline.ops[node.op]; }
+  // The copy across the bus that a node is, or that it launches; otherwise null.
+  const Transfer* bus_copy(const DeviceNode* node) const {
+    return node != nullptr && node->engine != Engine::kCompute ? timeline.transfer(op(*node)) : nullptr;
   }
   const Transfer* bus_copy(Index host_step) const { return bus_copy(schedule.work_of(host_step)); }
-  bool is_needless_copy(const DeviceStep& step) const;
-  const KernelStats* kernel(const DeviceStep& step) const {
-    return op(step).kind == GpuOp::Kind::kKernel ? kernels[op(step).what] : nullptr;
+  bool is_needless_copy(const DeviceNode& node) const;
+  const KernelStats* kernel(const DeviceNode& node) const {
+    return op(node).kind == GpuOp::Kind::kKernel ? kernels[op(node).what] : nullptr;
   }
 
-  KernelRole role(const DeviceStep& step) const {
-    return op(step).kind == GpuOp::Kind::kKernel ? KernelRole(timeline.classes[op(step).what])
+  KernelRole role(const DeviceNode& node) const {
+    return op(node).kind == GpuOp::Kind::kKernel ? KernelRole(timeline.classes[op(node).what])
                                                  : KernelRole{OperatorKind::kTransfer};
   }
-  bool has(const DeviceStep& step, Trait trait) const {
-    return op(step).kind == GpuOp::Kind::kKernel && timeline.classes[op(step).what].has(trait);
+  bool has(const DeviceNode& node, Trait trait) const {
+    return op(node).kind == GpuOp::Kind::kKernel && timeline.classes[op(node).what].has(trait);
   }
   auto having(Trait trait) const {
-    return [this, trait](const DeviceStep& step) { return has(step, trait); };
+    return [this, trait](const DeviceNode& node) { return has(node, trait); };
   }
   bool has_kind(OperatorKind kind) const { return std::ranges::count(timeline.classes, kind, &KernelRole::kind) > 0; }
   // Whether PyTorch runs a model in these steps, none of it compiled, and torch.compile could take it whole.
   bool is_eager_model() const;
   // Whether torch.compile would then write this kernel itself.
-  bool would_compile(const DeviceStep& step) const;
-  Index site(const DeviceStep& step) const { return sites.of_op(op(step)); }
-  Phase phase(const DeviceStep& step) const { return sites.facts(site(step)).phase; }
+  bool would_compile(const DeviceNode& node) const;
+  Index site(const DeviceNode& node) const { return sites.of_op(op(node)); }
+  Phase phase(const DeviceNode& node) const { return sites.facts(site(node)).phase; }
   // "3 ms a step", or the whole of it where there are no steps.
   std::string time_phrase(double ns) const;
   // The same for a count. Before a time, which says "a step" for both, `is_alone` is false.
   std::string count_phrase(std::uint64_t count, std::string_view noun, bool is_alone = true) const;
 
-  Interval gap_before(const HostStep& step) const {
-    const Nanos end = step.call == kNoIndex ? report.time.span_ns.value_or(0) - to_nanos(schedule.tail_ns)
-                                            : timeline.calls[step.call].start;
-    return {end - to_nanos(step.gap_ns), end};
+  Interval gap_before(const HostNode& node) const {
+    const Nanos end = node.call == kNoIndex ? report.time.span_ns.value_or(0) - to_nanos(schedule.tail_ns)
+                                            : timeline.calls[node.call].start;
+    return {end - to_nanos(node.gap_ns), end};
   }
   // The call returns as soon as it has queued its work.
-  void stop_waiting(HostStep& step) const {
-    if (step.wait != HostStep::Wait::kNone) step.cost_ns = schedule.typical_launch_ns;
-    step.wait = HostStep::Wait::kNone;
+  void stop_waiting(HostNode& node) const {
+    if (node.wait != HostNode::Wait::kNone) node.cost_ns = schedule.typical_launch_ns;
+    node.wait = HostNode::Wait::kNone;
   }
 };
 
@@ -80,8 +80,8 @@ class Sightings {
       : program_(program), stage_ns_(program.stages.size()), site_ns_(program.sites.tree().size()) {}
 
   void add(Index call, double time_ns, double byte_count = 0);
-  void add(const DeviceStep& step) { add(step, step.duration_ns); }
-  void add(const DeviceStep& step, double time_ns, double byte_count = 0);
+  void add(const DeviceNode& node) { add(node, node.duration_ns); }
+  void add(const DeviceNode& node, double time_ns, double byte_count = 0);
   void add_at(Index site, Index call, double time_ns, double byte_count = 0);
   // Gives a finding its stage and its lines. `describe` may say what happens at a site.
   void locate(Finding& finding, const std::function<std::string(Index)>& describe = {}) const;

@@ -4,7 +4,7 @@
 
 #include "base/statistics.hpp"
 #include "base/text.hpp"
-#include "model/gpu_facts.hpp"
+#include "model/kernels/gpu_facts.hpp"
 
 namespace hotwarp::diagnose {
 

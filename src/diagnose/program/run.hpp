@@ -5,7 +5,7 @@
 
 #include "diagnose/program/opportunity.hpp"
 #include "diagnose/program/wording.hpp"
-#include "model/gpu_facts.hpp"
+#include "model/kernels/gpu_facts.hpp"
 #include "result/analysis.hpp"
 
 namespace hotwarp::diagnose {

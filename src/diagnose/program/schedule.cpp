@@ -7,12 +7,12 @@
 
 #include "base/statistics.hpp"
 #include "diagnose/calibration.hpp"
-#include "diagnose/program/device_steps.hpp"
+#include "diagnose/program/device_nodes.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
 
-using Wait = HostStep::Wait;
+using Wait = HostNode::Wait;
 
 constexpr Nanos kClockSkewNs = 20'000;  // The host's and the device's clocks agree to about this.
 
@@ -67,7 +67,7 @@ class ScheduleMaker {
       if (work_.next_call() == i || (works_[call.thread] && !is_slight)) add_call(i);
     }
     for (const Range& range : timeline_.ranges) host_end = std::max(host_end, works_[range.thread] ? range.end : 0);
-    HostStep end = begin_step({host_end, host_end}, schedule_.host.empty() ? 0 : schedule_.host.back().thread);
+    HostNode end = begin_step({host_end, host_end}, schedule_.host.empty() ? 0 : schedule_.host.back().thread);
     while (work_.linked() < schedule_.device.size()) work_.link_next(host_end);
     schedule_.host.push_back(end);
     add_unseen_waits();
@@ -84,7 +84,7 @@ class ScheduleMaker {
     ApiRole role = ApiRole::kOther;
   };
 
-  HostStep begin_step(Interval when, std::uint16_t thread_index) {
+  HostNode begin_step(Interval when, std::uint16_t thread_index) {
     // A thread that was silent while another made many calls was waiting for it, as PyTorch's is during backward.
     constexpr std::size_t kManyCalls = 8;
     const Thread& thread = threads_[thread_index];
@@ -96,71 +96,71 @@ class ScheduleMaker {
     // Between two ranges, or with the profiler stopped, only GPU work counts, so the host is taken to wait for that.
     if (const Index awaited = counted_ns < gap.duration() ? work_.last_finished_by(when.start) : kNoIndex;
         awaited != kNoIndex) {
-      HostStep pause{.first_work = work_.linked(), .awaited = awaited, .thread = thread_index};
+      HostNode pause{.first_work = work_.linked(), .awaited = awaited, .thread = thread_index};
       pause.wait = Wait::kWork;
       pause.takes_over = std::exchange(takes_over, false);
       schedule_.host.push_back(pause);
     }
     const Nanos own_ns = std::max<Nanos>(0, counted_ns - in_profiler_.within(gap));
-    HostStep step{.first_work = work_.linked(), .gap_ns = static_cast<float>(own_ns), .thread = thread_index};
-    step.takes_over = takes_over;
-    step.is_host_work = own_ns > costs_.longest_dispatch_ns;
-    return step;
+    HostNode node{.first_work = work_.linked(), .gap_ns = static_cast<float>(own_ns), .thread = thread_index};
+    node.takes_over = takes_over;
+    node.is_host_work = own_ns > costs_.longest_dispatch_ns;
+    return node;
   }
 
   void add_call(Index index) {
     const ApiCall& call = timeline_.calls[index];
-    HostStep step = begin_step(call, call.thread);
-    step.call = index;
-    step.role = timeline_.role(call);
+    HostNode node = begin_step(call, call.thread);
+    node.call = index;
+    node.role = timeline_.role(call);
     SyncTarget target;
     for (; next_target_ != timeline_.sync_targets.end() && next_target_->call <= index; ++next_target_) {
       if (next_target_->call == index) target = *next_target_;
     }
-    if (step.role == ApiRole::kEventRecord) work_.record_event(target);
-    if (step.role == ApiRole::kStreamWaitEvent) work_.wait_for_event(target);
+    if (node.role == ApiRole::kEventRecord) work_.record_event(target);
+    if (node.role == ApiRole::kStreamWaitEvent) work_.wait_for_event(target);
     const Index earlier_work = work_.last_to_end();
     while (work_.next_call() == index) work_.link_next(call.start);
 
     Thread& thread = threads_[call.thread];
-    const bool polls = step.role == ApiRole::kQuery && thread.role == ApiRole::kQuery && !step.is_host_work;
-    step.awaited = polls ? work_.last_finished_by(call.end) : find_awaited(call, step, target, earlier_work);
+    const bool polls = node.role == ApiRole::kQuery && thread.role == ApiRole::kQuery && !node.is_host_work;
+    node.awaited = polls ? work_.last_finished_by(call.end) : find_awaited(call, node, target, earlier_work);
     const bool waits_for_all =
-        (step.role == ApiRole::kDeviceSync || step.role == ApiRole::kFree) && step.awaited == work_.last_to_end();
-    step.wait = step.awaited == kNoIndex ? Wait::kNone : waits_for_all ? Wait::kDevice : Wait::kWork;
-    const Interval own{std::max(call.start, work_.end_of(step.awaited)), call.end};
-    step.cost_ns = static_cast<float>(own.duration() - std::max<Nanos>(0, in_profiler_.within(own)));
-    if (step.role == ApiRole::kLaunch && step.awaited != kNoIndex)
-      step.cost_ns = std::min(step.cost_ns, schedule_.typical_launch_ns);
-    if (polls) step.gap_ns = step.cost_ns = 0;
-    remove_tracing_cost(step, thread.calls_since);
+        (node.role == ApiRole::kDeviceSync || node.role == ApiRole::kFree) && node.awaited == work_.last_to_end();
+    node.wait = node.awaited == kNoIndex ? Wait::kNone : waits_for_all ? Wait::kDevice : Wait::kWork;
+    const Interval own{std::max(call.start, work_.end_of(node.awaited)), call.end};
+    node.cost_ns = static_cast<float>(own.duration() - std::max<Nanos>(0, in_profiler_.within(own)));
+    if (node.role == ApiRole::kLaunch && node.awaited != kNoIndex)
+      node.cost_ns = std::min(node.cost_ns, schedule_.typical_launch_ns);
+    if (polls) node.gap_ns = node.cost_ns = 0;
+    remove_tracing_cost(node, thread.calls_since);
 
-    schedule_.host.push_back(step);
-    thread = {.end = last_end_ = call.end, .steps_before = schedule_.host.size(), .role = step.role};
+    schedule_.host.push_back(node);
+    thread = {.end = last_end_ = call.end, .steps_before = schedule_.host.size(), .role = node.role};
   }
 
-  Index find_awaited(const ApiCall& call, const HostStep& step, const SyncTarget& target, Index earlier_work) const {
-    if (is_sync(step.role) || step.role == ApiRole::kFree) {
-      const Index named = step.role == ApiRole::kStreamSync || step.role == ApiRole::kEventSync
+  Index find_awaited(const ApiCall& call, const HostNode& node, const SyncTarget& target, Index earlier_work) const {
+    if (is_sync(node.role) || node.role == ApiRole::kFree) {
+      const Index named = node.role == ApiRole::kStreamSync || node.role == ApiRole::kEventSync
                               ? work_.awaited_by(target)
                               : work_.last_to_end();
       if (named != kNoIndex && work_.end_of(named) <= call.end + kClockSkewNs) return named;
-      return step.role == ApiRole::kFree ? kNoIndex : work_.last_finished_by(call.end);
+      return node.role == ApiRole::kFree ? kNoIndex : work_.last_finished_by(call.end);
     }
-    if (step.first_work < work_.linked()) {
+    if (node.first_work < work_.linked()) {
       // A pageable copy holds its call even if that is asynchronous, unless it is small enough to go with the command.
-      const GpuOp& op = timeline_.ops[schedule_.device[step.first_work].op];
+      const GpuOp& op = timeline_.ops[schedule_.device[node.first_work].op];
       const Transfer* copy = timeline_.transfer(op);
       const bool may_block = copy != nullptr && copy->kind.crosses_bus() &&
-                             (step.role == ApiRole::kBlockingCopy || copy->kind.memory != MemoryKind::kPinned);
+                             (node.role == ApiRole::kBlockingCopy || copy->kind.memory != MemoryKind::kPinned);
       if (may_block && (call.end > op.start ||
                         (copy->kind.direction == Direction::kDeviceToHost && call.end + kClockSkewNs > op.end)))
-        return step.first_work;
+        return node.first_work;
     }
     // Any call can be held by a full queue, or by a busy device, until some earlier work ends.
     constexpr std::size_t kDeepQueue = 256;
     constexpr Nanos kLongCallNs = 100'000;
-    if (manages_memory(step.role) || work_.end_of(earlier_work) <= call.start ||
+    if (manages_memory(node.role) || work_.end_of(earlier_work) <= call.start ||
         call.duration() < 2 * schedule_.typical_launch_ns)
       return kNoIndex;
     if (call.duration() < kLongCallNs && work_.unfinished_at(call.start) < kDeepQueue) return kNoIndex;
@@ -169,24 +169,24 @@ class ScheduleMaker {
   }
 
   // A tracer's cost falls partly inside a call and partly just around it.
-  void remove_tracing_cost(HostStep& step, std::size_t calls) const {
-    const float gap_ns = step.is_host_work ? 0 : step.gap_ns;
+  void remove_tracing_cost(HostNode& node, std::size_t calls) const {
+    const float gap_ns = node.is_host_work ? 0 : node.gap_ns;
     const float cost_ns =
-        manages_memory(step.role) ? 0 : std::clamp(step.cost_ns, 0.0F, static_cast<float>(costs_.longest_dispatch_ns));
+        manages_memory(node.role) ? 0 : std::clamp(node.cost_ns, 0.0F, static_cast<float>(costs_.longest_dispatch_ns));
     const double measured_ns = costs_.tracing_ns_per_call * static_cast<double>(calls);
     const auto share = static_cast<float>(
         measured_ns > 0 ? std::min(calibration::kLargestTracingShare, ratio(measured_ns, gap_ns + cost_ns))
                         : costs_.tracing_share);
-    step.gap_ns -= share * gap_ns;
-    step.cost_ns -= share * cost_ns;
+    node.gap_ns -= share * gap_ns;
+    node.cost_ns -= share * cost_ns;
   }
 
   // A host that comes back, time after time, just as the GPU runs dry was waiting for it, by polling or in a call that
   // the trace lacks. Work of its own would drift against the GPU's.
   void add_unseen_waits() {
     constexpr std::size_t kFewest = 3;
-    std::vector<HostStep>& host = schedule_.host;
-    std::vector<std::pair<Index, Index>> punctual;  // A host step, and the work that ends as it begins.
+    std::vector<HostNode>& host = schedule_.host;
+    std::vector<std::pair<Index, Index>> punctual;  // A host node, and the work that ends as it begins.
     std::size_t beside_work = 0;
     for (Index i = 1; i < host.size(); ++i) {
       if (!host[i].is_host_work || host[i].call == kNoIndex || host[i].first_work == 0) continue;
@@ -211,7 +211,7 @@ class ScheduleMaker {
   const measure::Scope& scope_;
   HostCosts costs_;
   Schedule schedule_;
-  DeviceSteps work_;
+  DeviceNodes work_;
   std::vector<bool> works_;
   std::vector<Thread> threads_;
   Selection<SyncTarget>::Iterator next_target_;

@@ -1,4 +1,4 @@
-// A timeline as a graph of what waits for what, which can be replayed with changes. docs/model.md explains it.
+// A timeline as a graph of what waits for what, which can be replayed with changes. docs/accuracy.md explains it.
 #pragma once
 
 #include <functional>
@@ -10,25 +10,25 @@
 namespace hotwarp::diagnose {
 
 // A call that launches, waits or allocates, with the host's time since the one before. Other calls count as that time.
-// Times are floats to keep millions of steps small; seven digits are plenty for one step.
-struct HostStep {
+// Times are floats to keep millions of nodes small; seven digits are plenty for one node.
+struct HostNode {
   enum class Wait : std::uint8_t { kNone, kWork, kDevice };
 
   Index call = kNoIndex;     // None for the pause between two instances of a range, and for the run's end.
-  Index first_work = 0;      // Its device steps last until the next host step's first.
-  Index awaited = kNoIndex;  // The device step that it waits for, or that ends last if it waits for the device.
+  Index first_work = 0;      // Its device nodes last until the next host node's first.
+  Index awaited = kNoIndex;  // The device node that it waits for, or that ends last if it waits for the device.
   float gap_ns = 0;
   float cost_ns = 0;  // Its own time, after any wait.
   std::uint16_t thread = 0;
   ApiRole role = ApiRole::kOther;
   Wait wait : 2 = Wait::kNone;
-  bool takes_over : 1 = false;    // Its gap starts when the step before it ends, on another thread.
+  bool takes_over : 1 = false;    // Its gap starts when the node before it ends, on another thread.
   bool is_host_work : 1 = false;  // The gap is longer than it takes to get from one launch to the next.
 };
 
 enum class Engine : std::uint8_t { kCompute, kUpload, kDownload };
 
-struct DeviceStep {
+struct DeviceNode {
   Index op = 0;
   Index previous = kNoIndex;    // In its stream.
   Index also_after = kNoIndex;  // An event, the default stream, or whatever it was seen to wait for.
@@ -40,10 +40,10 @@ struct DeviceStep {
   bool takes_turns = false;  // It started after the engine's last work, and may not overtake that.
 };
 
-// Edits a copy of each step just before it is replayed. Either function may be empty.
+// Edits a copy of each node just before it is replayed. Either function may be empty.
 struct Edit {
-  std::function<void(Index, HostStep&)> on_host = {};
-  std::function<void(Index, DeviceStep&)> on_device = {};
+  std::function<void(Index, HostNode&)> on_host = {};
+  std::function<void(Index, DeviceNode&)> on_device = {};
 };
 
 struct Outcome {
@@ -53,15 +53,15 @@ struct Outcome {
 };
 
 struct Schedule {
-  std::vector<HostStep> host;      // In order of start. The last is the run's end.
-  std::vector<DeviceStep> device;  // In order of launch.
+  std::vector<HostNode> host;      // In order of start. The last is the run's end.
+  std::vector<DeviceNode> device;  // In order of launch.
   std::size_t threads = 1, devices = 1;
-  double tail_ns = 0;  // What the span holds after all steps, such as pages that migrate back. No edit changes it.
+  double tail_ns = 0;  // What the span holds after all nodes, such as pages that migrate back. No edit changes it.
   float typical_launch_ns = 0, typical_launch_lag_ns = 0, typical_queue_lag_ns = 0;
 
-  // The first thing that a host step launches, or null.
-  const DeviceStep* work_of(Index step) const {
-    return step + 1 < host.size() && host[step].first_work < host[step + 1].first_work ? &device[host[step].first_work]
+  // The first thing that a host node launches, or null.
+  const DeviceNode* work_of(Index node) const {
+    return node + 1 < host.size() && host[node].first_work < host[node + 1].first_work ? &device[host[node].first_work]
                                                                                        : nullptr;
   }
 

@@ -9,21 +9,21 @@ namespace {
 
 // Our tracer's cost follows the length of a call that gives the GPU work, as both follow the speed of the host. Some of
 // it falls between the calls.
-void shorten(const Schedule& schedule, double share, Index index, HostStep& step) {
+void shorten(const Schedule& schedule, double share, Index index, HostNode& node) {
   if (schedule.work_of(index) == nullptr) return;
   // A copy's call also lasts while it copies. A graph's grows with its nodes, and so does the cost.
   const float call_ns =
-      step.role == ApiRole::kGraphLaunch ? step.cost_ns : std::min(step.cost_ns, 2 * schedule.typical_launch_ns);
-  const float gap_ns = step.is_host_work ? 0 : step.gap_ns;
+      node.role == ApiRole::kGraphLaunch ? node.cost_ns : std::min(node.cost_ns, 2 * schedule.typical_launch_ns);
+  const float gap_ns = node.is_host_work ? 0 : node.gap_ns;
   if (call_ns <= 0) return;
   const auto part =
       static_cast<float>(std::min(calibration::kLargestTracingShare, share * call_ns / (gap_ns + call_ns)));
-  step.gap_ns -= part * gap_ns;
-  step.cost_ns -= part * call_ns;
+  node.gap_ns -= part * gap_ns;
+  node.cost_ns -= part * call_ns;
 }
 
 double run_ns_at(const Schedule& schedule, double share) {
-  const Edit edit{[&](Index index, HostStep& step) { shorten(schedule, share, index, step); }};
+  const Edit edit{[&](Index index, HostNode& node) { shorten(schedule, share, index, node); }};
   return schedule.replay({&edit}).run_ns;
 }
 

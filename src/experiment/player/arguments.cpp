@@ -4,13 +4,13 @@
 #include <bit>
 #include <map>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/json_tree.hpp"
 #include "base/pattern.hpp"
+#include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "model/frame_names.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 
 namespace hotwarp::experiment {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/system/files.hpp"
 #include "experiment/player/player.hpp"
 #include "inject/replay/image.hpp"
 #include "inject/replay/protocol.hpp"

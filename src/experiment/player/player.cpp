@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "experiment/player/embedded_player.hpp"
 #include "inject/replay/image.hpp"

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <string>
 
-#include "base/process.hpp"
+#include "base/system/process.hpp"
 
 namespace hotwarp::experiment {
 

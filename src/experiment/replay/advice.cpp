@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "base/console.hpp"
 #include "base/format.hpp"
-#include "base/signals.hpp"
+#include "base/system/console.hpp"
+#include "base/system/signals.hpp"
 #include "diagnose/choosing/switches.hpp"
 #include "experiment/replay/kernel.hpp"
 #include "experiment/replay/variants.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 #include "pipeline/analyze.hpp"
 #include "store/trials_file.hpp"
 

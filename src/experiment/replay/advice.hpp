@@ -1,7 +1,7 @@
 // Tries advice that needs no edit of a kernel on its replay, before the advice is given.
 #pragma once
 
-#include "capture/session.hpp"
+#include "capture/timeline/session.hpp"
 
 namespace hotwarp::experiment {
 

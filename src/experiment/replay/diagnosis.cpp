@@ -5,7 +5,7 @@
 #include "base/format.hpp"
 #include "capture/counter_pass.hpp"
 #include "capture/sanitizer_pass.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 #include "nvidia/nvidia_tools.hpp"
 #include "pipeline/analyze.hpp"
 

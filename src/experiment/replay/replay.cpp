@@ -5,17 +5,17 @@
 #include <filesystem>
 #include <set>
 
-#include "base/console.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/pattern.hpp"
 #include "base/secrets.hpp"
 #include "base/statistics.hpp"
+#include "base/system/console.hpp"
+#include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "experiment/replay/diagnosis.hpp"
 #include "experiment/replay/kernel.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 #include "pipeline/analyze.hpp"
 #include "store/manifest.hpp"
 

@@ -5,15 +5,15 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/parallel.hpp"
 #include "base/pattern.hpp"
+#include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "import/cubin/code.hpp"
 #include "import/cubin/elf.hpp"
 #include "inject/replay/image.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 
 namespace hotwarp::experiment {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/process.hpp"
+#include "base/system/process.hpp"
 
 namespace hotwarp::experiment {
 

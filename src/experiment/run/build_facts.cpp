@@ -2,9 +2,9 @@
 #include <cctype>
 #include <filesystem>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/pattern.hpp"
+#include "base/system/files.hpp"
 #include "base/text.hpp"
 #include "experiment/run/provenance.hpp"
 

@@ -5,9 +5,9 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/json_tree.hpp"
+#include "base/system/files.hpp"
 
 namespace hotwarp::experiment {
 namespace {
@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 constexpr const char* kManifestPath = "benchmarks/manifest.json";
 constexpr double kSchemaVersion = 1;
 
-[[noreturn]] void fail(const std::string& cause) { throw Error(cause, "docs/benchmarks.md describes the manifest."); }
+[[noreturn]] void fail(const std::string& cause) { throw Error(cause, "docs/timers.md describes the manifest."); }
 
 class EntryReader {
  public:

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <string_view>
 
-#include "base/files.hpp"
 #include "base/pattern.hpp"
+#include "base/system/files.hpp"
 #include "base/text.hpp"
 
 namespace hotwarp::experiment {

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "model/profile.hpp"
+#include "model/runs/profile.hpp"
 
 namespace hotwarp::experiment {
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/console.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/json_writer.hpp"
 #include "base/secrets.hpp"
+#include "base/system/console.hpp"
+#include "base/system/files.hpp"
 #include "compare/statistics.hpp"
 #include "store/outputs_file.hpp"
 #include "store/own_files.hpp"

@@ -7,14 +7,14 @@
 #include <fstream>
 #include <numeric>
 
-#include "base/console.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/secrets.hpp"
-#include "base/signals.hpp"
+#include "base/system/console.hpp"
+#include "base/system/files.hpp"
+#include "base/system/signals.hpp"
 #include "base/text.hpp"
-#include "capture/opening_lines.hpp"
+#include "capture/tracer/opening_lines.hpp"
 #include "compare/printed_units.hpp"
 #include "compare/results/results.hpp"
 #include "compare/stage_gate.hpp"

@@ -11,7 +11,7 @@
 #include "experiment/run/benchmark.hpp"
 #include "experiment/run/provenance.hpp"
 #include "import/timers/frames.hpp"
-#include "model/outputs.hpp"
+#include "model/runs/outputs.hpp"
 
 namespace hotwarp::experiment {
 

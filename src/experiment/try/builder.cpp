@@ -1,8 +1,8 @@
 #include "experiment/try/builder.hpp"
 
-#include "base/console.hpp"
 #include "base/format.hpp"
-#include "base/signals.hpp"
+#include "base/system/console.hpp"
+#include "base/system/signals.hpp"
 #include "base/text.hpp"
 
 namespace hotwarp::experiment {

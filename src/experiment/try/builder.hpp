@@ -1,7 +1,7 @@
 // The builds of one `try`: in private views, or with --in-place in the one folder that all variants share.
 #pragma once
 
-#include "capture/session.hpp"
+#include "capture/timeline/session.hpp"
 #include "experiment/try/build.hpp"
 #include "experiment/try/variant.hpp"
 

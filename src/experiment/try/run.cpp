@@ -4,8 +4,8 @@
 
 #include "base/statistics.hpp"
 #include "base/text.hpp"
-#include "capture/timeline_pass.hpp"
-#include "compare/steady_steps.hpp"
+#include "capture/timeline/timeline_pass.hpp"
+#include "compare/pairing/steady_steps.hpp"
 #include "pipeline/analyze.hpp"
 
 namespace hotwarp::experiment {

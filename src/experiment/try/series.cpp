@@ -4,10 +4,10 @@
 #include <chrono>
 #include <deque>
 
-#include "base/console.hpp"
 #include "base/format.hpp"
 #include "base/pattern.hpp"
-#include "base/signals.hpp"
+#include "base/system/console.hpp"
+#include "base/system/signals.hpp"
 #include "base/text.hpp"
 #include "capture/capture.hpp"
 #include "compare/statistics.hpp"

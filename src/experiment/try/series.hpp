@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "capture/session.hpp"
+#include "capture/timeline/session.hpp"
 #include "experiment/try/variant.hpp"
 
 namespace hotwarp::experiment {

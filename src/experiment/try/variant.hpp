@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/process.hpp"
+#include "base/system/process.hpp"
 #include "compare/results/results.hpp"
 #include "diagnose/choosing/switches.hpp"
 

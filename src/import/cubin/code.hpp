@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/sass.hpp"
+#include "model/kernels/sass.hpp"
 
 namespace hotwarp::import::cubin {
 

@@ -10,7 +10,7 @@
 #include "import/cubin/elf.hpp"
 #include "import/cubin/source_path.hpp"
 #include "model/call_sites.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 
 namespace hotwarp::import::cubin {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "model/metric_names.hpp"
+#include "model/kernels/metric_names.hpp"
 
 namespace hotwarp::import::ncu {
 namespace {

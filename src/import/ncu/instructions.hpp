@@ -7,7 +7,7 @@
 
 #include "import/ncu/module.hpp"
 #include "import/ncu/wire.hpp"
-#include "model/counters.hpp"
+#include "model/kernels/counters.hpp"
 
 namespace hotwarp::import::ncu {
 

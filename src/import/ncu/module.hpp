@@ -8,7 +8,7 @@
 #include "import/cubin/code.hpp"
 #include "import/cubin/line_table.hpp"
 #include "import/ncu/wire.hpp"
-#include "model/counters.hpp"
+#include "model/kernels/counters.hpp"
 
 namespace hotwarp::import::ncu {
 

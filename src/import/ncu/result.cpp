@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "import/ncu/instructions.hpp"
 #include "model/call_sites.hpp"
-#include "model/metric_catalog.hpp"
+#include "model/kernels/metric_catalog.hpp"
 
 namespace hotwarp::import::ncu {
 namespace {

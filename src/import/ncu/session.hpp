@@ -2,8 +2,8 @@
 #pragma once
 
 #include "import/ncu/wire.hpp"
-#include "model/counters.hpp"
 #include "model/environment.hpp"
+#include "model/kernels/counters.hpp"
 
 namespace hotwarp::import::ncu {
 

@@ -8,7 +8,7 @@
 
 #include "base/format.hpp"
 #include "base/parallel.hpp"
-#include "base/progress.hpp"
+#include "base/system/progress.hpp"
 
 namespace hotwarp::import::nsys {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "import/nsys/database.hpp"
 #include "model/notice.hpp"
-#include "model/timeline.hpp"
+#include "model/runs/timeline.hpp"
 
 namespace hotwarp::import::nsys {
 

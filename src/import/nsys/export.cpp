@@ -13,8 +13,8 @@
 #include "import/nsys/machine.hpp"
 #include "import/readers.hpp"
 #include "model/frame_names.hpp"
-#include "model/launchers.hpp"
-#include "model/timeline_builder.hpp"
+#include "model/runs/launchers.hpp"
+#include "model/runs/timeline_builder.hpp"
 
 namespace hotwarp::import {
 namespace nsys {

@@ -2,11 +2,11 @@
 #include <csignal>
 #include <filesystem>
 
-#include "base/console.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
-#include "base/process.hpp"
+#include "base/system/console.hpp"
+#include "base/system/files.hpp"
+#include "base/system/process.hpp"
 #include "base/text.hpp"
 #include "import/readers.hpp"
 #include "nvidia/nvidia_tools.hpp"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "import/pytorch/rank_tag.hpp"
-#include "model/timeline.hpp"
+#include "model/runs/timeline.hpp"
 
 namespace hotwarp::import {
 

@@ -1,12 +1,12 @@
-// Turns one process's operators and Python functions into the sites of its calls. They are matched by time, since the
-// ids that link them are wrong in some versions.
+// Iterations one process's operators and Python functions into the sites of its calls. They are matched by time, since
+// the ids that link them are wrong in some versions.
 #pragma once
 
 #include <deque>
 #include <string>
 
 #include "import/pytorch/event.hpp"
-#include "model/timeline.hpp"
+#include "model/runs/timeline.hpp"
 
 namespace hotwarp::import {
 

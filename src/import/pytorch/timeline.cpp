@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 #include "import/transfer_name.hpp"
-#include "model/launchers.hpp"
+#include "model/runs/launchers.hpp"
 
 namespace hotwarp::import {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "import/pytorch/event.hpp"
 #include "import/pytorch/stacks.hpp"
-#include "model/timeline_builder.hpp"
+#include "model/runs/timeline_builder.hpp"
 
 namespace hotwarp::import {
 

@@ -12,7 +12,7 @@
 #include "import/readers.hpp"
 #include "import/transfer_name.hpp"
 #include "import/utf8_stream.hpp"
-#include "model/timeline_builder.hpp"
+#include "model/runs/timeline_builder.hpp"
 
 namespace hotwarp::import {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "base/pattern.hpp"
 #include "base/text.hpp"
-#include "import/text/ncu_row.hpp"
-#include "import/text/words.hpp"
+#include "import/text/launches/ncu_row.hpp"
+#include "import/text/parsing/words.hpp"
 
 namespace hotwarp::import {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "import/text/parsing/table.hpp"
 #include "import/text/paste.hpp"
-#include "import/text/table.hpp"
 
 namespace hotwarp::import {
 

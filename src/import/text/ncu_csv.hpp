@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "import/text/parsing/table.hpp"
 #include "import/text/paste.hpp"
-#include "import/text/table.hpp"
 
 namespace hotwarp::import {
 

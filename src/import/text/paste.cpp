@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "import/text/quoted_launches.hpp"
+#include "import/text/launches/quoted_launches.hpp"
 
 namespace hotwarp::import {
 

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "import/text/ncu_errors.hpp"
-#include "import/text/ncu_launch.hpp"
+#include "import/text/launches/ncu_errors.hpp"
+#include "import/text/launches/ncu_launch.hpp"
 #include "import/text/sanitizer.hpp"
 #include "import/text/totals.hpp"
 

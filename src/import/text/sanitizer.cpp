@@ -5,7 +5,7 @@
 
 #include "base/pattern.hpp"
 #include "base/text.hpp"
-#include "import/text/words.hpp"
+#include "import/text/parsing/words.hpp"
 
 namespace hotwarp::import {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/profile.hpp"
+#include "model/runs/profile.hpp"
 
 namespace hotwarp::import {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "import/text/words.hpp"
+#include "import/text/parsing/words.hpp"
 
 namespace hotwarp::import {
 

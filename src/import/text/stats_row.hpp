@@ -4,9 +4,9 @@
 #include <optional>
 #include <string_view>
 
-#include "import/text/numbers.hpp"
-#include "import/text/table.hpp"
-#include "import/text/units.hpp"
+#include "import/text/parsing/numbers.hpp"
+#include "import/text/parsing/table.hpp"
+#include "import/text/parsing/units.hpp"
 #include "model/basics.hpp"
 
 namespace hotwarp::import {

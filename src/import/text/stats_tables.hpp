@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
+#include "import/text/parsing/table.hpp"
 #include "import/text/paste.hpp"
-#include "import/text/table.hpp"
 
 namespace hotwarp::import {
 

@@ -2,12 +2,12 @@
 #include "base/text.hpp"
 
 #include "import/readers.hpp"
-#include "import/text/lines.hpp"
 #include "import/text/ncu_console.hpp"
 #include "import/text/ncu_csv.hpp"
+#include "import/text/parsing/lines.hpp"
+#include "import/text/parsing/words.hpp"
 #include "import/text/remarks.hpp"
 #include "import/text/stats_tables.hpp"
-#include "import/text/words.hpp"
 
 namespace hotwarp::import {
 namespace {

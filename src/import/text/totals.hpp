@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "import/text/limits.hpp"
-#include "model/profile.hpp"
-#include "model/timeline_builder.hpp"
+#include "import/text/parsing/limits.hpp"
+#include "model/runs/profile.hpp"
+#include "model/runs/timeline_builder.hpp"
 
 namespace hotwarp::import {
 

@@ -2,9 +2,9 @@
 
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "import/text/parsing/words.hpp"
 #include "import/text/stats_row.hpp"
 #include "import/text/stats_tables.hpp"
-#include "import/text/words.hpp"
 #include "import/transfer_name.hpp"
 
 namespace hotwarp::import {

@@ -1,4 +1,4 @@
-// benchmark.json and timer_frames.json, ours and libuipc's. docs/benchmarks.md describes both.
+// benchmark.json and timer_frames.json, ours and libuipc's. schemas/benchmark-1.schema.json describes both.
 #include <algorithm>
 
 #include "base/error.hpp"

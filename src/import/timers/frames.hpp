@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "import/byte_source.hpp"
-#include "model/profile.hpp"
+#include "model/runs/profile.hpp"
 
 namespace hotwarp::import {
 

@@ -7,7 +7,7 @@
 
 #include "import/trace/records.hpp"
 #include "model/provenance.hpp"
-#include "model/timeline.hpp"
+#include "model/runs/timeline.hpp"
 
 namespace hotwarp::import {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/timeline.hpp"
+#include "model/runs/timeline.hpp"
 
 namespace hotwarp::import {
 

@@ -9,8 +9,8 @@
 #include "import/trace/facts.hpp"
 #include "import/trace/memory.hpp"
 #include "import/trace/sites.hpp"
-#include "model/launchers.hpp"
-#include "model/timeline_builder.hpp"
+#include "model/runs/launchers.hpp"
+#include "model/runs/timeline_builder.hpp"
 
 namespace hotwarp::import {
 namespace {
@@ -124,8 +124,8 @@ class TraceReader {
       }
       case Tag::kUsedBuffer:
         return void(idle_copies_.erase(in.number()));
-      case Tag::kPulse:
-        return read_pulse(in);
+      case Tag::kUntracedCall:
+        return read_untraced_call(in);
       default:
         if (!sites_.read(tag, in)) facts_.read(tag, in);
     }
@@ -151,8 +151,9 @@ class TraceReader {
     if (coverage_.has_edges() || !hooked_.empty())
       std::erase_if(timeline.ops, [&](const GpuOp& op) { return op.call == kNoIndex && !timeline.is_migration(op); });
     if (facts_.can_detach) {
-      timeline.own_tracing = {*facts_.can_detach, coverage_.own_pauses(), std::move(pulses_), std::move(pulse_names_),
-                              detailed_,          std::move(hooked_)};
+      timeline.own_tracing = {
+          *facts_.can_detach, coverage_.own_pauses(), std::move(untraced_calls_), std::move(untraced_call_names_),
+          detailed_,          std::move(hooked_)};
       std::vector<std::uint32_t>& idle = timeline.own_tracing->idle_copies;
       for (const auto& [buffer, copies] : idle_copies_) idle.insert(idle.end(), copies.begin(), copies.end());
       std::ranges::sort(idle);
@@ -271,11 +272,13 @@ class TraceReader {
       events_->samples.push_back({time, sites_.read_site(in), thread(thread_id)});
   }
 
-  void read_pulse(TraceFields& in) {
-    const Nanos time = std::min(kLatestTime, (pulses_.empty() ? 0 : pulses_.back().time) + in.clock());
-    const auto kind = in.choice<Pulse::Kind>();
+  void read_untraced_call(TraceFields& in) {
+    const Nanos time = std::min(kLatestTime, (untraced_calls_.empty() ? 0 : untraced_calls_.back().time) + in.clock());
+    const auto kind = in.choice<UntracedCall::Kind>();
     const std::size_t name = in.number_below(facts_.texts.size());
-    pulses_.push_back({time, pulse_indexes_.get(name, [&] { return pulse_names_.intern(facts_.texts[name]); }), kind});
+    untraced_calls_.push_back(
+        {time, untraced_call_indexes_.get(name, [&] { return untraced_call_names_.intern(facts_.texts[name]); }),
+         kind});
   }
 
   Index kernel(TraceFields& in) {
@@ -371,9 +374,9 @@ class TraceReader {
   std::vector<Interval> detailed_, hooked_;
   std::optional<std::uint32_t> hook_thread_;
   std::map<std::uint64_t, std::vector<std::uint32_t>> idle_copies_;  // By buffer.
-  std::vector<Pulse> pulses_;
-  StringPool pulse_names_;
-  IndexCache pulse_indexes_;
+  std::vector<UntracedCall> untraced_calls_;
+  StringPool untraced_call_names_;
+  IndexCache untraced_call_indexes_;
   std::map<std::uint32_t, Nanos> new_context_of_thread_;
 };
 

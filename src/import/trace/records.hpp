@@ -9,7 +9,7 @@
 #include "base/format.hpp"
 #include "import/byte_source.hpp"
 #include "inject/tracer/trace_format.hpp"
-#include "model/timeline.hpp"
+#include "model/runs/timeline.hpp"
 
 namespace hotwarp::import {
 

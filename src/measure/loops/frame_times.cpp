@@ -168,12 +168,12 @@ std::vector<FrameTimes> frame_times(const StageTimers& timers, const std::vector
   return all;
 }
 
-FrameTimes step_times(const std::vector<Turn>& turns) {
+FrameTimes step_times(const std::vector<Iteration>& iterations) {
   const StageStats work{{"GPU work"}};
-  BarBuilder bars(StageClock::kStep, "step", turns.size(), {&work});
-  for (std::size_t i = 0; i < turns.size(); ++i) {
-    bars.add_frame(i, turns[i].ns);
-    bars.add_stage(i, 0, std::min(turns[i].gpu_ns, turns[i].ns));
+  BarBuilder bars(StageClock::kStep, "step", iterations.size(), {&work});
+  for (std::size_t i = 0; i < iterations.size(); ++i) {
+    bars.add_frame(i, iterations[i].ns);
+    bars.add_stage(i, 0, std::min(iterations[i].gpu_ns, iterations[i].ns));
   }
   std::vector<FrameTimes> all;
   std::move(bars).finish(all);

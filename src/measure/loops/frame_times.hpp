@@ -7,8 +7,8 @@
 #include "measure/loops/loop.hpp"
 #include "measure/scope.hpp"
 #include "measure/stage_tree.hpp"
+#include "model/runs/view.hpp"
 #include "model/summary.hpp"
-#include "model/view.hpp"
 #include "result/analysis.hpp"
 
 namespace hotwarp::measure {
@@ -19,7 +19,7 @@ std::vector<FrameTimes> frame_times(const View& timeline, const StageTree& tree,
                                     const std::vector<StageStats>& stages);
 std::vector<FrameTimes> frame_times(const StageTimers& timers, const std::vector<StageStats>& stages);
 
-// Each turn of the loop, with the GPU's part of it.
-FrameTimes step_times(const std::vector<Turn>& turns);
+// Each iteration of the loop, with the GPU's part of it.
+FrameTimes step_times(const std::vector<Iteration>& iterations);
 
 }  // namespace hotwarp::measure

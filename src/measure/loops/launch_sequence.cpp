@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/format.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 
 namespace hotwarp::measure {
 

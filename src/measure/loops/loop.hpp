@@ -1,4 +1,4 @@
-// A loop of the program, as the launches that each of its turns made, and the three things that can show one.
+// A loop of the program, as the launches that each of its iterations made, and the three things that can show one.
 #pragma once
 
 #include <optional>
@@ -19,7 +19,7 @@ struct Span {
   Index size() const { return end - first; }
 };
 
-struct Turn : Span {
+struct Iteration : Span {
   enum class Kind : std::uint8_t { kSteady, kSlow, kUnlike };
 
   Kind kind = Kind::kSteady;
@@ -37,8 +37,8 @@ struct Loop {
   std::string name = {};
   std::optional<SourceLocation> source = {};
   std::uint32_t last_line = 0;
-  std::vector<Turn> turns = {};
-  std::vector<Range> marks = {};  // The range around each turn, if ranges show it.
+  std::vector<Iteration> iterations = {};
+  std::vector<Range> marks = {};  // The range around each iteration, if ranges show it.
   StagePath stage = {};           // Of those, if they have one name.
 
   // How --step-at names it: by a function that it calls, a line within it, or its own line, function or name.
@@ -51,18 +51,18 @@ struct Loop {
 
   // From here on, filled in as it joins the tree.
   Index parent = kNoIndex;
-  std::vector<bool> is_usual = {};               // By place: whether most turns launch it.
-  double launches = 0, updates = 0, gpu_ns = 0;  // Of all turns.
-  double alike = 0, steady_ns = 0;               // The turns that are not unlike, and their time if none were slow.
-  double evenness = 0;                           // 1 if they all launch equally much.
+  std::vector<bool> is_usual = {};               // By place: whether most iterations launch it.
+  double launches = 0, updates = 0, gpu_ns = 0;  // Of all iterations.
+  double alike = 0, steady_ns = 0;  // The iterations that are not unlike, and their time if none were slow.
+  double evenness = 0;              // 1 if they all launch equally much.
 
   bool holds(const SourceLocation& place) const {
     return source && source->file == place.file && source->line <= place.line && place.line <= last_line;
   }
-  double share_with(Launch::Work work) const;  // Of the turns that are alike.
+  double share_with(Launch::Work work) const;  // Of the iterations that are alike.
 };
 
-constexpr double kEven = 0.9;  // Bunches of turns that a stray launch makes by chance are at 0.3 to 0.6.
+constexpr double kEven = 0.9;  // Bunches of iterations that a stray launch makes by chance are at 0.3 to 0.6.
 constexpr std::string_view kProfilerStep = "ProfilerStep";  // Even one such range is a step.
 
 // A frame is in a loop when it comes back to where it has been.
@@ -72,6 +72,6 @@ std::vector<Loop> loops_from_ranges(const View& timeline, const StageTree& stage
 // With no launches to go by, a stage shows one if it takes most of the loop around it, and comes more often.
 void add_loops_from_totals(const Tables& totals, std::vector<LoopStats>& loops);
 // Guesses: cuts at launches that keep coming round, where what lies between them repeats its order.
-std::vector<Loop> loops_from_rhythm(const LaunchSequence& sequence);
+std::vector<Loop> loops_from_kernel_order(const LaunchSequence& sequence);
 
 }  // namespace hotwarp::measure

@@ -6,7 +6,7 @@
 
 #include "base/parallel.hpp"
 #include "base/statistics.hpp"
-#include "measure/loops/turns.hpp"
+#include "measure/loops/iterations.hpp"
 
 namespace hotwarp::measure {
 namespace {
@@ -24,38 +24,41 @@ bool are_one(const Loop& a, const Loop& b) {
 }  // namespace
 
 double Loop::share_with(Launch::Work work) const {
-  const auto has_it = [&](const Turn& turn) { return turn.kind != Turn::Kind::kUnlike && (turn.work & work) != 0; };
-  return ratio(std::ranges::count_if(turns, has_it), alike);
+  const auto has_it = [&](const Iteration& iteration) {
+    return iteration.kind != Iteration::Kind::kUnlike && (iteration.work & work) != 0;
+  };
+  return ratio(std::ranges::count_if(iterations, has_it), alike);
 }
 
 double enclosure(const Loop& outer, const Loop& inner) {
   constexpr std::size_t kEnough = 64;
   constexpr double kMost = 0.7;
-  const std::size_t count = std::min(kEnough, inner.turns.size());
+  const std::size_t count = std::min(kEnough, inner.iterations.size());
   double held = 0, own = 0, around = 0;
   for (std::size_t i = 0; i < count; ++i) {
-    const Turn& turn = inner.turns[(2 * i + 1) * inner.turns.size() / (2 * count)];
-    if (const Turn* holder = turn_holding(outer, turn.first + turn.size() / 2))
-      ++held, own += turn.size(), around += holder->size();
+    const Iteration& iteration = inner.iterations[(2 * i + 1) * inner.iterations.size() / (2 * count)];
+    if (const Iteration* holder = iteration_holding(outer, iteration.first + iteration.size() / 2))
+      ++held, own += iteration.size(), around += holder->size();
   }
   return held >= kMost * static_cast<double>(count) ? ratio(around, own) : 0;
 }
 
-const Turn* turn_holding(const Loop& loop, Index launch) {
-  const auto turn = std::ranges::partition_point(loop.turns, [&](const Turn& one) { return one.end <= launch; });
-  return turn != loop.turns.end() && turn->first <= launch ? &*turn : nullptr;
+const Iteration* iteration_holding(const Loop& loop, Index launch) {
+  const auto iteration =
+      std::ranges::partition_point(loop.iterations, [&](const Iteration& one) { return one.end <= launch; });
+  return iteration != loop.iterations.end() && iteration->first <= launch ? &*iteration : nullptr;
 }
 
 std::vector<Loop> loop_tree(std::vector<Loop> loops, const LaunchSequence& sequence, const TimeSet* clock) {
   for_each_in_order(loops.size(), [&](std::size_t index) -> InOrder {
-    if (!measure_turns(sequence, clock, loops[index])) loops[index] = {};
+    if (!measure_iterations(sequence, clock, loops[index])) loops[index] = {};
     return {};
   });
-  std::erase_if(loops, [](const Loop& loop) { return loop.turns.empty(); });
+  std::erase_if(loops, [](const Loop& loop) { return loop.iterations.empty(); });
   // Of several guesses at one loop, the best is the most even that covers most with the fewest gaps.
   std::ranges::stable_sort(loops, std::greater(), [](const Loop& one) {
     const bool is_guess = one.origin == StepSource::kInferred;
-    const double merit = is_guess ? one.launches * ratio(one.alike, one.turns.size()) * one.evenness : 0;
+    const double merit = is_guess ? one.launches * ratio(one.alike, one.iterations.size()) * one.evenness : 0;
     return std::tuple(one.origin == StepSource::kNvtx, !is_guess, merit);
   });
   std::vector<Loop> kept;

@@ -8,10 +8,10 @@
 
 namespace hotwarp::measure {
 
-std::vector<double> times_of(const std::vector<Turn>& turns, Turn::Kind kind) {
+std::vector<double> times_of(const std::vector<Iteration>& iterations, Iteration::Kind kind) {
   std::vector<double> times;
-  for (const Turn& turn : turns) {
-    if (turn.kind == kind) times.push_back(turn.ns);
+  for (const Iteration& iteration : iterations) {
+    if (iteration.kind == kind) times.push_back(iteration.ns);
   }
   return times;
 }
@@ -31,33 +31,34 @@ Period period_of(std::string name, std::vector<double> times_ns) {
   return period;
 }
 
-StepCounts count_in_turn(const View& timeline, const std::vector<Turn>& turns) {
+StepCounts count_in_iteration(const View& timeline, const std::vector<Iteration>& iterations) {
   constexpr std::size_t kEnough = 101;
-  const std::size_t first = (turns.size() - std::min(turns.size(), kEnough)) / 2,
-                    end = std::min(turns.size(), first + kEnough);
-  // Each turn ends where the next begins, or a last one with its work. What lies between them counts for none.
+  const std::size_t first = (iterations.size() - std::min(iterations.size(), kEnough)) / 2,
+                    end = std::min(iterations.size(), first + kEnough);
+  // Each iteration ends where the next begins, or a last one with its work. What lies between them counts for none.
   std::vector<Nanos> edges;
   for (std::size_t i = first; i < end; ++i) {
-    const Nanos next = i + 1 < turns.size() ? turns[i + 1].host_start : kLatestTime;
-    edges.insert(edges.end(), {turns[i].host_start, turns[i].is_last ? std::min(next, turns[i].when.end) : next});
+    const Nanos next = i + 1 < iterations.size() ? iterations[i + 1].host_start : kLatestTime;
+    edges.insert(edges.end(),
+                 {iterations[i].host_start, iterations[i].is_last ? std::min(next, iterations[i].when.end) : next});
   }
-  const auto turn_at = [&](Nanos time) { return std::ranges::upper_bound(edges, time) - edges.begin(); };
+  const auto iteration_at = [&](Nanos time) { return std::ranges::upper_bound(edges, time) - edges.begin(); };
   std::vector<StepCounts> counts(edges.size() + 1);
   for (auto call = std::ranges::lower_bound(timeline.calls, edges.front(), {}, &ApiCall::start);
        call != timeline.calls.end() && call->start < edges.back(); ++call)
-    counts[turn_at(call->start)].add_calls(timeline.role(*call), 1);
+    counts[iteration_at(call->start)].add_calls(timeline.role(*call), 1);
   for (const GpuOp& op : timeline.ops) {
     const Transfer* copy = timeline.transfer(op);
     if (copy != nullptr && copy->kind.crosses_bus())
-      counts[turn_at(op.call == kNoIndex ? op.start : timeline.calls[op.call].start)].copied_bytes +=
+      counts[iteration_at(op.call == kNoIndex ? op.start : timeline.calls[op.call].start)].copied_bytes +=
           static_cast<double>(copy->bytes);
   }
   StepCounts usual;
   for (const auto& [name, figure] : kStepCounts) {
     std::vector<double> values;
     for (std::size_t i = first; i < end; ++i) {
-      // The host may have gone on to other calls before a last turn's work was done.
-      if (turns[i].kind != Turn::Kind::kUnlike && (i + 1 < turns.size() || values.empty()))
+      // The host may have gone on to other calls before a last iteration's work was done.
+      if (iterations[i].kind != Iteration::Kind::kUnlike && (i + 1 < iterations.size() || values.empty()))
         values.push_back(counts[2 * (i - first) + 1].*figure);
     }
     std::sort(values.begin(), values.end());
@@ -70,7 +71,7 @@ static bool is_telling(const std::vector<Loop>& tree, Index index, bool is_in_st
                        double per_parent) {
   constexpr double kFewestPastLuck = 5;
   const Loop& loop = tree[index];
-  if (loop.turns.size() < 2 || (is_in_step && per_parent <= 1)) return false;
+  if (loop.iterations.size() < 2 || (is_in_step && per_parent <= 1)) return false;
   if (loop.parent != kNoIndex && tree[loop.parent].is_internal) return false;  // Of a model, the layers are enough.
   // Many guesses half work, such as one at every other token.
   if (loop.origin == StepSource::kInferred)
@@ -91,21 +92,22 @@ std::vector<LoopStats> list_loops(const std::vector<Loop>& tree, Index step, Ind
       parents[i] = numbers[loop.parent] != kNoIndex ? loop.parent : parents[loop.parent];
       is_in_step[i] = loop.parent == step || is_in_step[loop.parent];
     }
-    // Within the step every turn counts, so that their number times their cost is its time.
-    std::vector<double> times_ns = is_in_step[i] ? std::vector<double>() : times_of(loop.turns, Turn::Kind::kSteady);
-    for (const Turn& turn : std::span(loop.turns).first(is_in_step[i] ? loop.turns.size() : 0)) {
-      const Turn* around = turn_holding(tree[step], turn.first);
-      if (around != nullptr && around->kind == Turn::Kind::kSteady) times_ns.push_back(turn.ns);
+    // Within the step every iteration counts, so that their number times their cost is its time.
+    std::vector<double> times_ns =
+        is_in_step[i] ? std::vector<double>() : times_of(loop.iterations, Iteration::Kind::kSteady);
+    for (const Iteration& iteration : std::span(loop.iterations).first(is_in_step[i] ? loop.iterations.size() : 0)) {
+      const Iteration* around = iteration_holding(tree[step], iteration.first);
+      if (around != nullptr && around->kind == Iteration::Kind::kSteady) times_ns.push_back(iteration.ns);
     }
     const LoopStats* parent = parents[i] == kNoIndex ? nullptr : &listed[numbers[parents[i]]];
     const double per_parent = parent == nullptr ? 0
                               : is_in_step[i]   ? ratio(times_ns.size(), parent->steps)
-                                                : ratio(loop.turns.size(), parent->iterations);
+                                                : ratio(loop.iterations.size(), parent->iterations);
     if (times_ns.empty() ||
         (i != step && i != default_step && !is_telling(tree, i, is_in_step[i], is_around_step[i], per_parent)))
       continue;
     numbers[i] = static_cast<Index>(listed.size());
-    LoopStats stats{period_of(loop.name, std::move(times_ns)), loop.origin, loop.source, {}, loop.turns.size()};
+    LoopStats stats{period_of(loop.name, std::move(times_ns)), loop.origin, loop.source, {}, loop.iterations.size()};
     stats.stage = loop.stage;
     if (parent != nullptr) stats.parent = numbers[parents[i]], stats.per_parent = per_parent;
     listed.push_back(std::move(stats));

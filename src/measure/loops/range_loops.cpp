@@ -9,7 +9,7 @@
 
 namespace hotwarp::measure {
 
-// A framework's operator, or a call of MPI, is no turn of a loop.
+// A framework's operator, or a call of MPI, is no iteration of a loop.
 static bool is_call(const std::string& range) { return range.starts_with("aten::") || is_host_communication(range); }
 
 std::vector<Loop> loops_from_ranges(const View& timeline, const StageTree& stages, const LaunchSequence& sequence) {
@@ -51,30 +51,31 @@ std::vector<Loop> loops_from_ranges(const View& timeline, const StageTree& stage
     place[number] = static_cast<Index>(loops.size());
     const Group& group = groups[number];
     loops.push_back({.origin = StepSource::kNvtx, .name = group.name, .words = group.name});
-    loops.back().turns.reserve(group.ranges), loops.back().marks.reserve(group.ranges);
+    loops.back().iterations.reserve(group.ranges), loops.back().marks.reserve(group.ranges);
     if (stages.calls(group.stage) == group.ranges) loops.back().stage = stages.path_names(group.stage);
   }
   std::vector<Index> parents(loops.size());
   for (Index i = 0; i < timeline.ranges.size(); ++i) {
     const Range& range = timeline.ranges[i];
     const Index at = place[group_of[stages.stage_of_range(i)]];
-    // Where several threads run the stage at once, their calls are one turn.
+    // Where several threads run the stage at once, their calls are one iteration.
     if (at == kNoIndex || range.was_left_open || (!loops[at].marks.empty() && range.start < loops[at].marks.back().end))
       continue;
-    std::vector<Turn>& turns = loops[at].turns;
-    const Index first = sequence.first_from(range.start, turns.empty() ? 0 : turns.back().first);
-    if (std::exchange(parents[at], stages.parent_range(i)) != stages.parent_range(i) && !turns.empty())
-      turns.back().is_last = true;
+    std::vector<Iteration>& iterations = loops[at].iterations;
+    const Index first = sequence.first_from(range.start, iterations.empty() ? 0 : iterations.back().first);
+    if (std::exchange(parents[at], stages.parent_range(i)) != stages.parent_range(i) && !iterations.empty())
+      iterations.back().is_last = true;
     loops[at].marks.push_back(range);
-    turns.push_back({{first, sequence.first_from(range.end, first)}});
-    loops[at].launches += turns.back().size();
+    iterations.push_back({{first, sequence.first_from(range.end, first)}});
+    loops[at].launches += iterations.back().size();
   }
   std::erase_if(loops, [](const Loop& loop) {
-    return loop.turns.empty() || loop.launches < kNearlyAll * (loop.turns.back().end - loop.turns.front().first);
+    return loop.iterations.empty() ||
+           loop.launches < kNearlyAll * (loop.iterations.back().end - loop.iterations.front().first);
   });
   for (Loop& loop : loops) {
-    for (std::size_t i = 1; i < loop.turns.size(); ++i) {
-      if (!loop.turns[i - 1].is_last) loop.turns[i - 1].end = loop.turns[i].first;
+    for (std::size_t i = 1; i < loop.iterations.size(); ++i) {
+      if (!loop.iterations[i - 1].is_last) loop.iterations[i - 1].end = loop.iterations[i].first;
     }
   }
   return loops;

@@ -12,7 +12,7 @@
 namespace hotwarp::measure {
 namespace {
 
-// It says so, or it is within a function that generates, and picks one of many scores in each turn.
+// It says so, or it is within a function that generates, and picks one of many scores in each iteration.
 bool makes_tokens(const Loop& step, const SiteIndex& sites, const LaunchSequence& sequence) {
   static const Pattern kNamed("(?i)token|decod(e|ing)([^r]|$)|_generation_");
   if (!step.marks.empty()) return kNamed.found_in(step.name);
@@ -32,7 +32,7 @@ std::vector<std::int64_t> marked_batch_sizes(const Loop& step, const View& timel
   static const Pattern kBatch(R"((?:\bbs=|_generation_)(\d{1,9}))");
   std::set<Index> names;
   for (std::size_t i = 0; i < step.marks.size(); ++i) {
-    if (step.turns[i].kind != Turn::Kind::kUnlike) names.insert(step.marks[i].name);
+    if (step.iterations[i].kind != Iteration::Kind::kUnlike) names.insert(step.marks[i].name);
   }
   std::set<std::int64_t> sizes;
   for (const Index name : names) {
@@ -44,23 +44,24 @@ std::vector<std::int64_t> marked_batch_sizes(const Loop& step, const View& timel
 
 }  // namespace
 
-std::optional<Serving> find_serving(const Loop& step, const std::vector<Turn>& turns, const View& timeline,
+std::optional<Serving> find_serving(const Loop& step, const std::vector<Iteration>& iterations, const View& timeline,
                                     const SiteIndex& sites, const LaunchSequence& sequence) {
   if (!makes_tokens(step, sites, sequence)) return std::nullopt;
-  // A prompt is read between two runs of the loop, in a turn of another kind, or else in a run's first turn.
-  std::vector<double> prefills, first_turns;
+  // A prompt is read between two runs of the loop, in an iteration of another kind, or else in a run's first iteration.
+  std::vector<double> prefills, first_iterations;
   bool is_warm = false, has_ended = false;
-  for (const Turn& turn : turns) {
-    const bool is_other = turn.kind == Turn::Kind::kUnlike;
-    const bool runs_model = step.marks.empty() ? (turn.work & Launch::kModel) != 0 : turn.lacks_usual;
-    if (is_warm && !turn.is_cut && is_other && runs_model) prefills.push_back(turn.ns);
-    if (is_warm && !turn.is_cut && has_ended && !is_other && step.marks.empty()) first_turns.push_back(turn.ns);
-    if (!is_other) has_ended = turn.is_last;
-    is_warm |= turn.kind == Turn::Kind::kSteady;
+  for (const Iteration& iteration : iterations) {
+    const bool is_other = iteration.kind == Iteration::Kind::kUnlike;
+    const bool runs_model = step.marks.empty() ? (iteration.work & Launch::kModel) != 0 : iteration.lacks_usual;
+    if (is_warm && !iteration.is_cut && is_other && runs_model) prefills.push_back(iteration.ns);
+    if (is_warm && !iteration.is_cut && has_ended && !is_other && step.marks.empty())
+      first_iterations.push_back(iteration.ns);
+    if (!is_other) has_ended = iteration.is_last;
+    is_warm |= iteration.kind == Iteration::Kind::kSteady;
   }
   Serving serving{.batch_sizes = marked_batch_sizes(step, timeline)};
-  if (!prefills.empty() || !first_turns.empty())
-    serving.first_token = period_of("prefill", prefills.empty() ? first_turns : prefills);
+  if (!prefills.empty() || !first_iterations.empty())
+    serving.first_token = period_of("prefill", prefills.empty() ? first_iterations : prefills);
   return serving;
 }
 

@@ -9,8 +9,8 @@
 
 namespace hotwarp::measure {
 
-// `turns` are the loop's, with the work between its runs. Nothing unless each turn makes a token.
-std::optional<Serving> find_serving(const Loop& step, const std::vector<Turn>& turns, const View& timeline,
+// `iterations` are the loop's, with the work between its runs. Nothing unless each iteration makes a token.
+std::optional<Serving> find_serving(const Loop& step, const std::vector<Iteration>& iterations, const View& timeline,
                                     const SiteIndex& sites, const LaunchSequence& sequence);
 
 // From the shapes of the products in `steps` steps.

@@ -1,4 +1,4 @@
-// Names the cycles of the walk over the stacks as the program's loops, and cuts the launches into their turns.
+// Names the cycles of the walk over the stacks as the program's loops, and cuts the launches into their iterations.
 #include <algorithm>
 #include <map>
 #include <span>
@@ -78,8 +78,8 @@ class StackLoops {
     for (std::size_t i = 0; i < found_.size(); ++i) {
       if (shares[i] <= (found_[i].loop.fit == Loop::Fit::kNone ? least : 0)) continue;
       Loop& loop = loops.emplace_back(std::move(found_[i].loop));
-      loop.turns.reserve(found_[i].spans.size());
-      for (const Span span : std::exchange(found_[i].spans, {})) loop.turns.push_back({span});
+      loop.iterations.reserve(found_[i].spans.size());
+      for (const Span span : std::exchange(found_[i].spans, {})) loop.iterations.push_back({span});
     }
     return loops;
   }
@@ -92,14 +92,14 @@ class StackLoops {
 
   Index cycle(Index unit, Index block) {
     const Index id = walk_.cycle(unit, block);
-    while (turned_by_.size() <= id) turned_by_.push_back(turned_by_.size()), loop_of_.push_back(kNoIndex);
+    while (iterated_by_.size() <= id) iterated_by_.push_back(iterated_by_.size()), loop_of_.push_back(kNoIndex);
     return id;
   }
 
   // Goes down one stack, and lists the loops that it passes.
   void name_loops_around(Index place) {
     std::vector<Index>& loops = loops_around_[place];
-    Index waiting = kNoIndex;  // A written loop whose turns the next cycle below it would be.
+    Index waiting = kNoIndex;  // A written loop whose iterations the next cycle below it would be.
     bool is_followed = false, has_forked = false;
     for (const Index node : walk_.stack_of(place)) {
       const StackWalk::Node& own = walk_[node];
@@ -112,12 +112,12 @@ class StackLoops {
       const bool calls_back = walk_[own.parent].calls_back;
       // A library that does other things first and then calls the user's code again and again has a loop of its own.
       if (has_forked && calls_back) waiting = kNoIndex;
-      Index turned = kNoIndex;
+      Index iterated = kNoIndex;
       for (const Index header : headers) {
         const Index id = cycle(header, kNoIndex);
         if (waiting != kNoIndex) {
-          turned_by_[id] = std::exchange(waiting, kNoIndex);
-          if (header == own.unit) turned = turned_by_[id];
+          iterated_by_[id] = std::exchange(waiting, kNoIndex);
+          if (header == own.unit) iterated = iterated_by_[id];
         } else if (above.op == kNoIndex) {
           add_loop(loops, id, header, nullptr).is_librarys &= !calls_back;
         }
@@ -137,7 +137,7 @@ class StackLoops {
         continue;
       }
       has_forked = false;
-      waiting = std::min(waiting, turned);
+      waiting = std::min(waiting, iterated);
       for (const Index number : own.around) {
         if (walk_.block(node, number).kind != SourceBlock::Kind::kLoop) continue;
         waiting = cycle(own.unit, number);
@@ -182,17 +182,18 @@ class StackLoops {
   }
 
   // Calls from one line can share their first frames, which looks like a cycle. So unless the source shows a loop
-  // around the cycle, it takes a whole stack that the turn has had before.
-  Index turning_at(const StackWalk::Visit& visit, std::optional<Index> last_with_its_stack) const {
-    const Index id = visit.cycle < turned_by_.size() ? turned_by_[visit.cycle] : kNoIndex;
+  // around the cycle, it takes a whole stack that the iteration has had before.
+  Index iterating_at(const StackWalk::Visit& visit, std::optional<Index> last_with_its_stack) const {
+    const Index id = visit.cycle < iterated_by_.size() ? iterated_by_[visit.cycle] : kNoIndex;
     if (id == kNoIndex || loop_of_[id] == kNoIndex) return kNoIndex;
     const auto& [loop, spans] = found_[loop_of_[id]];
     if (id == visit.cycle && loop.is_written) return id;
     if (spans.empty()) return kNoIndex;
-    const Interval turn{sequence_.launches[spans.back().first].start, sequence_.launches[visit.launch].start};
+    const Interval iteration{sequence_.launches[spans.back().first].start, sequence_.launches[visit.launch].start};
     // Stacks name their operators otherwise while the tracer describes them.
     const auto begins_or_ends = [&](Interval one) {
-      return (turn.start < one.start && one.start <= turn.end) || (turn.start < one.end && one.end <= turn.end);
+      return (iteration.start < one.start && one.start <= iteration.end) ||
+             (iteration.start < one.end && one.end <= iteration.end);
     };
     return last_with_its_stack >= spans.back().first || std::ranges::any_of(sequence_.untimed, begins_or_ends)
                ? id
@@ -203,24 +204,26 @@ class StackLoops {
     std::span<const Index> open;
     Index end = 0;  // After the last launch that was walked.
     std::vector<std::optional<Index>> last_at(sites_.tree().size());
-    const auto close = [&](std::size_t from, Index at, Index turning) {
+    const auto close = [&](std::size_t from, Index at, Index iterating) {
       for (const Index id : open.subspan(from)) {
         std::vector<Span>& spans = found_[loop_of_[id]].spans;
-        // A last turn has the backward pass that follows it only if the one before it had one too.
+        // A last iteration has the backward pass that follows it only if the one before it had one too.
         const bool is_followed = spans.size() > 1 && !walk_.is_walked(spans[spans.size() - 2].end - 1) &&
                                  (!spans[spans.size() - 2].is_last || spans.size() > 2);
-        spans.back() = {spans.back().first, id == turning || is_followed ? at : end, id != turning};
+        spans.back() = {spans.back().first, id == iterating || is_followed ? at : end, id != iterating};
         if (spans.back().end > spans.back().first) continue;
         spans.pop_back();  // It only waited.
-        if (!spans.empty() && id != turning) spans.back().is_last = true;
+        if (!spans.empty() && id != iterating) spans.back().is_last = true;
       }
     };
     for (const StackWalk::Visit& visit : walk_.visits()) {
       const std::vector<Index>& loops = loops_around_[visit.place];
-      const Index turning = turning_at(visit, std::exchange(last_at[sequence_.place_sites[visit.place]], visit.launch));
+      const Index iterating =
+          iterating_at(visit, std::exchange(last_at[sequence_.place_sites[visit.place]], visit.launch));
       std::size_t kept = 0;
-      while (kept < std::min(loops.size(), open.size()) && loops[kept] == open[kept] && loops[kept] != turning) ++kept;
-      close(kept, visit.launch, turning);
+      while (kept < std::min(loops.size(), open.size()) && loops[kept] == open[kept] && loops[kept] != iterating)
+        ++kept;
+      close(kept, visit.launch, iterating);
       for (const Index id : std::span(loops).subspan(kept)) found_[loop_of_[id]].spans.push_back({visit.launch});
       open = loops;
       if (visit.place == sequence_.place(visit.launch)) end = visit.launch + 1;
@@ -234,7 +237,7 @@ class StackLoops {
   StepPlace wanted_;
   SiteIndex::Within tuning_ = sites_.autotuning();
   std::vector<std::vector<Index>> loops_around_;  // By place: its cycles, outermost first.
-  std::vector<Index> turned_by_, loop_of_;        // By cycle: the one whose turn it shows, and its place in `found_`.
+  std::vector<Index> iterated_by_, loop_of_;  // By cycle: the one whose iteration it shows, and its place in `found_`.
   std::map<std::tuple<Index, const SourceBlock*, Index>, Index> numbers_;
   std::vector<Found> found_;
 };

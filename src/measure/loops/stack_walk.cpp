@@ -11,7 +11,7 @@ StackWalk::StackWalk(const SiteIndex& sites, const LaunchSequence& sequence)
   for (const Visit& visit : visits_) add_node(leaf(visit.place), sequence.place_sites[visit.place] + 1);
   std::vector<bool> is_left_out(sequence.place_sites.size());
   for (Index place = 0; place < sequence.place_sites.size(); ++place) {
-    // A wait that comes only now and then would make many turns look like one.
+    // A wait that comes only now and then would make many iterations look like one.
     is_left_out[place] = nodes_[leaf(place)].launches == 0 && is_in_branch(place);
     const SiteFacts& below = sites.facts(sequence.place_sites[place]);
     for (const Index node : stack_of(place)) {
@@ -117,7 +117,7 @@ void StackWalk::find_cycles() {
     const std::span<const Index> forks = forks_of[visit.place];
     auto fork = std::mismatch(forks.begin(), forks.end() - 1, before.begin(), before.end()).first;
     if (!before.empty()) visit.cycle = take(*fork++);
-    // A pause ends anywhere in a turn. A path that began there would seem to be another cycle.
+    // A pause ends anywhere in an iteration. A path that began there would seem to be another cycle.
     for (; before.empty() && fork != forks.end(); ++fork) {
       is_on_path(*fork) ? nodes_[nodes_[*fork].parent].path.resize(nodes_[*fork].step + 1) : void(take(*fork));
     }

@@ -9,14 +9,14 @@
 #include "base/pattern.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
+#include "measure/loops/iterations.hpp"
 #include "measure/loops/loop_tree.hpp"
-#include "measure/loops/turns.hpp"
 
 namespace hotwarp::measure {
 namespace {
 
 constexpr double kMostOfALoop = 0.75;
-constexpr double kMoreThanOnce = 1.5;  // Between whole numbers, so that a turn cut short decides nothing.
+constexpr double kMoreThanOnce = 1.5;  // Between whole numbers, so that an iteration cut short decides nothing.
 
 // It matches one of the words, or its plural, in `snake_case`, `camelCase` or prose.
 class Words {
@@ -116,7 +116,7 @@ class StepChooser {
   // Guesses overlap in part, so the tree does not show all that lie within one.
   bool holds(const Loop& outer, const Loop& inner) const {
     if (outer.origin == StepSource::kInferred && &outer != &inner)
-      return inner.turns.size() > outer.turns.size() && enclosure(outer, inner) > 1;
+      return inner.iterations.size() > outer.iterations.size() && enclosure(outer, inner) > 1;
     return &outer == &inner || (inner.parent != kNoIndex && holds(outer, tree_[inner.parent]));
   }
 
@@ -128,21 +128,21 @@ class StepChooser {
   }
 
   bool prepares(const Loop& loop) const {
-    const Interval extent{loop.turns.front().when.start, loop.turns.back().when.end};
+    const Interval extent{loop.iterations.front().when.start, loop.iterations.back().when.end};
     return loop.marks.empty() && loop.alike > 1 &&
            (loop.share_with(Launch::kComputes) < 0.5 || 2 * evidence_.preparing.within(extent) > extent.duration());
   }
 
-  // A loop that copies or compiles in every turn is the work itself, unless real work follows it.
+  // A loop that copies or compiles in every iteration is the work itself, unless real work follows it.
   bool is_set_up(const Loop& loop) const {
     constexpr double kLeastOfIt = 0.1;  // A graph is only one launch.
     if (!prepares(loop)) return false;
-    const auto rest = std::span(sequence_.launches).subspan(loop.turns.back().first);
+    const auto rest = std::span(sequence_.launches).subspan(loop.iterations.back().first);
     if (loop.share_with(Launch::kComputes) + loop.share_with(Launch::kReadsBack) < 0.5 &&
         loop.share_with(Launch::kFills) > 0.5)
       return std::ranges::any_of(rest, [](const Launch& one) { return (one.work & Launch::kComputes) != 0; });
     return std::ranges::any_of(tree_, [&](const Loop& later) {
-      return later.turns[later.turns.size() / 2].first > loop.turns.back().first && !prepares(later) &&
+      return later.iterations[later.iterations.size() / 2].first > loop.iterations.back().first && !prepares(later) &&
              (later.launches >= kLeastOfIt * loop.launches || later.gpu_ns >= loop.gpu_ns);
     });
   }
@@ -166,12 +166,12 @@ class StepChooser {
 
   // A program that changes its parameters by hand has only its backward passes to go by.
   Launch::Work learning() const { return (work_ & Launch::kUpdate) != 0 ? Launch::kUpdate : Launch::kBackward; }
-  double learning_turns(const Loop& loop) const { return loop.share_with(learning()) * loop.alike; }
+  double learning_iterations(const Loop& loop) const { return loop.share_with(learning()) * loop.alike; }
 
   bool trains(const Loop& loop) const {
-    const Launch::Work each_turn = (work_ & Launch::kBackward) != 0 ? Launch::kBackward : Launch::kUpdate;
-    return is_usable(loop) && learning_turns(loop) > 0 && loop.share_with(each_turn) >= kMostOfALoop &&
-           (each_turn == Launch::kBackward || loop.updates < kMostOfALoop * loop.launches);
+    const Launch::Work each_iteration = (work_ & Launch::kBackward) != 0 ? Launch::kBackward : Launch::kUpdate;
+    return is_usable(loop) && learning_iterations(loop) > 0 && loop.share_with(each_iteration) >= kMostOfALoop &&
+           (each_iteration == Launch::kBackward || loop.updates < kMostOfALoop * loop.launches);
   }
 
   // An epoch leaves all its updates to a loop within it. The step of a GAN that trains its critic in one does not.
@@ -179,7 +179,7 @@ class StepChooser {
     constexpr double kAllOfThem = 0.9;
     const Index inner = outermost([&](const Loop& one) {
       return holds(tree_[loop], one) && trains(one) && one.updates >= kAllOfThem * tree_[loop].updates &&
-             learning_turns(one) > kMoreThanOnce * learning_turns(tree_[loop]);
+             learning_iterations(one) > kMoreThanOnce * learning_iterations(tree_[loop]);
     });
     return inner == kNoIndex ? of_updates(loop) : in_training(inner);
   }
@@ -191,15 +191,16 @@ class StepChooser {
     StepChoice choice{index, is_known ? "" : "a loop that stacks or ranges show", false, true};
     if (micro.share_with(learning()) >= kMostOfALoop) return choice;
     Loop whole{micro.origin, "update", micro.source};
-    for (std::size_t i = 0, first = 0; i < micro.turns.size(); ++i) {
-      if ((micro.turns[i].work & learning()) == 0) continue;
-      whole.turns.push_back({{micro.turns[first].first, micro.turns[i].end, micro.turns[i].is_last}});
+    for (std::size_t i = 0, first = 0; i < micro.iterations.size(); ++i) {
+      if ((micro.iterations[i].work & learning()) == 0) continue;
+      whole.iterations.push_back(
+          {{micro.iterations[first].first, micro.iterations[i].end, micro.iterations[i].is_last}});
       if (!micro.marks.empty())
         whole.marks.push_back({{micro.marks[first].start, micro.marks[i].end}, micro.marks[i].name});
       first = i + 1;
     }
     whole.parent = micro.parent;
-    if (!measure_turns(sequence_, evidence_.clock, whole)) return choice;
+    if (!measure_iterations(sequence_, evidence_.clock, whole)) return choice;
     for (Loop& other : tree_) other.parent += other.parent != kNoIndex && other.parent >= index ? 1 : 0;
     tree_[index].parent = index;
     tree_.insert(tree_.begin() + index, std::move(whole));
@@ -208,10 +209,10 @@ class StepChooser {
 
   // Goes inward from a main loop, for as long as the step lies within.
   StepChoice below(Index index) const {
-    Index open = kNoIndex;  // A written loop whose first turn had not ended.
+    Index open = kNoIndex;  // A written loop whose first iteration had not ended.
     for (std::size_t depth = 0; depth < tree_.size(); ++depth) {
       const Loop& outer = tree_[index];
-      if (outer.turns.size() == 1 && outer.is_written && sequence_.is_cut_off() && !names_many_steps(outer.words))
+      if (outer.iterations.size() == 1 && outer.is_written && sequence_.is_cut_off() && !names_many_steps(outer.words))
         open = std::min(open, index);
       const Index inner = next_within(index);
       if (inner == kNoIndex || !has_step_within(outer, tree_[inner])) break;
@@ -220,8 +221,8 @@ class StepChooser {
     const Loop& loop = tree_[index];
     const bool says_so = is_named_as_step(loop.words) && (open == kNoIndex || !is_named_as_step(tree_[open].words));
     if (open != kNoIndex && (open == index || (!says_so && !runs_a_model(loop))))
-      return {open, strf("the end of the first turn of {}", place_of(tree_[open])), true};
-    return loop.turns.size() < 2 ? StepChoice{} : StepChoice{index, doubt_about(loop)};
+      return {open, strf("the end of the first iteration of {}", place_of(tree_[open])), true};
+    return loop.iterations.size() < 2 ? StepChoice{} : StepChoice{index, doubt_about(loop)};
   }
 
   // Under a guess it is the longest period that covers about as much.
@@ -231,7 +232,7 @@ class StepChooser {
     for (Index i = 0; i < tree_.size() && outer.origin == StepSource::kInferred; ++i) {
       const Loop& one = tree_[i];
       if (i != index && holds(outer, one) && weight(one) > kMostOfALoop * weight(outer) && is_usable(one) &&
-          (best == kNoIndex || one.turns.size() < tree_[best].turns.size()))
+          (best == kNoIndex || one.iterations.size() < tree_[best].iterations.size()))
         best = i;
     }
     return best != kNoIndex ? best : heaviest([&](const Loop& one) { return one.parent == index && is_usable(one); });
@@ -242,18 +243,19 @@ class StepChooser {
   }
 
   bool has_step_within(const Loop& outer, const Loop& inner) const {
-    if (outer.turns.size() < 2 || (outer.alike < 2 && !outer.is_written)) return true;
+    if (outer.iterations.size() < 2 || (outer.alike < 2 && !outer.is_written)) return true;
     const bool is_most = 2 * inner.gpu_ns > outer.gpu_ns || 2 * inner.launches > outer.launches;
     if (!is_most || inner.is_librarys ||
-        (inner.origin != StepSource::kInferred && ratio(inner.turns.size(), outer.turns.size()) < kMoreThanOnce))
+        (inner.origin != StepSource::kInferred &&
+         ratio(inner.iterations.size(), outer.iterations.size()) < kMoreThanOnce))
       return false;
     if (names_many_steps(outer.words)) return true;
     if (names_a_step(outer.words)) return false;
     if (runs_a_model(inner)) return true;
     // A loop that enters another from several lines puts one step together from them.
     const bool combines =
-        inner.origin == StepSource::kStacks &&
-        ratio(std::ranges::count(inner.turns, true, &Turn::is_last), outer.turns.size()) >= kMoreThanOnce;
+        inner.origin == StepSource::kStacks && ratio(std::ranges::count(inner.iterations, true, &Iteration::is_last),
+                                                     outer.iterations.size()) >= kMoreThanOnce;
     return !combines && !is_named_as_step(outer.words) && only_interrupts(outer, inner);
   }
 
@@ -264,19 +266,19 @@ class StepChooser {
     const bool is_guess = inner.origin == StepSource::kInferred;
     if (!outer.marks.empty() && inner.marks.empty()) return false;
     std::vector<bool> is_inner_family(sequence_.family_of_name.size());
-    const Turn& middle = inner.turns[inner.turns.size() / 2];
+    const Iteration& middle = inner.iterations[inner.iterations.size() / 2];
     for (Index at = middle.first; at < middle.end; ++at)
       is_inner_family[sequence_.family(at)] = inner.is_usual[sequence_.place(at)];
     const auto is_own = [&](Index at) {
       return is_guess ? outer.is_usual[sequence_.place(at)] && !inner.is_usual[sequence_.place(at)]
-                      : turn_holding(inner, at) == nullptr;
+                      : iteration_holding(inner, at) == nullptr;
     };
     double kernels = 0, novel_kernels = 0, novel_gpu_ns = 0, reads = 0;
-    for (const Turn& turn : outer.turns) {
-      for (Index at = turn.first; at < turn.end; ++at) {
+    for (const Iteration& iteration : outer.iterations) {
+      for (Index at = iteration.first; at < iteration.end; ++at) {
         const Launch& launch = sequence_.launches[at];
         if (!is_own(at) || (is_guess && replaces_usual_work(inner, at))) continue;
-        const double each = ratio((launch.work & Launch::kKernel) != 0, outer.turns.size());
+        const double each = ratio((launch.work & Launch::kKernel) != 0, outer.iterations.size());
         kernels += each, reads += (launch.work & Launch::kReadsBack) != 0 ? 1 : 0;
         if (!is_inner_family[sequence_.family(at)]) novel_kernels += each, novel_gpu_ns += launch.gpu_ns;
       }
@@ -284,12 +286,13 @@ class StepChooser {
     // Without the source, a branch at the top of a loop looks like a loop around it.
     const bool may_be_one_loop =
         !inner.is_written && (!outer.source || !inner.source || outer.source->function == inner.source->function);
-    const double fan_out = ratio(inner.launches, outer.turns.size()) / ratio(inner.launches, inner.turns.size());
+    const double fan_out =
+        ratio(inner.launches, outer.iterations.size()) / ratio(inner.launches, inner.iterations.size());
     const bool has_passes = !inner.marks.empty() || std::ranges::any_of(tree_, [&](const Loop& one) {
-      return &one != &inner && holds(inner, one) && one.launches > 2.0 * static_cast<double>(one.turns.size());
+      return &one != &inner && holds(inner, one) && one.launches > 2.0 * static_cast<double>(one.iterations.size());
     });
     if (may_be_one_loop && has_passes && fan_out >= kFewestBetweenEvaluations &&
-        novel_kernels < kLittleWork * ratio(outer.launches, outer.turns.size()) &&
+        novel_kernels < kLittleWork * ratio(outer.launches, outer.iterations.size()) &&
         novel_gpu_ns < kLittleWork * outer.gpu_ns)
       return true;
     if (kernels == 0) return true;
@@ -297,18 +300,18 @@ class StepChooser {
       while (first < end && !(is_own(first) && (sequence_.launches[first].work & Launch::kKernel) != 0)) ++first;
       return first < end;
     };
-    const Index from = is_guess ? 0 : outer.turns.front().first,
-                to = is_guess ? sequence_.launches.size() : outer.turns.back().end;
-    const bool wraps = has_own(from, inner.turns.front().first) && has_own(inner.turns.back().first, to);
+    const Index from = is_guess ? 0 : outer.iterations.front().first,
+                to = is_guess ? sequence_.launches.size() : outer.iterations.back().end;
+    const bool wraps = has_own(from, inner.iterations.front().first) && has_own(inner.iterations.back().first, to);
     return kernels <= kMostLoggingKernels && !wraps && (reads > 0 || (is_guess && outer.evenness < kEven));
   }
 
   // As a prefill does among decodes, or a library's other kernel for another shape in turns of one length.
   static bool replaces_usual_work(const Loop& inner, Index launch) {
-    const Turn* turn = turn_holding(inner, launch);
-    return turn != nullptr &&
-           (turn->lacks_usual ||
-            (inner.evenness >= kEven && turn->size() <= std::round(ratio(inner.launches, inner.turns.size()))));
+    const Iteration* iteration = iteration_holding(inner, launch);
+    return iteration != nullptr && (iteration->lacks_usual ||
+                                    (inner.evenness >= kEven &&
+                                     iteration->size() <= std::round(ratio(inner.launches, inner.iterations.size()))));
   }
 
   std::string doubt_about(const Loop& loop) const {
@@ -334,8 +337,8 @@ class StepChooser {
 }  // namespace
 
 bool is_named_as_step(std::string_view name) {
-  static const Words kTurn("iter(ation)?|batch|cycle");
-  return names_a_step(name) || kTurn.found_in(name);
+  static const Words kIteration("iter(ation)?|batch|cycle");
+  return names_a_step(name) || kIteration.found_in(name);
 }
 
 StepChoice choose_step(std::vector<Loop>& tree, const StepEvidence& evidence) {

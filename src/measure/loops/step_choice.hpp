@@ -25,7 +25,7 @@ struct StepEvidence {
   const TimeSet* clock;  // Its time.
 };
 
-// Where an optimiser updates only in some turns of a loop, that adds a loop of whole updates to `tree`.
+// Where an optimiser updates only in some iterations of a loop, that adds a loop of whole updates to `tree`.
 StepChoice choose_step(std::vector<Loop>& tree, const StepEvidence& evidence);
 
 // Whether a range's or a variable's name says that it counts steps.

@@ -1,4 +1,4 @@
-// Finds a program's loops and its steady steps. It is linear in the trace. docs/steps.md explains it.
+// Finds a program's loops and its steady steps. It is linear in the trace. docs/profiling.md explains it.
 #pragma once
 
 #include <optional>
@@ -31,7 +31,7 @@ struct FoundLoops {
   std::string awaited = "a loop";  // What would show which loop is the step. Empty if that is known.
   bool ends_in_first_step = false;
   std::vector<std::vector<TimedIteration>> iterations = {};  // Of each loop, if they were asked for.
-  std::vector<TurnStarts> turn_starts = {};                  // Only if the timeline has a history of memory.
+  std::vector<IterationStarts> iteration_starts = {};        // Only if the timeline has a history of memory.
 };
 
 // What the user chose, if anything.

@@ -10,9 +10,9 @@ namespace hotwarp::measure {
 
 namespace {
 
-// A launch as a pulse would name it. One that no pulse names counts, but cannot be an anchor.
-std::vector<Pulse> pulses_of_traced(const View& timeline) {
-  const StringPool& names = timeline.whole.own_tracing->pulse_names;
+// A launch as an untraced call would name it. One that no untraced call names counts, but cannot be an anchor.
+std::vector<UntracedCall> untraced_calls_of_traced(const View& timeline) {
+  const StringPool& names = timeline.whole.own_tracing->untraced_call_names;
   std::vector<Index> name_of_kernel, name_of_call(timeline.calls.size(), kNoIndex);
   name_of_kernel.reserve(timeline.kernels.size());
   for (const KernelLaunch& kernel : timeline.kernels)
@@ -21,18 +21,19 @@ std::vector<Pulse> pulses_of_traced(const View& timeline) {
     if (op.kind == GpuOp::Kind::kKernel && op.call != kNoIndex) name_of_call[op.call] = name_of_kernel[op.what];
   }
   const Index graph = names.find("").value_or(kNoIndex);
-  std::vector<Pulse> pulses;
+  std::vector<UntracedCall> untraced_calls;
   for (Index i = 0; i < timeline.calls.size(); ++i) {
     const ApiRole role = timeline.role(timeline.calls[i]);
     if (role == ApiRole::kLaunch || role == ApiRole::kGraphLaunch)
-      pulses.push_back({timeline.calls[i].start, role == ApiRole::kLaunch ? name_of_call[i] : graph});
+      untraced_calls.push_back({timeline.calls[i].start, role == ApiRole::kLaunch ? name_of_call[i] : graph});
   }
-  return pulses;
+  return untraced_calls;
 }
 
-std::span<const Pulse> within(const std::vector<Pulse>& pulses, Interval when) {
+std::span<const UntracedCall> within(const std::vector<UntracedCall>& untraced_calls, Interval when) {
   const auto from = [&](Nanos time) {
-    return std::partition_point(pulses.begin(), pulses.end(), [&](const Pulse& one) { return one.time < time; });
+    return std::partition_point(untraced_calls.begin(), untraced_calls.end(),
+                                [&](const UntracedCall& one) { return one.time < time; });
   };
   return {from(when.start), from(when.end)};
 }
@@ -44,14 +45,14 @@ struct StepPattern {
   double fewest_launches = HUGE_VAL, most_launches = 0;
 };
 
-StepPattern pattern_of(const std::vector<Pulse>& traced, std::span<const Interval> steps) {
+StepPattern pattern_of(const std::vector<UntracedCall>& traced, std::span<const Interval> steps) {
   constexpr double kNearlyEvery = 0.8;
   StepPattern pattern;
   std::map<std::pair<std::size_t, Index>, std::size_t> steps_with;  // By how often, and by name.
   for (const Interval step : steps) {
     const auto launches = within(traced, step);
     std::map<Index, std::size_t> counts;
-    for (const Pulse& launch : launches) ++counts[launch.name];
+    for (const UntracedCall& launch : launches) ++counts[launch.name];
     for (const auto& [name, count] : counts) ++steps_with[{count, name}];
     pattern.fewest_launches = std::min(pattern.fewest_launches, static_cast<double>(launches.size()));
     pattern.most_launches = std::max(pattern.most_launches, static_cast<double>(launches.size()));
@@ -68,25 +69,25 @@ struct Timings {
   std::size_t waiting = 0;
 };
 
-// From any one anchor to its turn in the next step is a whole step.
-Timings cut_into_steps(std::span<const Pulse> pulses, const StepPattern& pattern) {
+// From any one anchor to its iteration in the next step is a whole step.
+Timings cut_into_steps(std::span<const UntracedCall> untraced_calls, const StepPattern& pattern) {
   constexpr double kSlack = 0.1;  // For a step that logs, or a library that splits a product.
   Timings timings;
   Nanos start = 0;
   std::size_t anchors = 0;
   double launches = 0;
   bool has_waited = false;
-  for (const Pulse& pulse : pulses) {
-    has_waited |= pulse.kind == Pulse::Kind::kWait;
-    if (pulse.kind == Pulse::Kind::kWait) continue;
+  for (const UntracedCall& untraced_call : untraced_calls) {
+    has_waited |= untraced_call.kind == UntracedCall::Kind::kWait;
+    if (untraced_call.kind == UntracedCall::Kind::kWait) continue;
     ++launches;
-    if (pulse.name != pattern.anchor || anchors++ % pattern.anchors != 0) continue;
+    if (untraced_call.name != pattern.anchor || anchors++ % pattern.anchors != 0) continue;
     if (anchors > 1 && launches >= (1 - kSlack) * pattern.fewest_launches &&
         launches <= (1 + kSlack) * pattern.most_launches) {
-      timings.ns.push_back(static_cast<double>(pulse.time - start));
+      timings.ns.push_back(static_cast<double>(untraced_call.time - start));
       timings.waiting += has_waited ? 1 : 0;
     }
-    start = pulse.time;
+    start = untraced_call.time;
     launches = 0;
     has_waited = false;
   }
@@ -102,19 +103,19 @@ std::span<const Value> around(const std::vector<Value>& all, std::size_t middle,
 
 }  // namespace
 
-std::optional<UntracedSteps> time_untraced_steps(const View& timeline, const std::vector<Turn>& turns) {
+std::optional<UntracedSteps> time_untraced_steps(const View& timeline, const std::vector<Iteration>& iterations) {
   constexpr std::size_t kFewestSteps = 3, kStepsForPattern = 16;
-  // Pulses cost about this share of what tracing does, in PyTorch and in CUDA C++ alike.
-  constexpr double kPulseShare = 0.15, kNearlyEvery = 0.8;
-  if (!timeline.whole.own_tracing || timeline.whole.own_tracing->pulses.empty()) return std::nullopt;
+  // Untraced calls cost about this share of what tracing does, in PyTorch and in CUDA C++ alike.
+  constexpr double kUntracedCallShare = 0.15, kNearlyEvery = 0.8;
+  if (!timeline.whole.own_tracing || timeline.whole.own_tracing->untraced_calls.empty()) return std::nullopt;
   std::vector<Interval> steps;
   std::vector<double> traced_ns;
-  for (std::size_t i = 0; i + 1 < turns.size(); ++i) {
-    if (turns[i].kind != Turn::Kind::kSteady || turns[i].is_last) continue;
-    steps.push_back({turns[i].host_start, turns[i + 1].host_start});
-    traced_ns.push_back(turns[i].ns);
+  for (std::size_t i = 0; i + 1 < iterations.size(); ++i) {
+    if (iterations[i].kind != Iteration::Kind::kSteady || iterations[i].is_last) continue;
+    steps.push_back({iterations[i].host_start, iterations[i + 1].host_start});
+    traced_ns.push_back(iterations[i].ns);
   }
-  const std::vector<Pulse> traced = pulses_of_traced(timeline);
+  const std::vector<UntracedCall> traced = untraced_calls_of_traced(timeline);
   std::optional<UntracedSteps> best;
   for (const Interval pause : timeline.whole.pauses()) {
     const auto before = static_cast<std::size_t>(
@@ -122,11 +123,12 @@ std::optional<UntracedSteps> time_untraced_steps(const View& timeline, const std
         steps.begin());
     const StepPattern pattern = pattern_of(traced, around(steps, before, kStepsForPattern));
     if (pattern.anchors == 0) continue;
-    Timings timed = cut_into_steps(within(timeline.whole.own_tracing->pulses, pause), pattern);
+    Timings timed = cut_into_steps(within(timeline.whole.own_tracing->untraced_calls, pause), pattern);
     if (timed.ns.size() < std::max(kFewestSteps, best ? best->steps : 0)) continue;
     const auto near = around(traced_ns, before, 2 * timed.ns.size());
     const double share = ratio(median(timed.ns), median(std::vector(near.begin(), near.end())));
-    best = {timed.ns.size(), std::clamp((share - kPulseShare) / (1 - kPulseShare), std::min(share / 2, 1.0), 1.0),
+    best = {timed.ns.size(),
+            std::clamp((share - kUntracedCallShare) / (1 - kUntracedCallShare), std::min(share / 2, 1.0), 1.0),
             ratio(timed.waiting, timed.ns.size()) >= kNearlyEvery};
   }
   return best;

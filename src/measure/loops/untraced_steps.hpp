@@ -1,4 +1,4 @@
-// Times the steps that ran while the tracer was detached, from their pulses.
+// Times the steps that ran while the tracer was detached, from their untraced calls.
 #pragma once
 
 #include <optional>
@@ -11,11 +11,12 @@ namespace hotwarp::measure {
 struct UntracedSteps {
   std::uint64_t steps = 0;
   double share = 1;  // Their median, over that of the traced steps around them.
-  // Pulses are the host's. Unless it waits in every step, it may have run ahead of the GPU and the share is too low.
+  // Untraced calls are the host's. Unless it waits in every step, it may have run ahead of the GPU and the share is too
+  // low.
   bool keeps_pace = false;
 };
 
-// Nothing unless the pulses show a few steps like the steady ones among `turns`.
-std::optional<UntracedSteps> time_untraced_steps(const View& timeline, const std::vector<Turn>& turns);
+// Nothing unless the untraced calls show a few steps like the steady ones among `iterations`.
+std::optional<UntracedSteps> time_untraced_steps(const View& timeline, const std::vector<Iteration>& iterations);
 
 }  // namespace hotwarp::measure

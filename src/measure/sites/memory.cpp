@@ -25,12 +25,12 @@ class MemoryStudy {
   }
 
   // The tracer chose what to record while the step was still a guess. Less than a step may miss the peak.
-  bool is_of_a_step(const std::vector<TurnStarts>& loops) const {
+  bool is_of_a_step(const std::vector<IterationStarts>& loops) const {
     const bool can_tell = history_.reserved_bytes && history_.start < history_.end && !loops.empty();
     return history_.failure || !can_tell || loops.front().times.empty() || within(loops.front()).size() >= 2;
   }
 
-  MemoryUse use(const std::vector<TurnStarts>& loops) const {
+  MemoryUse use(const std::vector<IterationStarts>& loops) const {
     const std::span<const Nanos> steps = loops.empty() ? std::span<const Nanos>() : within(loops.front());
     const MemoryUse::Moment& peak = history_.failure ? levels_.back() : highest(steps);
     MemoryUse use{peak.split.total(),
@@ -42,7 +42,7 @@ class MemoryStudy {
       use.reserve_bytes = std::max<std::int64_t>(0, *history_.reserved_bytes - use.peak_bytes);
     }
     use.limit_bytes = history_.limit_bytes;
-    for (const TurnStarts& loop : loops) {
+    for (const IterationStarts& loop : loops) {
       auto growth = growth_in(loop);
       if (growth && (!use.growth || growth->bytes > use.growth->bytes)) use.growth = std::move(growth);
     }
@@ -74,7 +74,7 @@ class MemoryStudy {
                                                                                    : MemoryRole::kOther;
   }
 
-  std::span<const Nanos> within(const TurnStarts& loop) const {
+  std::span<const Nanos> within(const IterationStarts& loop) const {
     if (history_.start >= history_.end) return {};
     return {std::ranges::lower_bound(loop.times, history_.start), std::ranges::upper_bound(loop.times, history_.end)};
   }
@@ -103,16 +103,16 @@ class MemoryStudy {
     return lines;
   }
 
-  // Two turns in a row must leave more behind. Batches of different sizes may do so by chance, but then they neither
-  // leave more tensors nor rise by the same amount.
-  std::optional<MemoryUse::Growth> growth_in(const TurnStarts& loop) const {
+  // Two iterations in a row must leave more behind. Batches of different sizes may do so by chance, but then they
+  // neither leave more tensors nor rise by the same amount.
+  std::optional<MemoryUse::Growth> growth_in(const IterationStarts& loop) const {
     std::span<const Nanos> starts = within(loop);
     if (starts.size() < 3) return std::nullopt;
     starts = starts.last(3);
     // A loop that ended long before, as one that loads data, is not what filled the GPU.
     if (history_.failure && levels_.back().time - starts[2] > 2 * (starts[2] - starts[0])) return std::nullopt;
-    const auto rise = [&](std::size_t turn) {
-      return level_at(starts[turn + 1])->split.total() - level_at(starts[turn])->split.total();
+    const auto rise = [&](std::size_t iteration) {
+      return level_at(starts[iteration + 1])->split.total() - level_at(starts[iteration])->split.total();
     };
     const auto change = [&](const Allocation& one) -> std::int64_t {
       return (is_live(one, starts[2]) ? 1 : 0) - (is_live(one, starts[1]) ? 1 : 0);
@@ -147,7 +147,8 @@ class MemoryStudy {
 
 }  // namespace
 
-void add_memory(const Timeline& timeline, const SiteIndex& sites, const std::vector<TurnStarts>& loops, Code& code) {
+void add_memory(const Timeline& timeline, const SiteIndex& sites, const std::vector<IterationStarts>& loops,
+                Code& code) {
   std::vector<MemoryUse> gpus;
   for (const MemoryHistory& history : timeline.memory) {
     const MemoryStudy study(history, sites);

@@ -8,13 +8,14 @@
 
 namespace hotwarp::measure {
 
-// When the host began each turn of a loop, in order.
-struct TurnStarts {
+// When the host began each iteration of a loop, in order.
+struct IterationStarts {
   std::string loop;
   std::vector<Nanos> times;
 };
 
 // `loops` are those in which memory might pile up. The first is the step.
-void add_memory(const Timeline& timeline, const SiteIndex& sites, const std::vector<TurnStarts>& loops, Code& code);
+void add_memory(const Timeline& timeline, const SiteIndex& sites, const std::vector<IterationStarts>& loops,
+                Code& code);
 
 }  // namespace hotwarp::measure

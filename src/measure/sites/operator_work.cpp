@@ -9,7 +9,7 @@
 
 #include "base/format.hpp"
 #include "base/text.hpp"
-#include "model/operator_kind.hpp"
+#include "model/kernels/operator_kind.hpp"
 
 namespace hotwarp::measure {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "model/call_sites.hpp"
-#include "model/gpu_facts.hpp"
+#include "model/kernels/gpu_facts.hpp"
 
 namespace hotwarp::measure {
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/format.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 
 namespace hotwarp::measure {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/format.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
-#include "import/text/ncu_labels.hpp"
+#include "import/text/launches/ncu_labels.hpp"
 
 namespace hotwarp::measure {
 namespace {

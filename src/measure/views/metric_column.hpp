@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "measure/views/metric_table.hpp"
-#include "model/metric_catalog.hpp"
+#include "model/kernels/metric_catalog.hpp"
 
 namespace hotwarp::measure {
 

@@ -9,7 +9,7 @@
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "measure/views/metric_column.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 
 namespace hotwarp::measure {
 namespace {

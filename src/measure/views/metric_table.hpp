@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/profile.hpp"
+#include "model/runs/profile.hpp"
 #include "result/metric_table.hpp"
 
 namespace hotwarp::measure {

@@ -12,7 +12,7 @@
 #include "measure/scope.hpp"
 #include "measure/stage_tree.hpp"
 #include "measure/views/code_lanes.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 
 namespace hotwarp::measure {
 namespace {

@@ -7,7 +7,7 @@
 #include "measure/loops/steps.hpp"
 #include "measure/scope.hpp"
 #include "measure/stage_tree.hpp"
-#include "model/view.hpp"
+#include "model/runs/view.hpp"
 #include "result/timeline_view.hpp"
 
 namespace hotwarp::measure {

@@ -3,7 +3,7 @@
 
 #include "base/statistics.hpp"
 #include "base/text.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 #include "report/analysis/analysis_sections.hpp"
 #include "report/analysis/next_action.hpp"
 #include "report/analysis/trials_report.hpp"
@@ -91,7 +91,7 @@ Facts finding_block(const Analysis& analysis, std::size_t index, std::string tit
 // Savings overlap, so a change can add nothing to those before it.
 std::string plan_sentence(const Analysis& analysis) {
   constexpr double kLeastShare = 0.005;  // Less would not move the percentage that is shown.
-  const std::vector<PlanStep>& plan = analysis.diagnosis.plan;
+  const std::vector<PlannedChange>& plan = analysis.diagnosis.plan;
   std::vector<std::string> adding, covered;
   for (std::size_t i = 0; i < plan.size(); ++i) {
     const bool adds = i == 0 || ratio(plan[i].saving_ns, analysis.time.span_ns.value_or(0)) >= kLeastShare;
@@ -110,7 +110,7 @@ std::string plan_sentence(const Analysis& analysis) {
 }
 
 void add_plan(const Analysis& analysis, Detail detail, Document& document) {
-  const std::vector<PlanStep>& plan = analysis.diagnosis.plan;
+  const std::vector<PlannedChange>& plan = analysis.diagnosis.plan;
   if (plan.size() < 2) return;
   if (detail == Detail::kOneScreen) return document.add(Need::kLow, Paragraph{plan_sentence(analysis)});
   const SteadyState* steps = analysis.judged_steps();
@@ -118,7 +118,7 @@ void add_plan(const Analysis& analysis, Detail detail, Document& document) {
     return untraced_ns(analysis.time, ratio(ns, steps != nullptr ? steps->steps : 1));
   };
   Table table{{{"Change, in order", kLeft}, {"Saves"}, {"Leaves"}, {"Then bound by", kLeft}}};
-  for (const PlanStep& step : plan) {
+  for (const PlannedChange& step : plan) {
     table.rows.push_back({replace_all(step.title, "`", ""), duration(shown_ns(step.saving_ns)),
                           duration(shown_ns(step.remaining_ns)), bound_phrase(step.bound)});
   }

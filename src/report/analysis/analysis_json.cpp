@@ -326,7 +326,7 @@ static void write_fields(JsonWriter& json, const Finding& finding) {
   json.text_or_null("try_command", finding.try_command).field("trial", finding.trial);
 }
 
-static void write_fields(JsonWriter& json, const PlanStep& step) {
+static void write_fields(JsonWriter& json, const PlannedChange& step) {
   json.field("cause", to_string(step.cause)).field("title", step.title).text_or_null("kernel", step.kernel);
   json.field("saving_ns", step.saving_ns)
       .field("remaining_ns", step.remaining_ns)

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "base/text.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 #include "report/analysis/analysis_sections.hpp"
 #include "result/kernel_figures.hpp"
 

@@ -1,7 +1,7 @@
 #include "report/analysis/next_action.hpp"
 
 #include "base/text.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 #include "report/analysis/analysis_sections.hpp"
 
 namespace hotwarp::report {

@@ -7,7 +7,7 @@
 #include "base/format.hpp"
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 
 namespace hotwarp::report {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/view.hpp"
+#include "model/runs/view.hpp"
 
 namespace hotwarp::report {
 

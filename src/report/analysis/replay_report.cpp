@@ -4,7 +4,7 @@
 
 #include "base/format.hpp"
 #include "base/text.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 #include "report/analysis/analysis_sections.hpp"
 #include "report/analysis/trials_report.hpp"
 

@@ -12,8 +12,8 @@ Scale scale_of(const Waterfall& waterfall) {
   constexpr double kLabelWidth = 168;
   Scale x{0, waterfall.baseline_ns, kLabelWidth, kBarRowRight};
   double level = waterfall.baseline_ns;
-  for (const Waterfall::Step& step : waterfall.steps) {
-    level += step.delta_ns;
+  for (const Waterfall::Bar& bar : waterfall.bars) {
+    level += bar.delta_ns;
     x.low = std::min(x.low, level);
     x.high = std::max(x.high, level);
   }
@@ -28,7 +28,7 @@ Chart waterfall_chart(const Waterfall& waterfall, std::string name, std::string 
   };
   double level = waterfall.baseline_ns;
   chart.bar_row("Baseline", x, 0, level, Palette::kNeutral, format_duration(level));
-  for (const auto& [label, delta_ns] : waterfall.steps) {
+  for (const auto& [label, delta_ns] : waterfall.bars) {
     link_rows(level);
     chart.bar_row(label, x, level, level + delta_ns, delta_ns < 0 ? Palette::kFaster : Palette::kSlower,
                   (delta_ns < 0 ? "−" : "+") + format_duration(std::abs(delta_ns)));

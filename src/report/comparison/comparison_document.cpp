@@ -4,7 +4,7 @@
 
 #include "base/format.hpp"
 #include "base/text.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 #include "report/analysis/results_report.hpp"
 #include "report/comparison/change_tables.hpp"
 #include "report/comparison/comparison.hpp"

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/console.hpp"
+#include "base/system/console.hpp"
 #include "report/document/cell.hpp"
 
 namespace hotwarp::report {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/format.hpp"
-#include "model/kernel_name.hpp"
+#include "model/kernels/kernel_name.hpp"
 #include "report/charts/charts.hpp"
 #include "report/comparison/change_tables.hpp"
 #include "report/comparison/comparison.hpp"

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "model/metric_catalog.hpp"
+#include "model/kernels/metric_catalog.hpp"
 #include "report/analysis/analysis_sections.hpp"
 #include "report/html/blocks.hpp"
 #include "report/html/kernel_table.hpp"

@@ -1,3 +1,4 @@
+// Shown by the busiest L2 slice's atomic unit, or by retries in shared memory. The fix removes those atomics.
 #include "base/text.hpp"
 #include "diagnose/kernel/rules.hpp"
 #include "diagnose/kernel/traffic.hpp"
@@ -11,10 +12,11 @@ constexpr double kInstructionsPerRetry = 6;
 
 // As a share of L1's work. None that is not shown.
 double shared_atomics_waste(const Counters& counters, const Traffic& traffic, double retries) {
-  const Amount turns = counters.get(metric::kSharedAtomics), issued = counters.get(metric::kSharedAtomicInstructions);
+  const Amount iterations = counters.get(metric::kSharedAtomics),
+               issued = counters.get(metric::kSharedAtomicInstructions);
   const Amount all = counters.get(metric::kSharedWavefronts);
-  if (!turns || !issued || !all || !traffic.shared_part_of_l1) return 0;
-  return *traffic.shared_part_of_l1 * std::min(1.0, ratio(*turns - *issued + 2 * retries, *all));
+  if (!iterations || !issued || !all || !traffic.shared_part_of_l1) return 0;
+  return *traffic.shared_part_of_l1 * std::min(1.0, ratio(*iterations - *issued + 2 * retries, *all));
 }
 
 // Atomics on a few addresses fill one slice of L2 and leave the average near zero, so without the busiest slice's
@@ -36,7 +38,7 @@ std::string atomic_unit_phrase(Amount busiest, Amount average) {
               average ? strf(" and {} on average", format_percent(*average)) : "");
 }
 
-std::optional<Suspect> check_atomics(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_atomics(const Counters& counters, const KernelModel& model) {
   constexpr double kNoticeableLoad = 0.1;
   const Traffic traffic(counters);
   const double retries = counters.executed({"ATOMS.CAS"}), l1_waste = shared_atomics_waste(counters, traffic, retries);
@@ -45,17 +47,17 @@ std::optional<Suspect> check_atomics(const Counters& counters, const KernelModel
   const bool is_shared = l1_waste * model.load(Unit::kL1) > global_load;
   if (std::max(global_load, l1_waste * model.load(Unit::kL1)) < kNoticeableLoad) return std::nullopt;
 
-  Relief relief;
+  FixEffect effect;
   if (is_shared) {
-    relief.keep(Unit::kL1, 1 - l1_waste)
+    effect.keep(Unit::kL1, 1 - l1_waste)
         .keep_sm_work(1 - ratio(kInstructionsPerRetry * retries, counters.instructions().value_or(0)));
-    relief.keep_latency(1 - l1_waste * counters.stall_share({"short_scoreboard", "mio_throttle", "barrier"}));
+    effect.keep_latency(1 - l1_waste * counters.stall_share({"short_scoreboard", "mio_throttle", "barrier"}));
   } else {
     // Each atomic sector costs L2 a read and a write, on top of its own unit.
     const Amount sectors = counters.sum(metric::kReductions, metric::kExchanges);
     const double other_share = sectors && traffic.l2 ? 1 - ratio(2 * *sectors, 2 * *sectors + *traffic.l2) : 1;
-    relief.keep(Unit::kAtomics, 0).keep(Unit::kL2, other_share).keep(Unit::kL1, other_share);
-    relief.keep_latency(1 - global_load * global_load);  // A queue builds only as the unit fills.
+    effect.keep(Unit::kAtomics, 0).keep(Unit::kL2, other_share).keep(Unit::kL1, other_share);
+    effect.keep_latency(1 - global_load * global_load);  // A queue builds only as the unit fills.
   }
   constexpr double kConcentrated = 4;
   const Amount busiest = counters.get(metric::kBusiestSlice), average = counters.get(metric::kAverageAtomics);
@@ -76,7 +78,7 @@ std::optional<Suspect> check_atomics(const Counters& counters, const KernelModel
         return one.memory.reads && one.memory.writes && (one.memory.space == Space::kShared) == is_shared ? one.executed
                                                                                                           : 0;
       }));
-  return Suspect{
+  return Proposal{
       {.fix = {is_shared      ? "reduce_in_warp"
                : is_contended ? "reduce_in_block"
                               : "combine_updates"},
@@ -97,7 +99,7 @@ std::optional<Suspect> check_atomics(const Counters& counters, const KernelModel
            "Floating-point sums change order and so rounding; a missing `__syncthreads` around shared bins is a race.",
        .expect = "Atomic requests fall by orders of magnitude.",
        .source = named ? named : worst_line(counters, [](auto& line) { return on_line(line, metric::kSamples); })},
-      relief,
+      effect,
       !is_contended};
 }
 

@@ -1,3 +1,5 @@
+// Shown by more shared wavefronts than ideal. The fix removes as many as the best padding or swizzle does on the
+// recorded addresses.
 #include "diagnose/kernel/rules.hpp"
 #include "diagnose/kernel/shared_layout.hpp"
 #include "diagnose/kernel/traffic.hpp"
@@ -62,7 +64,7 @@ Unbanking unbanking(const Counters& counters, const Work& work, const Instructio
           "lie along a row, an odd multiple of 16 words. `hotwarp profile` finds the padding from the addresses."};
 }
 
-std::optional<Suspect> check_bank_conflicts(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_bank_conflicts(const Counters& counters, const KernelModel& model) {
   constexpr double kNegligibleShare = 0.9;  // Arbitration with other traffic alone can add a tenth.
   // Atomics on one address take turns too, as do copies whose data arrives in pieces. Padding does nothing for those.
   const auto conflicts_at = [](const Instruction& one) {
@@ -89,13 +91,13 @@ std::optional<Suspect> check_bank_conflicts(const Counters& counters, const Kern
   const Unbanking remedy = unbanking(counters, model.work(), worst);
   const double removed = (1 - needed) * (1 - remedy.conflicts_left);
   const double waiting = counters.stall_share({"short_scoreboard", "mio_throttle"});
-  Relief relief;
-  relief.keep(Unit::kL1, 1 - Traffic(counters).shared_part_of_l1.value_or(0) * removed)
+  FixEffect effect;
+  effect.keep(Unit::kL1, 1 - Traffic(counters).shared_part_of_l1.value_or(0) * removed)
       .keep_latency(1 - waiting * removed);
   // Warps lose no more than their waits for shared memory, and their part in the waits for each other.
   if (!counters.stalls().empty())
-    relief.keep_at_least(1 - removed * counters.own_stall_share({"short_scoreboard", "mio_throttle"}));
-  return Suspect{
+    effect.keep_at_least(1 - removed * counters.own_stall_share({"short_scoreboard", "mio_throttle"}));
+  return Proposal{
       {.fix = remedy.fix,
        .basis = is_exact ? Basis::kPredicted : Basis::kHypothesis,
        .title = "has shared-memory bank conflicts",
@@ -109,7 +111,7 @@ std::optional<Suspect> check_bank_conflicts(const Counters& counters, const Kern
                 "change.",
        .expect = "Shared-memory wavefronts fall to the ideal count.",
        .source = line_of(counters, worst)},
-      relief};
+      effect};
 }
 
 const Listed<KernelRule> kBankConflictsRule(

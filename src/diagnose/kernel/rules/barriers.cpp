@@ -1,3 +1,5 @@
+// Shown by stalls at barriers that are not waits for a load, or at fences if those are more. The fix removes that
+// latency.
 #include "base/text.hpp"
 #include "diagnose/kernel/rules.hpp"
 
@@ -17,9 +19,9 @@ std::optional<SourceLocation> barrier_line(const Counters& counters) {
   return barrier ? barrier : waiting;
 }
 
-Suspect at_fences(const Counters& counters, const KernelModel& model, double waiting) {
-  Relief relief;
-  relief.keep_latency(1 - waiting);
+Proposal at_fences(const Counters& counters, const KernelModel& model, double waiting) {
+  FixEffect effect;
+  effect.keep_latency(1 - waiting);
   return {
       {.fix = {"fewer_fences"},
        .title = "spends its time at memory fences",
@@ -35,11 +37,11 @@ Suspect at_fences(const Counters& counters, const KernelModel& model, double wai
        .source = worst_line(
            counters,
            [](auto& line) { return contains(line.location.text, "fence") ? on_line(line, metric::kExecuted) : 0; })},
-      relief,
+      effect,
       true};
 }
 
-std::optional<Suspect> check_barriers(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_barriers(const Counters& counters, const KernelModel& model) {
   // Most kernels have no fence at all, so no share of waiting at one is ordinary.
   const double fences = counters.stall_share({"membar"});
   if (fences > counters.stall_share({"barrier"})) return at_fences(counters, model, fences);
@@ -53,11 +55,11 @@ std::optional<Suspect> check_barriers(const Counters& counters, const KernelMode
   const double barrier_share = ratio(counters.executed({"BAR"}), counters.instructions().value_or(0));
   constexpr double kFrequent = 0.03;
   const bool is_frequent = barrier_share > kFrequent;
-  Relief relief;
-  relief.keep_latency(1 - waiting * own_share).keep(Unit::kIssue, 1 - barrier_share);
-  relief.keep(Unit::kControl, 1 - ratio(counters.executed({"BAR"}), counters.executed({"BAR", "LDC", "BRX"})));
+  FixEffect effect;
+  effect.keep_latency(1 - waiting * own_share).keep(Unit::kIssue, 1 - barrier_share);
+  effect.keep(Unit::kControl, 1 - ratio(counters.executed({"BAR"}), counters.executed({"BAR", "LDC", "BRX"})));
   const std::string stall = stall_metric("barrier");
-  return Suspect{
+  return Proposal{
       {.fix = {is_frequent ? "fewer_barriers" : "balance_warps"},
        .title = "spends its time at barriers",
        .summary = strf("warps wait at barriers for {} of their cycles; {}", format_percent(100 * waiting),
@@ -71,7 +73,7 @@ std::optional<Suspect> check_barriers(const Counters& counters, const KernelMode
        .risks = "Removing a barrier that is needed is a race: check with `compute-sanitizer --tool racecheck`.",
        .expect = "Barrier stalls no longer lead.",
        .source = barrier_line(counters)},
-      relief,
+      effect,
       true};
 }
 

@@ -1,3 +1,6 @@
+// Shown by more sectors than the bytes need, beyond misalignment. The addresses tell a thread for each row, a
+// transpose, structs, short runs and a gather apart. The fix removes the excess from L1, and from L2 and DRAM as far as
+// it reaches them.
 #include "diagnose/kernel/rules.hpp"
 #include "diagnose/kernel/scatter.hpp"
 #include "diagnose/kernel/traffic.hpp"
@@ -16,7 +19,7 @@ double share_of_l1_needed(const Counters& counters, double share_of_sectors) {
   return cycles > 0 ? needed / cycles : share_of_sectors;
 }
 
-std::optional<Suspect> check_coalescing(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_coalescing(const Counters& counters, const KernelModel& model) {
   // A request that is merely misaligned touches five sectors for four, and its neighbour uses the fifth.
   constexpr double kMisalignedShare = 0.79;
   const Traffic traffic(counters);
@@ -40,15 +43,15 @@ std::optional<Suspect> check_coalescing(const Counters& counters, const KernelMo
   // L2 works per request, and a coalesced one carries four sectors where a scattered one carries one.
   const double l2_fill =
       std::clamp(traffic.l2 && traffic.l2_requests > 0 ? *traffic.l2 / *traffic.l2_requests / 4 : 1, needed, 1.0);
-  Relief relief;
-  relief.keep(Unit::kL1, 1 - l1_waste)
+  FixEffect effect;
+  effect.keep(Unit::kL1, 1 - l1_waste)
       .keep(Unit::kL2,
             std::max(needed, l2_fill * share_needed(still_moved, traffic.l2 > 0 ? traffic.l2 : traffic.global)))
       .keep(Unit::kDram, share_needed(still_moved, traffic.dram))
       .keep_latency(1 - waiting * (1 - needed) * crowding);
   // A warp for each row also fills a GPU that a thread for each left short of warps.
   if (const double waves = counters.get(metric::kWaves).value_or(1); scatter.fix.name == "warp_per_row" && waves < 1)
-    relief.spread_evenly().keep_latency(std::max(waves, 1.0 / kWarpLanes));
+    effect.spread_evenly().keep_latency(std::max(waves, 1.0 / kWarpLanes));
 
   const auto wasted = [&](std::string_view sectors, std::string_view bytes_used) {
     const Amount count = counters.get(sectors), used = counters.get(bytes_used);
@@ -64,7 +67,7 @@ std::optional<Suspect> check_coalescing(const Counters& counters, const KernelMo
           ? strf("{} sectors per request where {} would do", format_number(global / *traffic.global_requests),
                  format_number(ideal / *traffic.global_requests))
           : strf("{} times the sectors that its bytes need", format_number(1 / needed));
-  return Suspect{
+  return Proposal{
       {.fix = scatter.fix,
        .title = strf("{} global memory uncoalesced", verb),
        .summary = strf("{}{}{}; {}", in_array_at(counters, worst), scatter.seen.empty() ? "" : scatter.seen + ": ",
@@ -77,7 +80,7 @@ std::optional<Suspect> check_coalescing(const Counters& counters, const KernelMo
                 "a sum's order changes.",
        .expect = "Sectors fall to the ideal count.",
        .source = line_of(counters, worst)},
-      relief,
+      effect,
       scatter.kind == Scatter::Kind::kGather,
       scatter.kind == Scatter::Kind::kThreadPerRow ? Effort::kLaunch
       : scatter.kind == Scatter::Kind::kGather     ? Effort::kRewrite

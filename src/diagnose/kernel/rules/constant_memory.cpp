@@ -1,25 +1,26 @@
+// A table in constant memory that each lane indexes differently.
 #include "diagnose/kernel/rules.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
 
-// Constant memory serves one address in a turn. The turns are counted on the pipe of barriers and branches.
-std::optional<Suspect> check_constant_memory(const Counters& counters, const KernelModel& model) {
-  constexpr double kIssuesPerTurn = 8, kBusy = 0.5, kClearlyReplayed = 4;
+// Constant memory serves one address in an iteration. The iterations are counted on the pipe of barriers and branches.
+std::optional<Proposal> check_constant_memory(const Counters& counters, const KernelModel& model) {
+  constexpr double kIssuesPerIteration = 8, kBusy = 0.5, kClearlyReplayed = 4;
   const double loads = counters.executed({"LDC"}) - counters.executed({"LDCU"});
-  const double turns =
-      model.work().instructions * ratio(model.load(Unit::kControl), model.load(Unit::kIssue)) / kIssuesPerTurn;
+  const double iterations =
+      model.work().instructions * ratio(model.load(Unit::kControl), model.load(Unit::kIssue)) / kIssuesPerIteration;
   const double needed = loads + counters.executed({"BAR", "BRA", "BRX", "S2R", "CALL", "RET"});
-  if (loads == 0 || model.load(Unit::kControl) < kBusy || turns < kClearlyReplayed * needed) return std::nullopt;
+  if (loads == 0 || model.load(Unit::kControl) < kBusy || iterations < kClearlyReplayed * needed) return std::nullopt;
 
-  Relief relief;
-  relief.keep(Unit::kControl, needed / turns)
+  FixEffect effect;
+  effect.keep(Unit::kControl, needed / iterations)
       .keep_latency(1 - counters.stall_share({"mio_throttle", "short_scoreboard"}));
-  return Suspect{
+  return Proposal{
       {.fix = {"table_in_shared"},
        .title = "reads constant memory at another address in each thread",
        .summary = strf("a load of a constant is replayed about {} times; {}",
-                       format_number((turns - needed) / loads + 1), busiest_units(model)),
+                       format_number((iterations - needed) / loads + 1), busiest_units(model)),
        .evidence = counters.cite({metric::kInstructions, metric::kSm}),
        .action = "Copy the table to shared memory at the start of each block, or keep it in global memory.",
        .why = "`__constant__` memory and kernel arguments serve a warp one address at a time.",
@@ -28,7 +29,7 @@ std::optional<Suspect> check_constant_memory(const Counters& counters, const Ker
        .source = line_of(
            counters,
            worst_instruction(counters, [](auto& one) { return one.sass.indexes_constants() ? one.executed : 0; }))},
-      relief};
+      effect};
 }
 
 const Listed<KernelRule> kConstantMemoryRule({.cause = Cause("uncoalesced"),

@@ -1,10 +1,11 @@
+// Code that was built with -G. Nothing else is then said of the kernel.
 #include "diagnose/kernel/rules.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
 
 // Unoptimised code copies every value between registers, and reaches all memory through generic addresses.
-std::optional<Suspect> check_debug_build(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_debug_build(const Counters& counters, const KernelModel& model) {
   constexpr double kManyMoves = 0.25;                 // Optimised code has a few percent.
   constexpr double kLeft = 0.1, kLatencyLeft = 0.25;  // Of its instructions; and loads can then be issued together.
   const Work& work = model.work();
@@ -16,10 +17,10 @@ std::optional<Suspect> check_debug_build(const Counters& counters, const KernelM
   const double local = counters.sum(metric::kLocalLoadSectors, metric::kLocalStoreSectors)
                            .value_or(counters.get(metric::kLocalSectors).value_or(0));
   const double global = 1 - ratio(local, local + work.loads.sectors + work.stores.sectors);
-  Relief relief;
-  relief.keep_sm_work(left).keep_latency(counters.stall_share({"long_scoreboard"}) * kLatencyLeft + left);
-  relief.keep(Unit::kL1, global).keep(Unit::kL2, global);
-  return Suspect{
+  FixEffect effect;
+  effect.keep_sm_work(left).keep_latency(counters.stall_share({"long_scoreboard"}) * kLatencyLeft + left);
+  effect.keep(Unit::kL1, global).keep(Unit::kL2, global);
+  return Proposal{
       {.fix = {"drop_debug_flag"},
        .title = "was compiled for the debugger, without optimisation",
        .summary = strf("{}{} of its instructions only copy registers", is_marked ? "it was built with `-G`, and " : "",
@@ -31,7 +32,7 @@ std::optional<Suspect> check_debug_build(const Counters& counters, const KernelM
            "`-G` turns off inlining, unrolling and register allocation, so no other counter describes the real kernel.",
        .risks = "A race that the slow code hid may show.",
        .expect = "Several times fewer instructions."},
-      relief,
+      effect,
       false,
       Effort::kLaunch};
 }

@@ -1,9 +1,10 @@
+// One kind of wait dominates, and no unit is full. Most other flaws share that symptom, so this one is the last resort.
 #include "diagnose/kernel/rules.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
 
-std::optional<Suspect> check_dependencies(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_dependencies(const Counters& counters, const KernelModel& model) {
   constexpr double kDominant = 2.0 / 3;     // Below this, other waits would take its place.
   constexpr double kIndependentChains = 4;  // What unrolling or a 16-byte load gives.
   constexpr double kSaturated = 0.92;
@@ -15,12 +16,12 @@ std::optional<Suspect> check_dependencies(const Counters& counters, const Kernel
 
   const bool is_memory = on_memory > on_arithmetic;
   if (is_memory && model.work().is_walk()) return std::nullopt;  // Each load needs the last.
-  Relief relief;
-  relief.keep_latency(1 - (on_memory + on_arithmetic) * (1 - 1 / kIndependentChains))
+  FixEffect effect;
+  effect.keep_latency(1 - (on_memory + on_arithmetic) * (1 - 1 / kIndependentChains))
       .keep_waves(1 / kIndependentChains);
   const std::string memory = stall_metric("long_scoreboard"), fixed = stall_metric("wait"),
                     shared = stall_metric("short_scoreboard");
-  return Suspect{
+  return Proposal{
       {.fix = {is_memory ? "load_ahead" : "independent_chains"},
        .basis = Basis::kHypothesis,  // The waiting is measured, but not that it can be avoided.
        .title = is_memory ? "has too few loads in flight" : "waits on one chain of dependent instructions",
@@ -38,7 +39,7 @@ std::optional<Suspect> check_dependencies(const Counters& counters, const Kernel
                     : "Several accumulators change a sum's order and rounding, and take more registers.",
        .expect = "A unit near its peak.",
        .source = worst_line(counters, [](auto& line) { return on_line(line, metric::kSamples); })},
-      relief,
+      effect,
       true};
 }
 

@@ -1,3 +1,5 @@
+// Shown by few active lanes outside a tree. A loop whose count each thread loads tells of uneven lists or, with a
+// search in it, of unsorted look-ups. The fix fills the warps, less the time of any sort.
 #include <cmath>
 
 #include "diagnose/kernel/rules.hpp"
@@ -17,21 +19,21 @@ double working_lanes(const Counters& counters, double active) {
 }
 
 // Threads with like keys then go round as often, and search in the same places.
-std::optional<Suspect> unsorted_lookups(const Counters& counters, const KernelModel& model, const UnevenLoop& loop) {
+std::optional<Proposal> unsorted_lookups(const Counters& counters, const KernelModel& model, const UnevenLoop& loop) {
   // A radix sort moves each key and its index a few times each way, in about ten launches.
   constexpr double kSortBytes = 400, kSortNs = 50'000;
   const double sort_ns =
       kSortNs + 1e9 * ratio(kSortBytes * kWarpLanes * model.work().warps, counters.gpu().dram_bytes_per_s.value_or(0));
   const double used = loop.lanes / kWarpLanes;
-  Relief relief;
-  relief.keep_sm_work(used).keep(Unit::kL1, used).keep(Unit::kL2, used).keep(Unit::kDram, used).keep_latency(used);
-  relief.keep_at_least(used + sort_ns / counters.at(metric::kDuration));
-  return Suspect{
+  FixEffect effect;
+  effect.keep_sm_work(used).keep(Unit::kL1, used).keep(Unit::kL2, used).keep(Unit::kDram, used).keep_latency(used);
+  effect.keep_at_least(used + sort_ns / counters.at(metric::kDuration));
+  return Proposal{
       {.fix = {"sort_work"},
        .title = "gives neighbouring threads unrelated look-ups",
        .summary =
            strf("each thread loads how often to go round its loop, and searches on its own there, so {} of 32 lanes "
-                "work in an average turn; {}",
+                "work in an average iteration; {}",
                 format_number(loop.lanes), busiest_units(model)),
        .evidence = counters.cite({metric::kLanes, metric::kSectors, metric::kIdealSectors}),
        .action =
@@ -42,12 +44,12 @@ std::optional<Suspect> unsorted_lookups(const Counters& counters, const KernelMo
        .risks = "The keys must be known before the launch, and each result must go back to its own place.",
        .expect = "Close to 32 active threads per instruction.",
        .source = line_of(counters, loop.branch)},
-      relief,
+      effect,
       false,
       Effort::kRewrite};
 }
 
-std::optional<Suspect> check_divergence(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_divergence(const Counters& counters, const KernelModel& model) {
   // Bounds checks and last iterations idle up to a tenth of the lanes in sound code, and loop predicates as many again.
   constexpr double kConverged = 0.9, kUnpredicated = 0.8;
   const double threads = std::max(1.0, counters.threads_per_block().value_or(32));
@@ -62,14 +64,14 @@ std::optional<Suspect> check_divergence(const Counters& counters, const KernelMo
   const Work& work = model.work();
   if (work.uneven_loop && work.is_walk()) return unsorted_lookups(counters, model, *work.uneven_loop);
 
-  Relief relief;
-  relief.keep_sm_work(used).keep_latency(
+  FixEffect effect;
+  effect.keep_sm_work(used).keep_latency(
       1 -
       (1 - used) * counters.stall_share({"wait", "branch_resolving", "selected", "not_selected", "math_pipe_throttle",
                                          "no_instruction", "dispatch_stall", "short_scoreboard"}));
-  if (work.uneven_loop) return Suspect{share_long_lists(counters, *work.uneven_loop), relief, false, Effort::kRewrite};
+  if (work.uneven_loop) return Proposal{share_long_lists(counters, *work.uneven_loop), effect, false, Effort::kRewrite};
   // Where a walk decides each thread's way as it goes, nothing may tell beforehand which threads belong together.
-  return Suspect{
+  return Proposal{
       {.fix = {"regroup_work"},
        .basis = work.is_walk() ? Basis::kHypothesis : Basis::kPredicted,
        .title = "diverges within its warps",
@@ -85,7 +87,7 @@ std::optional<Suspect> check_divergence(const Counters& counters, const KernelMo
                             [](auto& line) {
                               return 32 * on_line(line, metric::kExecuted) - on_line(line, metric::kExecutedByThreads);
                             })},
-      relief,
+      effect,
       work.is_walk(),
       Effort::kRewrite};
 }

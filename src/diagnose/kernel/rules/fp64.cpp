@@ -1,3 +1,4 @@
+// Shown by FP64 beside conversions from float, or by a slow FP64 pipe that is busy. The fix removes both.
 #include "base/pattern.hpp"
 #include "diagnose/kernel/rules.hpp"
 #include "diagnose/kernel/traffic.hpp"
@@ -33,7 +34,7 @@ std::optional<SourceLocation> double_line(const Counters& counters) {
   return named ? named : worst_line(counters, [](auto& line) { return on_line(line, metric::kSamples); });
 }
 
-std::optional<Suspect> check_fp64(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_fp64(const Counters& counters, const KernelModel& model) {
   const double all = counters.instructions().value_or(0);
   const auto [arithmetic, conversions] = count_doubles(counters, model);
   // Doubles that never meet a float were chosen, and are worth questioning only where they cost many times more.
@@ -49,17 +50,17 @@ std::optional<Suspect> check_fp64(const Counters& counters, const KernelModel& m
   const double left = 1 - ratio(conversions + (calls_library ? arithmetic / 2 + constants : 0), all);
   const double slow_conversions = conversions + counters.executed({"I2F.F64"});
   const double special = conversions + counters.executed({"MUFU", "F2I", "I2F.", "FCHK", "POPC", "FLO"});
-  Relief relief;
-  relief.keep(Unit::kFp64, 0).keep(Unit::kSpecial, 1 - ratio(slow_conversions, special)).keep(Unit::kIssue, left);
+  FixEffect effect;
+  effect.keep(Unit::kFp64, 0).keep(Unit::kSpecial, 1 - ratio(slow_conversions, special)).keep(Unit::kIssue, left);
   if (const Traffic traffic(counters);
       calls_library && counters.executed({"F2I.F64"}) > 0 && traffic.shared_part_of_l1 < 0.5) {
-    relief.keep(Unit::kL1,
+    effect.keep(Unit::kL1,
                 share_needed(traffic.l2, traffic.global));  // Double's sine loads its coefficients from a table.
   }
-  relief.keep_latency(
+  effect.keep_latency(
       1 - counters.stall_share({"math_pipe_throttle", "mio_throttle", "short_scoreboard", "tex_throttle", "wait"}) *
               ratio(arithmetic + conversions, all));
-  return Suspect{
+  return Proposal{
       {.fix = {"single_precision"},
        .basis = is_mixed && !counters.launch().opcodes.empty() ? Basis::kPredicted : Basis::kHypothesis,
        .title = is_mixed ? "computes in double on float data" : "computes in double on a GPU with slow FP64",
@@ -78,7 +79,7 @@ std::optional<Suspect> check_fp64(const Counters& counters, const KernelModel& m
        .risks = "Results lose precision, most of all in long sums: compare them within a tolerance.",
        .expect = "The FP64 pipe is idle.",
        .source = double_line(counters)},
-      relief};
+      effect};
 }
 
 const Listed<KernelRule> kFp64Rule({.cause = Cause("fp64"),

@@ -1,3 +1,5 @@
+// Shown by fewer blocks than SMs, or well under a wave. The fix removes idle SMs, and latency in step with the warps
+// gained.
 #include <cmath>
 
 #include "diagnose/kernel/rules.hpp"
@@ -5,7 +7,7 @@
 namespace hotwarp::diagnose {
 namespace {
 
-std::optional<Suspect> check_grid_size(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_grid_size(const Counters& counters, const KernelModel& model) {
   // Splitting work finer than this leaves threads that do little but find their index.
   constexpr double kFewestInstructionsPerWarp = 20;
   // Three quarters of a wave hide latency about as well as a whole one.
@@ -31,9 +33,9 @@ std::optional<Suspect> check_grid_size(const Counters& counters, const KernelMod
   double more_warps = places / warps / lanes_used;
   if (const auto executed = counters.instructions())
     more_warps = std::min(more_warps, *executed / warps / kFewestInstructionsPerWarp);
-  Relief relief;
-  relief.keep_latency(1 / std::max(more_warps, 1.0));
-  if (more_warps > 1) relief.spread_evenly().keep_sm_work(lanes_used).keep(Unit::kL1, lanes_used);
+  FixEffect effect;
+  effect.keep_latency(1 / std::max(more_warps, 1.0));
+  if (more_warps > 1) effect.spread_evenly().keep_sm_work(lanes_used).keep(Unit::kL1, lanes_used);
   // A block of several dimensions, or with shared memory, is a tile of the problem, and the problem sets their number.
   const KernelLaunch& kernel = counters.launch().kernel;
   const bool is_tile =
@@ -45,7 +47,7 @@ std::optional<Suspect> check_grid_size(const Counters& counters, const KernelMod
   constexpr double kFewValues = 4;
   const double requests = work.per_warp(work.loads.requests + work.stores.requests);
   const bool may_be_serial = work.has_recurrence || (requests > 0 && requests <= kFewValues && work.barriers == 0);
-  return Suspect{
+  return Proposal{
       {.fix = is_tile ? Fix{"split_tiles", {{"times", needed}}}
                       : Fix{"more_blocks", {{"blocks", std::ceil(places / 8)}, {"threads", 256}}},
        .basis =
@@ -64,14 +66,14 @@ std::optional<Suspect> check_grid_size(const Counters& counters, const KernelMod
        .why = leaves_sms_idle ? "A block runs on one SM, so the other SMs have nothing to do."
                               : "Each SM has too few warps to cover one warp's wait with another's work.",
        .risks =
-           work.has_recurrence ? "Each turn of its loop needs the last, so this takes smaller blocks or another "
+           work.has_recurrence ? "Each iteration of its loop needs the last, so this takes smaller blocks or another "
                                  "algorithm, such as a parallel scan."
            : may_be_serial
                ? "Each thread has its own few values, so this pays only if the iterations of its loop are independent."
                : "The work must be divisible. Blocks cannot wait for each other, and a reduction changes its order and "
                  "so its rounding.",
        .expect = "At least one full wave, and a unit near its peak."},
-      relief,
+      effect,
       may_be_serial,
       Effort::kLaunch};
 }

@@ -1,3 +1,5 @@
+// Exact divisions and roots, integer divisions, and precise functions. The last are seen only where the report has the
+// source, and the call is on the line itself.
 #include <array>
 
 #include "base/pattern.hpp"
@@ -55,7 +57,7 @@ double slow_path_instructions(const Counters& counters) {
       5 * kUsualLength * std::min(counters.executed({"CALL"}), counters.executed({"FCHK", "MUFU.RSQ", "MUFU.RCP"})));
 }
 
-std::optional<Suspect> check_instruction_mix(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_instruction_mix(const Counters& counters, const KernelModel& model) {
   // A correctly rounded division, which FCHK marks, takes about eight instructions where `__fdividef` takes two.
   // Dividing integers by a variable takes a high multiply and about six more, where a mask or a shift takes one.
   constexpr double kSavedPerDivision = 6, kSavedPerModulo = 6, kSavedPerRoot = 8.5;
@@ -94,14 +96,14 @@ std::optional<Suspect> check_instruction_mix(const Counters& counters, const Ker
                           counters.instructions().value_or(0)));
   if (wasted < kNegligibleShare) return std::nullopt;
 
-  Relief relief;
-  relief.keep_instructions(1 - wasted)
+  FixEffect effect;
+  effect.keep_instructions(1 - wasted)
       .keep(Unit::kSpecial,
             1 - ratio(divisions + std::min(roots, reciprocals), counters.executed({"MUFU", "FCHK", "F2F", "F2I"})));
-  relief.keep(Unit::kControl, 1 - wasted)
+  effect.keep(Unit::kControl, 1 - wasted)
       .keep_latency(1 - wasted * (1 - counters.stall_share({"long_scoreboard", "barrier", "lg_throttle", "drain"})));
   const bool is_integer = &worst == &operations[1];
-  return Suspect{
+  return Proposal{
       {.fix = {worst.fix},
        .title = strf("spends its instructions on {}", worst.name),
        .summary =
@@ -114,7 +116,7 @@ std::optional<Suspect> check_instruction_mix(const Counters& counters, const Ker
                     : "Intrinsics lose a few bits, and more for large arguments: compare results within a tolerance.",
        .expect = "Fewer instructions executed.",
        .source = worst.source},
-      relief};
+      effect};
 }
 
 const Listed<KernelRule> kInstructionMixRule({.cause = Cause("instruction_mix"),

@@ -1,10 +1,11 @@
+// Shown by sectors of local memory, which are spills or an array that is indexed at run time.
 #include "diagnose/kernel/rules.hpp"
 #include "diagnose/kernel/traffic.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
 
-std::optional<Suspect> check_local_memory(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_local_memory(const Counters& counters, const KernelModel& model) {
   constexpr double kNegligibleShare = 0.05;
   const Traffic traffic(counters);
   const double local_share = ratio(*traffic.local, *traffic.local + *traffic.global);
@@ -21,21 +22,21 @@ std::optional<Suspect> check_local_memory(const Counters& counters, const Kernel
   const double arithmetic = counters.executed({"FADD", "FMUL", "FFMA", "FMNMX", "DADD", "DMUL", "DFMA"});
   const double left =
       std::max(1 - ratio(accesses * (spills ? 1 : kInstructionsPerArrayAccess), all), ratio(arithmetic, all));
-  Relief relief;
-  relief.keep(Unit::kL1, 1 - (1 - traffic.shared_part_of_l1.value_or(0)) * local_share)
+  FixEffect effect;
+  effect.keep(Unit::kL1, 1 - (1 - traffic.shared_part_of_l1.value_or(0)) * local_share)
       .keep(Unit::kLoadStore, 1 - ratio(accesses, memory_instructions))
       .keep(Unit::kL2, share_needed(traffic.global, traffic.l2))
       .keep(Unit::kDram, share_needed(traffic.global, traffic.dram))
       .keep(Unit::kIssue, left)
       .keep(Unit::kAlu, left)
       .keep_latency(1 - counters.stall_share({"long_scoreboard", "lg_throttle"}) * local_share);
-  if (!spills) relief.keep(Unit::kFma, std::max(left, 0.5));  // That pipe does addresses too.
+  if (!spills) effect.keep(Unit::kFma, std::max(left, 0.5));  // That pipe does addresses too.
 
   constexpr const char* kUnspill =
       "Allow more registers (relax `__launch_bounds__` or `-maxrregcount`), or keep fewer values live.";
   constexpr const char* kUnindex =
       "Index the local array with constants only (`#pragma unroll` its loops), or move it to shared memory.";
-  return Suspect{
+  return Proposal{
       {.fix = {!knows_spills ? "avoid_local_memory"
                : spills      ? "allow_more_registers"
                              : "index_with_constants"},
@@ -53,7 +54,7 @@ std::optional<Suspect> check_local_memory(const Counters& counters, const Kernel
        .risks = "More registers lower occupancy, and unrolling enlarges the code; results do not change.",
        .expect = "No local loads or stores.",
        .source = worst_line(counters, [](auto& line) { return on_line(line, metric::kLocalSectors); })},
-      relief};
+      effect};
 }
 
 const Listed<KernelRule> kLocalMemoryRule({.cause = Cause("local_memory"),

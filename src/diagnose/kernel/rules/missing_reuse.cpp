@@ -23,7 +23,7 @@ Advice about_reuse(const Counters& counters, Space space) {
 }
 
 // A 4 by 4 tile of results takes half a value for each multiply-add. A tensor core's 64 by 32 tile takes 200 bytes.
-std::optional<Suspect> untiled_product(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> untiled_product(const Counters& counters, const KernelModel& model) {
   constexpr double kValuesPerMultiply = 0.75, kGlobalValuesPerMultiply = 0.2, kGlobalBytesPerMma = 256;
   const Work& work = model.work();
   const bool has_tensors = work.matrix_multiplies > 0;
@@ -53,14 +53,14 @@ std::optional<Suspect> untiled_product(const Counters& counters, const KernelMod
                     "patch of the result in registers."
                   : "Let each thread sum a 4 by 4 or larger patch of the result, so that a value from the tile "
                     "serves four multiplies.";
-  return Suspect{
+  return Proposal{
       advice,
-      Relief::rewritten(reached / (has_tensors ? calibration::kTiledTensorPeakShare : calibration::kTiledPeakShare)),
+      FixEffect::rewritten(reached / (has_tensors ? calibration::kTiledTensorPeakShare : calibration::kTiledPeakShare)),
       false, Effort::kRewrite};
 }
 
 // A texture fetch holds L1 four times as long as a load from shared memory.
-std::optional<Suspect> refetched_texture(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> refetched_texture(const Counters& counters, const KernelModel& model) {
   constexpr double kManyFetches = 16, kCached = 0.1, kLeftInShared = 0.25;
   const double fetches = model.work().per_warp(counters.executed({"TEX", "TLD"}));
   if (fetches < kManyFetches || model.traffic_share() > kCached) return std::nullopt;
@@ -71,13 +71,13 @@ std::optional<Suspect> refetched_texture(const Counters& counters, const KernelM
   advice.summary =
       strf("a thread makes {} fetches, and few reach DRAM; {}", format_number(fetches), busiest_units(model));
   advice.action = "If it does not need the texture's filtering, stage each block's window in shared memory.";
-  Relief relief;
-  relief.keep(Unit::kL1, kLeftInShared)
+  FixEffect effect;
+  effect.keep(Unit::kL1, kLeftInShared)
       .keep_latency(1 - (1 - kLeftInShared) * counters.stall_share({"tex_throttle", "long_scoreboard"}));
-  return Suspect{advice, relief, true, Effort::kRewrite};
+  return Proposal{advice, effect, true, Effort::kRewrite};
 }
 
-std::optional<Suspect> check_missing_reuse(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_missing_reuse(const Counters& counters, const KernelModel& model) {
   constexpr double kRereads = 3;       // A second pass, or the halo of a tile, accounts for up to twice.
   constexpr double kLoadsPerWarp = 5;  // With fewer, a warm cache explains the ratio better than reuse does.
   constexpr double kResultsPerThread = 4, kInstructionsPerLoad = 4;  // With its address and its bounds.
@@ -85,7 +85,7 @@ std::optional<Suspect> check_missing_reuse(const Counters& counters, const Kerne
   const Work& work = model.work();
   if (work.is_product && (work.matrix_multiplies > 0 || model.arithmetic_share() > 0))
     return untiled_product(counters, model);
-  if (std::optional<Suspect> texture = refetched_texture(counters, model)) return texture;
+  if (std::optional<Proposal> texture = refetched_texture(counters, model)) return texture;
   if (work.is_indexed() || work.works_in_place() || work.loads_tables) return std::nullopt;
   const Traffic traffic(counters);
   if (work.reuse() < kRereads || work.per_warp(work.loads.requests) < kLoadsPerWarp ||
@@ -96,15 +96,15 @@ std::optional<Suspect> check_missing_reuse(const Counters& counters, const Kerne
   const double of_l1 = 1 - gone * ratio(work.loads.sectors, work.loads.sectors + work.stores.sectors) *
                                (1 - traffic.shared_part_of_l1.value_or(0));
   const double overhead = std::min(kInstructionsPerLoad * work.loads.requests, work.instructions - work.arithmetic);
-  Relief relief;
-  relief.keep(Unit::kL1, of_l1)
+  FixEffect effect;
+  effect.keep(Unit::kL1, of_l1)
       .keep(Unit::kLoadStore, of_l1)
       .keep_instructions(1 - gone * ratio(overhead, work.instructions));
   if (traffic.l2_reads > 0 && traffic.l2)
-    relief.keep(Unit::kL2,
+    effect.keep(Unit::kL2,
                 1 - ratio(gone * std::max(0.0, *traffic.l2_reads - *work.data_bytes / kSectorBytes), *traffic.l2));
   // What DRAM has to deliver is waited for in any case.
-  relief.keep_latency(1 - gone * counters.stall_share({"long_scoreboard", "lg_throttle", "mio_throttle"}) *
+  effect.keep_latency(1 - gone * counters.stall_share({"long_scoreboard", "lg_throttle", "mio_throttle"}) *
                               std::max(0.0, 1 - model.traffic_share()));
 
   const bool is_stencil = work.is_stencil;
@@ -121,7 +121,7 @@ std::optional<Suspect> check_missing_reuse(const Counters& counters, const Kerne
                         "that they share in registers."
                       : "Load each value once for several results: let a thread compute four of them, or let the block "
                         "stage the data in shared memory.";
-  return Suspect{advice, relief, false, Effort::kRewrite};
+  return Proposal{advice, effect, false, Effort::kRewrite};
 }
 
 const Listed<KernelRule> kMissingReuseRule({.cause = Cause("missing_reuse"),

@@ -1,3 +1,5 @@
+// Coalesced accesses of under 16 bytes that no loaded index leads to, with warps waiting on them. The fix removes
+// latency and index arithmetic in step with the width.
 #include <cmath>
 
 #include "diagnose/kernel/rules.hpp"
@@ -15,7 +17,7 @@ double count_overhead(const Counters& counters, const Work& work) {
 }
 
 // DRAM is kept busy by the bytes that are under way, and a warp has few loads under way whatever their width.
-std::optional<Suspect> check_narrow_accesses(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_narrow_accesses(const Counters& counters, const KernelModel& model) {
   constexpr double kWidest = 16;
   constexpr double kCoalesced = 1.3;  // A misaligned request takes five sectors for four.
   constexpr double kStreams = 0.1;    // Of DRAM's peak. Below it, something else holds the kernel.
@@ -60,8 +62,8 @@ std::optional<Suspect> check_narrow_accesses(const Counters& counters, const Ker
   const double special =
       ratio(counters.executed({"MUFU.EX2", "MUFU.TANH", "MUFU.LG2", "MUFU.RSQ", "MUFU.SIN", "MUFU.COS", "MUFU.SQRT"}),
             counters.executed({"MUFU", "I2F.", "F2I"}));
-  Relief relief;
-  relief.keep_instructions(1 - overhead * (1 - std::sqrt(left) / 1.5))
+  FixEffect effect;
+  effect.keep_instructions(1 - overhead * (1 - std::sqrt(left) / 1.5))
       .keep(Unit::kSpecial, counters.executed({"IMAD.HI"}) > 0 ? std::max(special, left) : 1)
       .keep(Unit::kLoadStore, left)
       .keep(Unit::kControl, left)
@@ -70,7 +72,7 @@ std::optional<Suspect> check_narrow_accesses(const Counters& counters, const Ker
       .keep_latency(left)
       .keep_waves(left);
   const double values = kWidest / width;
-  return Suspect{
+  return Proposal{
       {.fix = {"widen_accesses", {{"values", values}, {"bytes", width}}},
        .basis = counters.is_estimated() ? Basis::kHypothesis : Basis::kPredicted,
        .title = strf("moves only {} bytes a thread in each access", format_number(width)),
@@ -87,7 +89,7 @@ std::optional<Suspect> check_narrow_accesses(const Counters& counters, const Ker
        .source =
            line_of(counters,
                    worst_instruction(counters, [&](auto& one) { return streamed(one) * (one.memory.reads ? 2 : 1); }))},
-      relief};
+      effect};
 }
 
 const Listed<KernelRule> kNarrowAccessesRule({.cause = Cause("narrow_accesses"),

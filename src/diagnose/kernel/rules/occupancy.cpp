@@ -1,3 +1,5 @@
+// Shared memory or the block size caps the warps. A cap on registers is advised only if they serve a path that hardly
+// runs, since spills cost more than warps gain.
 #include <cmath>
 
 #include "diagnose/kernel/rules.hpp"
@@ -48,7 +50,7 @@ Lift less_shared_memory(const Counters& counters, double threads, double sm_thre
           "Smaller tiles reuse less data; too small a request makes accesses run out of bounds."};
 }
 
-std::optional<Suspect> check_occupancy(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_occupancy(const Counters& counters, const KernelModel& model) {
   constexpr double kEnoughPct = 70;  // Above this, more warps rarely hide more latency.
   constexpr double kTinyBlock = 64;  // Blocks this small end faster than the GPU starts new ones.
   constexpr double kAchievablePct = 85;
@@ -85,10 +87,10 @@ std::optional<Suspect> check_occupancy(const Counters& counters, const KernelMod
   if (!lift) return std::nullopt;
   const Lift& remedy = *lift;
   const double lanes_used = is_block_size ? threads / (32 * std::ceil(threads / 32)) : 1;
-  Relief relief;
-  relief.keep_latency(lanes_used * now / remedy.occupancy_pct).keep_waves(lanes_used * possible / remedy.occupancy_pct);
-  relief.keep_sm_work(lanes_used).keep(Unit::kL1, lanes_used);
-  return Suspect{
+  FixEffect effect;
+  effect.keep_latency(lanes_used * now / remedy.occupancy_pct).keep_waves(lanes_used * possible / remedy.occupancy_pct);
+  effect.keep_sm_work(lanes_used).keep(Unit::kL1, lanes_used);
+  return Proposal{
       {.fix = remedy.fix,
        .basis = counters.stalls().empty() ? Basis::kHypothesis : Basis::kPredicted,
        .title = "keeps too few warps on each SM",
@@ -101,7 +103,7 @@ std::optional<Suspect> check_occupancy(const Counters& counters, const KernelMod
        .why = "An SM hides one warp's wait by running another, so with few warps it idles.",
        .risks = remedy.risks,
        .expect = strf("Possible occupancy rises to {}, with no local memory.", format_percent(remedy.occupancy_pct))},
-      relief,
+      effect,
       !is_block_size || threads > kTinyBlock,
       is_block_size ? Effort::kLaunch : Effort::kEdit};
 }

@@ -1,10 +1,11 @@
+// A tree in shared memory. The fix removes all but two of its barriers.
 #include "diagnose/calibration.hpp"
 #include "diagnose/kernel/rules.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
 
-std::optional<Suspect> check_reduction(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_reduction(const Counters& counters, const KernelModel& model) {
   constexpr double kFewValues = 8;             // With more for each thread, the tree is the smaller part of the work.
   constexpr double kBarriersLeft = 2;          // Around the one exchange between warps.
   constexpr double kInstructionsPerLevel = 9;  // A test, two addresses and loads, the sum, a store and the barrier.
@@ -13,20 +14,20 @@ std::optional<Suspect> check_reduction(const Counters& counters, const KernelMod
   const double values = work.per_warp(work.loads.requests), barriers = work.per_warp(work.barriers);
   const bool only_sums = work.stores.bytes < work.loads.bytes / 16 && values <= kFewValues;
   const double gone = 1 - kBarriersLeft / barriers;
-  Relief relief = Relief::rewritten(model.traffic_share() / calibration::kSummingDramShare);
+  FixEffect effect = FixEffect::rewritten(model.traffic_share() / calibration::kSummingDramShare);
   if (!only_sums || model.traffic_share() < 0.05) {
-    relief = Relief();
+    effect = FixEffect();
     const double shared = work.shared_loads.requests + work.shared_stores.requests;
     const double of_l1 = 1 - gone * ratio(shared, shared + work.loads.requests + work.stores.requests) / 2;
     const double of_instructions =
         1 - gone * std::min(0.7, ratio(kInstructionsPerLevel * work.barriers, work.instructions));
-    relief.keep_instructions(of_instructions)
+    effect.keep_instructions(of_instructions)
         .keep(Unit::kControl, 1 - gone)
         .keep(Unit::kL1, of_l1)
         .keep(Unit::kLoadStore, of_l1);
-    relief.keep_latency(1 - gone * counters.stall_share({"barrier", "short_scoreboard", "mio_throttle"}));
+    effect.keep_latency(1 - gone * counters.stall_share({"barrier", "short_scoreboard", "mio_throttle"}));
   }
-  return Suspect{
+  return Proposal{
       {.fix = {only_sums ? "sum_in_registers" : "reduce_by_shuffles"},
        .title = "reduces through a tree in shared memory",
        .summary = strf("a thread loads {}, passes {} barriers and runs {} instructions; {}",
@@ -45,7 +46,7 @@ std::optional<Suspect> check_reduction(const Counters& counters, const KernelMod
        .source = line_of(
            counters,
            worst_instruction(counters, [](auto& one) { return one.memory.loads(Space::kShared) ? one.executed : 0; }))},
-      relief,
+      effect,
       false,
       Effort::kRewrite};
 }

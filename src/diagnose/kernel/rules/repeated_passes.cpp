@@ -45,11 +45,11 @@ std::optional<double> bytes_needed(const Counters& counters, const Work& work, c
   return needed;
 }
 
-Suspect read_once(const Counters& counters, const KernelModel& model, double needed) {
+Proposal read_once(const Counters& counters, const KernelModel& model, double needed) {
   const Traffic traffic(counters);
   const double excess = *traffic.dram_reads - needed / kSectorBytes, left = 1 - ratio(excess, traffic.dram.value_or(0));
-  Relief relief;
-  relief.keep(Unit::kDram, left)
+  FixEffect effect;
+  effect.keep(Unit::kDram, left)
       .keep(Unit::kL2, left)
       .keep_latency(1 - (1 - left) * counters.stall_share({"long_scoreboard", "lg_throttle"}));
   return {{.basis = model.work().has_footprint && !counters.is_estimated() ? Basis::kPredicted : Basis::kHypothesis,
@@ -58,12 +58,12 @@ Suspect read_once(const Counters& counters, const KernelModel& model, double nee
            .evidence = counters.cite({metric::kDramReadBytes, metric::kL2Reads, metric::kL2Hit, metric::kDram}),
            .why = "The running blocks together hold more than the caches do, so it is gone when they come back to it.",
            .expect = "DRAM's reads fall to the size of the data."},
-          relief,
+          effect,
           false,
           Effort::kRewrite};
 }
 
-std::optional<Suspect> check_repeated_passes(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_repeated_passes(const Counters& counters, const KernelModel& model) {
   const Passes passes = find_passes(counters.code());
   const auto needed = bytes_needed(counters, model.work(), passes);
   if (!needed || passes.count < (model.work().has_footprint ? 2 : 3)) return std::nullopt;
@@ -72,35 +72,35 @@ std::optional<Suspect> check_repeated_passes(const Counters& counters, const Ker
   const bool fits = for_block <= std::max(kRegisterBytes, counters.gpu().shared_bytes_per_sm);
   if (!fits && passes.count < 3) return std::nullopt;
   // What does not fit takes one pass to sum it up, and one to use the sums.
-  Suspect suspect = read_once(counters, model, *needed * (fits ? 1 : 2));
-  suspect.advice.fix = {fits ? "keep_between_passes" : "merge_passes", {{"bytes", std::round(for_block)}}};
-  suspect.advice.title = strf("reads {} from DRAM in each of {} passes",
-                              array_at(counters, passes.last).value_or("its input"), passes.count);
-  suspect.advice.action =
+  Proposal proposal = read_once(counters, model, *needed * (fits ? 1 : 2));
+  proposal.advice.fix = {fits ? "keep_between_passes" : "merge_passes", {{"bytes", std::round(for_block)}}};
+  proposal.advice.title = strf("reads {} from DRAM in each of {} passes",
+                               array_at(counters, passes.last).value_or("its input"), passes.count);
+  proposal.advice.action =
       fits ? strf("Keep a block's {} in registers or shared memory during the first pass, with up to 1,024 threads.",
                   format_bytes(for_block))
            : "Gather all the statistics in one pass, as online softmax and Welford's variance do.";
-  suspect.advice.risks =
+  proposal.advice.risks =
       fits ? "It then handles rows only up to some length, and fewer blocks fit an SM." : "Rounding changes.";
-  suspect.advice.source = line_of(counters, passes.last);
-  suspect.effort = Effort::kEdit;
-  return suspect;
+  proposal.advice.source = line_of(counters, passes.last);
+  proposal.effort = Effort::kEdit;
+  return proposal;
 }
 
-std::optional<Suspect> check_cache_misses(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_cache_misses(const Counters& counters, const KernelModel& model) {
   const Passes passes = find_passes(counters.code());
   const auto needed =
       model.work().has_footprint && passes.count < 2 ? bytes_needed(counters, model.work(), passes) : std::nullopt;
   if (!needed) return std::nullopt;
-  Suspect suspect = read_once(counters, model, *needed);
-  suspect.advice.fix = {"reorder_work"};
-  suspect.advice.title = "fetches the same data from DRAM again and again";
-  suspect.advice.action =
+  Proposal proposal = read_once(counters, model, *needed);
+  proposal.advice.fix = {"reorder_work"};
+  proposal.advice.title = "fetches the same data from DRAM again and again";
+  proposal.advice.action =
       "Do all that needs a piece of the data together: swap the loops or the grid's dimensions, or go tile by tile.";
-  suspect.advice.risks = "Sums may change order, and the other arrays may then be the ones that are read again.";
-  suspect.advice.source =
+  proposal.advice.risks = "Sums may change order, and the other arrays may then be the ones that are read again.";
+  proposal.advice.source =
       line_of(counters, worst_instruction(counters, [](auto& one) { return one.memory.reads ? one.sectors : 0; }));
-  return suspect;
+  return proposal;
 }
 
 const Listed<KernelRule> kRepeatedPassesRule({.cause = Cause("repeated_passes"),

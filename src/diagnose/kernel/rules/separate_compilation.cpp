@@ -4,7 +4,7 @@
 namespace hotwarp::diagnose {
 namespace {
 
-std::optional<Suspect> check_separate_compilation(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_separate_compilation(const Counters& counters, const KernelModel& model) {
   // Arguments and results are moved, registers are saved, and nothing is scheduled across it.
   constexpr double kInstructionsPerCall = 20, kMostRemoved = 0.6;
   if (!counters.code().is_linked_without_lto) return std::nullopt;
@@ -19,9 +19,9 @@ std::optional<Suspect> check_separate_compilation(const Counters& counters, cons
   const double draining = atomics > 0 ? counters.stall_share({"drain"}) : 0;
   if (removed + draining == 0) return std::nullopt;
 
-  Relief relief;
-  relief.keep_instructions(1 - removed).keep(Unit::kControl, 1 - removed).keep_latency((1 - removed) * (1 - draining));
-  return Suspect{
+  FixEffect effect;
+  effect.keep_instructions(1 - removed).keep(Unit::kControl, 1 - removed).keep_latency((1 - removed) * (1 - draining));
+  return Proposal{
       {.fix = {"link_time_optimisation"},
        .basis = Basis::kHypothesis,
        .title = "was compiled with `-rdc`, and linked without `-dlto`",
@@ -40,7 +40,7 @@ std::optional<Suspect> check_separate_compilation(const Counters& counters, cons
        .risks = "Linking takes longer, and inlined arithmetic may be fused and so round differently.",
        .expect = "Fewer instructions and registers.",
        .source = line_of(counters, worst_instruction(counters, calls_out))},
-      relief,
+      effect,
       true,
       Effort::kLaunch};
 }

@@ -6,7 +6,7 @@
 namespace hotwarp::diagnose {
 namespace {
 
-std::optional<Suspect> check_small_sums(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_small_sums(const Counters& counters, const KernelModel& model) {
   constexpr double kLoadsOfOneTerm = 6;    // Two factors, and the indices that lead to them and to the result.
   constexpr double kLongestSum = 24;       // A whole warp's sum is a reduction, and has its own rule.
   constexpr double kLoadsUnderWay = 4;     // That a thread then has, where it now has one.
@@ -22,12 +22,12 @@ std::optional<Suspect> check_small_sums(const Counters& counters, const KernelMo
   // With fewer threads it must still fill the GPU.
   if (terms < 3 || terms > kLongestSum || counters.at(metric::kWaves) < 2 * terms) return std::nullopt;
 
-  Relief relief;
-  relief.keep_sm_work(kLeftOfIndexing)
+  FixEffect effect;
+  effect.keep_sm_work(kLeftOfIndexing)
       .keep(Unit::kL1, 1 - ratio(work.shuffles, work.shuffles + work.loads.requests))
       .keep_latency(1 / std::min(terms, kLoadsUnderWay))
       .keep_waves(1 / terms);
-  return Suspect{
+  return Proposal{
       {.fix = {"thread_per_sum", {{"terms", terms}}},
        .title = "gives a thread to each term of a short sum",
        .summary =
@@ -46,7 +46,7 @@ std::optional<Suspect> check_small_sums(const Counters& counters, const KernelMo
                                                      [](const Instruction& one) {
                                                        return one.memory.loads(Space::kGlobal) ? one.sectors : 0;
                                                      }))},
-      relief};
+      effect};
 }
 
 const Listed<KernelRule> kSmallSumsRule({.cause = Cause("work_per_thread"),

@@ -1,3 +1,4 @@
+// The average SM ends well before the busiest. The fix removes that imbalance.
 #include <cmath>
 
 #include "diagnose/kernel/rules.hpp"
@@ -5,7 +6,7 @@
 namespace hotwarp::diagnose {
 namespace {
 
-std::optional<Suspect> check_tail(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_tail(const Counters& counters, const KernelModel& model) {
   constexpr double kEven = 0.92;  // Blocks start and finish unevenly enough to cost a few percent in any kernel.
   const double waves = counters.at(metric::kWaves);
   if (waves <= 0 || counters.blocks() <= counters.sm_count() || counters.is_estimated()) return std::nullopt;
@@ -22,14 +23,14 @@ std::optional<Suspect> check_tail(const Counters& counters, const KernelModel& m
   // Uneven blocks show only against the busiest SM, and in a grid large enough to have been even.
   // One block that sums up after the others costs a sound kernel up to a quarter.
   if (!is_geometry && (waves < 0.5 || used > 0.75 || !counters.get(metric::kBusiestSmCycles))) return std::nullopt;
-  Relief relief;
-  relief.spread_evenly().keep_latency(used);
+  FixEffect effect;
+  effect.spread_evenly().keep_latency(used);
   if (const auto& loop = model.work().uneven_loop; loop && !is_geometry) {
     Advice advice = share_long_lists(counters, *loop);
     advice.summary += strf("; the average SM works {} as long as the busiest", format_percent(100 * model.balance()));
-    return Suspect{advice, relief, false, Effort::kRewrite};
+    return Proposal{advice, effect, false, Effort::kRewrite};
   }
-  return Suspect{
+  return Proposal{
       {.fix = {is_geometry ? "fill_last_wave" : "balance_blocks"},
        .basis = counters.stalls().empty() ? Basis::kHypothesis : Basis::kPredicted,
        .title = is_geometry ? "ends with a nearly empty wave of blocks" : "waits for a few long blocks",
@@ -43,7 +44,7 @@ std::optional<Suspect> check_tail(const Counters& counters, const KernelModel& m
        .why = "The kernel lasts until its last block ends, however few SMs are still working.",
        .risks = "A grid fitted to one GPU's SM count suits no other, so compute it at run time.",
        .expect = "The average SM is active for nearly the whole kernel."},
-      relief,
+      effect,
       false,
       is_geometry ? Effort::kEdit : Effort::kRewrite};
 }

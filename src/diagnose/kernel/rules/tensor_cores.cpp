@@ -9,7 +9,7 @@ std::optional<SourceLocation> multiplying_line(const Counters& counters) {
   return worst_line(counters, [](auto& line) { return on_line(line, metric::kExecuted); });
 }
 
-std::optional<Suspect> check_tensor_cores(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_tensor_cores(const Counters& counters, const KernelModel& model) {
   const Work& work = model.work();
   const GpuFacts& gpu = counters.gpu();
   const bool has_half = counters.executed({"HADD2"}) > work.multiplies / 4 || work.type == MathType::kHalf;
@@ -24,7 +24,7 @@ std::optional<Suspect> check_tensor_cores(const Counters& counters, const Kernel
            (is_tf32 ? gpu.peak_flop_per_s.at(MathType::kTf32) * calibration::kTf32PeakShare
                     : gpu.peak_flop_per_s.at(MathType::kHalf) * calibration::kHalfPeakShare);
   }
-  return Suspect{
+  return Proposal{
       {.fix = {"matrix_library"},
        .basis = Basis::kHypothesis,
        .title = "looks like a matrix product, off the tensor cores",
@@ -37,12 +37,12 @@ std::optional<Suspect> check_tensor_cores(const Counters& counters, const Kernel
        .risks = "TF32 and half keep 10 bits of mantissa and sum in another order; sizes should be multiples of 8.",
        .expect = "The tensor pipe is busy.",
        .source = multiplying_line(counters)},
-      Relief::rewritten(std::max(left, model.traffic_share() / calibration::kLibraryDramShare)),
+      FixEffect::rewritten(std::max(left, model.traffic_share() / calibration::kLibraryDramShare)),
       false,
       Effort::kReplacement};
 }
 
-std::optional<Suspect> check_library(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_library(const Counters& counters, const KernelModel& model) {
   constexpr double kWorthReplacing = 0.8;
   const Work& work = model.work();
   const bool has_softmax = counters.executed({"MUFU.EX2"}) > work.matrix_multiplies / 16;
@@ -54,7 +54,7 @@ std::optional<Suspect> check_library(const Counters& counters, const KernelModel
       (!has_softmax && work.arithmetic > 2 * work.matrix_multiplies))
     return std::nullopt;
   const bool is_capped = counters.executed({"HMMA", "IMMA"}) > 0 && counters.gpu().warp_mma_share < 1;
-  return Suspect{
+  return Proposal{
       {.fix = {has_softmax ? "attention_library" : "matrix_library"},
        .basis = Basis::kHypothesis,
        .title = strf("does by hand what looks like {}", has_softmax ? "attention" : "a matrix product"),
@@ -69,7 +69,7 @@ std::optional<Suspect> check_library(const Counters& counters, const KernelModel
        .risks = "The layouts and types must be ones that the library has, and sums change order.",
        .expect = "A library's kernel in its place.",
        .source = multiplying_line(counters)},
-      Relief::rewritten(left),
+      FixEffect::rewritten(left),
       false,
       Effort::kReplacement};
 }

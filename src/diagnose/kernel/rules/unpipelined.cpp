@@ -1,10 +1,11 @@
+// A tiled product waits for its loads, and has no asynchronous copy. The fix removes that wait.
 #include "diagnose/kernel/rules.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
 
 // A tiled product that loads a tile, waits for it, and only then computes.
-std::optional<Suspect> check_unpipelined(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_unpipelined(const Counters& counters, const KernelModel& model) {
   constexpr double kFewestTiles = 8;
   constexpr double kWaits = 0.25;  // Of warps' cycles. With less, other blocks already cover the loads.
   const Work& work = model.work();
@@ -20,9 +21,9 @@ std::optional<Suspect> check_unpipelined(const Counters& counters, const KernelM
   const bool has_copies = counters.gpu().has_tf32 == true;  // Both came with Ampere.
   const double staging = work.loads.sectors / 2 + work.shared_stores.wavefronts;
   const double gone = has_copies ? ratio(2.0 / 3 * staging, staging + work.shared_loads.wavefronts) : 0;
-  Relief relief;
-  relief.keep_latency(1 - waiting).keep(Unit::kL1, 1 - gone).keep_at_least(1 - waiting);
-  return Suspect{
+  FixEffect effect;
+  effect.keep_latency(1 - waiting).keep(Unit::kL1, 1 - gone).keep_at_least(1 - waiting);
+  return Proposal{
       {.fix = {has_copies ? "pipeline_copies" : "double_buffer"},
        .title = "waits for each tile before it computes on it",
        .summary = strf("it stages tiles through registers, with few warps to cover the wait; {}", busiest_units(model)),
@@ -39,7 +40,7 @@ std::optional<Suspect> check_unpipelined(const Counters& counters, const KernelM
        .source = line_of(
            counters,
            worst_instruction(counters, [](auto& one) { return one.memory.loads(Space::kGlobal) ? one.sectors : 0; }))},
-      relief,
+      effect,
       false,
       Effort::kRewrite};
 }

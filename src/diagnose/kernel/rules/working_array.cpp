@@ -6,7 +6,7 @@
 namespace hotwarp::diagnose {
 namespace {
 
-std::optional<Suspect> check_working_array(const Counters& counters, const KernelModel& model) {
+std::optional<Proposal> check_working_array(const Counters& counters, const KernelModel& model) {
   constexpr double kSharedWait = 0.1;  // Shared memory answers in about 30 cycles, and L2 in about 300.
   const Work& work = model.work();
   if (!work.works_in_place() || counters.executed({"ATOM", "RED"}) > work.stores.requests / 10) return std::nullopt;
@@ -19,15 +19,15 @@ std::optional<Suspect> check_working_array(const Counters& counters, const Kerne
   const double crowding = std::max(1.0, running / fitting);
   const double on_memory = counters.own_stall_share({"long_scoreboard", "lg_throttle", "membar", "drain"});
   const double traffic = 1 / work.rewrites();
-  Relief relief;
-  relief.keep(Unit::kL2, traffic)
+  FixEffect effect;
+  effect.keep(Unit::kL2, traffic)
       .keep(Unit::kDram, traffic)
       .keep_latency(crowding * (1 - on_memory * (1 - kSharedWait)));
-  relief.keep(Unit::kL1, 0.5);  // A store is no longer written through.
+  effect.keep(Unit::kL1, 0.5);  // A store is no longer written through.
   const Instruction* store = worst_instruction(
       counters, [](const Instruction& one) { return one.memory.stores(Space::kGlobal) ? one.sectors : 0; });
   const std::string array = array_at(counters, store).value_or("an array");
-  return Suspect{
+  return Proposal{
       {.fix = {"work_in_shared", {{"bytes", bytes}}},
        .title = "works in place in global memory",
        .summary = strf("each block writes its {} of {} {} times over; {}", format_bytes(bytes), array,
@@ -40,7 +40,7 @@ std::optional<Suspect> check_working_array(const Counters& counters, const Kerne
        .risks = "No other block may use that part meanwhile. Over 48 KiB a block needs `cudaFuncSetAttribute`.",
        .expect = "Global loads and stores fall to one for each value.",
        .source = line_of(counters, store)},
-      relief};
+      effect};
 }
 
 const Listed<KernelRule> kWorkingArrayRule({.cause = Cause("working_array"),

@@ -1,3 +1,4 @@
+// Allocations and frees inside the loop. After the fix they cost nothing and wait for nothing.
 #include <algorithm>
 
 #include "base/format.hpp"
@@ -32,25 +33,25 @@ constexpr Remedy kPoolForThrust{
 
 void find_allocation_in_loops(const Program& program, Opportunities& found) {
   const Schedule& schedule = program.schedule;
-  const auto is_plain = [](const HostStep& step) {
-    return step.role == ApiRole::kAllocate || step.role == ApiRole::kFree;
+  const auto is_plain = [](const HostNode& node) {
+    return node.role == ApiRole::kAllocate || node.role == ApiRole::kFree;
   };
   // It is a loop from the first free to the last allocation. A pool keeps the first allocation and the last free.
   const auto first_free =
-      std::find_if(schedule.host.begin(), schedule.host.end(), [](auto& step) { return step.role == ApiRole::kFree; });
+      std::find_if(schedule.host.begin(), schedule.host.end(), [](auto& node) { return node.role == ApiRole::kFree; });
   const auto last_allocation = std::find_if(schedule.host.rbegin(), schedule.host.rend(),
-                                            [](auto& step) { return step.role == ApiRole::kAllocate; });
+                                            [](auto& node) { return node.role == ApiRole::kAllocate; });
   const auto first = static_cast<Index>(first_free - schedule.host.begin()),
              end = static_cast<Index>(last_allocation.base() - schedule.host.begin());
   Sightings calls(program);
   std::uint64_t frees = 0, by_thrust = 0;
   const auto is_scratch = program.sites.within("thrust::.*temporary_(array|allocator|buffer)");
   for (Index i = first; i < end; ++i) {
-    const HostStep& step = schedule.host[i];
-    if (!is_plain(step)) continue;
-    calls.add(step.call, std::max(step.cost_ns, 0.0F));
-    by_thrust += is_scratch(program.sites.of_call(step.call)) ? 1 : 0;
-    frees += step.role == ApiRole::kFree ? 1 : 0;
+    const HostNode& node = schedule.host[i];
+    if (!is_plain(node)) continue;
+    calls.add(node.call, std::max(node.cost_ns, 0.0F));
+    by_thrust += is_scratch(program.sites.of_call(node.call)) ? 1 : 0;
+    frees += node.role == ApiRole::kFree ? 1 : 0;
   }
   // A loop frees about as often as it allocates. A pool that is still growing, beside a few cudaFree(0), does not.
   const std::uint64_t allocations = calls.count - frees;
@@ -62,10 +63,10 @@ void find_allocation_in_loops(const Program& program, Opportunities& found) {
       strf("{} and {} take {}, not counting their waits for the GPU", format_plural(allocations, "allocation"),
            format_plural(frees, "free"), format_duration(calls.ns));
   finding.evidence = {{"allocations and frees", static_cast<double>(calls.count)}, {"their own time", calls.ns, "ns"}};
-  const auto on_host = [=](Index i, HostStep& step) {
-    if (i < first || i >= end || !is_plain(step)) return;
-    step.wait = HostStep::Wait::kNone;
-    step.cost_ns = 0;
+  const auto on_host = [=](Index i, HostNode& node) {
+    if (i < first || i >= end || !is_plain(node)) return;
+    node.wait = HostNode::Wait::kNone;
+    node.cost_ns = 0;
   };
   found.push_back(
       {finding, Estimate{1, 0.8, 1.05} * static_cast<double>(program.report.time.idle_ns.value_or(0)), {on_host}});

@@ -22,16 +22,16 @@ bool is_pointwise(OperatorKind kind) { return kind == OperatorKind::kElementwise
 
 void find_eager_model(const Program& program, Opportunities& found) {
   if (!program.can_compile) return;
-  const std::vector<DeviceStep>& steps = program.schedule.device;
-  const auto weight = [&](const DeviceStep& step) {
-    return std::pair(!is_pointwise(program.role(step).kind), step.duration_ns);
+  const std::vector<DeviceNode>& steps = program.schedule.device;
+  const auto weight = [&](const DeviceNode& node) {
+    return std::pair(!is_pointwise(program.role(node).kind), node.duration_ns);
   };
   Rewrite rewrite(program);
   for (Index first = 0, end = 0; first < steps.size(); first = std::max(end, first + 1)) {
     for (end = first; end < steps.size() && program.would_compile(steps[end]) &&
                       program.phase(steps[end]) == program.phase(steps[first]);)
       ++end;
-    const DeviceStep* kept = std::ranges::max_element(&steps[first], &steps[first] + (end - first), {}, weight);
+    const DeviceNode* kept = std::ranges::max_element(&steps[first], &steps[first] + (end - first), {}, weight);
     for (Index i = first; i < end; ++i) {
       if (&steps[i] != kept && is_pointwise(program.role(steps[i]).kind))
         rewrite.absorb(i, calibration::kFusedStepShare);

@@ -17,7 +17,7 @@ constexpr Remedy kChannelsLast{
 
 void find_layout_conversions(const Program& program, Opportunities& found) {
   if (!program.has_kind(OperatorKind::kConvolution)) return;
-  const std::vector<DeviceStep>& steps = program.schedule.device;
+  const std::vector<DeviceNode>& steps = program.schedule.device;
   Rewrite layout(program);
   for (Index i = 0; i < steps.size(); ++i) {
     if (program.has(steps[i], Trait::kChangesLayout)) layout.remove(i);
@@ -52,9 +52,9 @@ void find_casts(const Program& program, Opportunities& found) {
   if (!program.has_kind(OperatorKind::kConversion)) return;
   Rewrite casts(program);
   for (Index i = 0; i < program.schedule.device.size(); ++i) {
-    const DeviceStep& step = program.schedule.device[i];
-    if (step.duration_ns > calibration::kLaunchSizedNs && program.has(step, Trait::kCopies) &&
-        !program.would_compile(step))
+    const DeviceNode& node = program.schedule.device[i];
+    if (node.duration_ns > calibration::kLaunchSizedNs && program.has(node, Trait::kCopies) &&
+        !program.would_compile(node))
       casts.shorten(i, 0.5);
   }
   if (casts.seen.count < kFewestRepeats) return;

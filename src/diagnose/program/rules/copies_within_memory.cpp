@@ -23,9 +23,9 @@ void find_copies_within_memory(const Program& program, Opportunities& found) {
     return copy != nullptr && copy->bytes >= calibration::kSmallCopyBytes;
   };
   Sightings copies(program);
-  for (const DeviceStep& step : program.schedule.device) {
-    if (const Transfer* copy = program.bus_copy(&step); is_large(copy))
-      copies.add(step, step.duration_ns, static_cast<double>(copy->bytes));
+  for (const DeviceNode& node : program.schedule.device) {
+    if (const Transfer* copy = program.bus_copy(&node); is_large(copy))
+      copies.add(node, node.duration_ns, static_cast<double>(copy->bytes));
   }
   if (copies.count < kFewestRepeats) return;
   Finding finding = program.advise(kShareMemory);
@@ -34,8 +34,8 @@ void find_copies_within_memory(const Program& program, Opportunities& found) {
   finding.summary = strf("{} of {} in all take {}", format_plural(copies.count, "copy"), format_bytes(copies.bytes),
                          format_duration(copies.ns));
   finding.evidence = {{"their size", copies.bytes, "byte"}, {"their time", copies.ns, "ns"}};
-  const auto on_device = [=, &program](Index /*index*/, DeviceStep& step) {
-    if (is_large(program.bus_copy(&step))) step.duration_ns = 0;
+  const auto on_device = [=, &program](Index /*index*/, DeviceNode& node) {
+    if (is_large(program.bus_copy(&node))) node.duration_ns = 0;
   };
   found.push_back({finding, Estimate{1, 0.3, 1} * copies.ns, {{}, on_device}});
 }

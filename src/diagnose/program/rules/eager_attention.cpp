@@ -17,14 +17,14 @@ constexpr Remedy kFuseAttention{
 
 class Attention {
  public:
-  explicit Attention(const Program& program) : rewrite(program), program_(program), steps_(program.schedule.device) {}
+  explicit Attention(const Program& program) : rewrite(program), program_(program), nodes_(program.schedule.device) {}
 
   // The backward pass has two products on either side.
   void add_around(Index softmax, int products_a_side) {
     const Index before = product_beside(softmax, -1), after = product_beside(softmax, 1);
     if (before == kNoIndex || after == kNoIndex) return;
     ++count;
-    is_certain &= program_.operators.of_op(program_.op(steps_[before])) != nullptr;
+    is_certain &= program_.operators.of_op(program_.op(nodes_[before])) != nullptr;
     for (Index i = before + 1; i < after; ++i) rewrite.remove(i);
     for (const auto& [first, way] : {std::pair(before, -1), std::pair(after, 1)}) {
       fuse_product(first);
@@ -41,10 +41,10 @@ class Attention {
   // Scaling, a mask, dropout and copies may lie between. Each head has its own product, so it is a batched one.
   Index product_beside(Index from, int way) const {
     constexpr int kMostBetween = 6;
-    for (Index i = from + way, seen = 0; i < steps_.size() && seen <= kMostBetween; i += way, ++seen) {
-      const OperatorKind kind = program_.role(steps_[i]).kind;
+    for (Index i = from + way, seen = 0; i < nodes_.size() && seen <= kMostBetween; i += way, ++seen) {
+      const OperatorKind kind = program_.role(nodes_[i]).kind;
       if (kind == OperatorKind::kMatrixProduct) {
-        const measure::OperatorUse* use = program_.operators.of_op(program_.op(steps_[i]));
+        const measure::OperatorUse* use = program_.operators.of_op(program_.op(nodes_[i]));
         return use == nullptr || program_.sites.frame(use->site).function.ends_with("bmm") ? i : kNoIndex;
       }
       if (kind != OperatorKind::kElementwise && kind != OperatorKind::kConversion && kind != OperatorKind::kTransfer)
@@ -55,7 +55,7 @@ class Attention {
 
   // In half precision a product is bound by its scores' traffic, which goes. In FP32 the arithmetic stays as slow.
   void fuse_product(Index i) {
-    const measure::OperatorUse* use = program_.operators.of_op(program_.op(steps_[i]));
+    const measure::OperatorUse* use = program_.operators.of_op(program_.op(nodes_[i]));
     const auto peak = program_.gpu.peak_flop_per_s.find(MathType::kHalf);
     if (use == nullptr || !use->work || use->role.type != MathType::kHalf || peak == program_.gpu.peak_flop_per_s.end())
       return;
@@ -64,16 +64,16 @@ class Attention {
   }
 
   const Program& program_;
-  const std::vector<DeviceStep>& steps_;
+  const std::vector<DeviceNode>& nodes_;
 };
 
 void find_eager_attention(const Program& program, Opportunities& found) {
   if (!program.has_kind(OperatorKind::kSoftmax)) return;
   Attention attention(program);
   for (Index i = 0; i < program.schedule.device.size(); ++i) {
-    const DeviceStep& step = program.schedule.device[i];
-    if (program.role(step).kind == OperatorKind::kSoftmax && !program.has(step, Trait::kLogSoftmax))
-      attention.add_around(i, program.has(step, Trait::kBackward) ? 2 : 1);
+    const DeviceNode& node = program.schedule.device[i];
+    if (program.role(node).kind == OperatorKind::kSoftmax && !program.has(node, Trait::kLogSoftmax))
+      attention.add_around(i, program.has(node, Trait::kBackward) ? 2 : 1);
   }
   if (attention.count < kFewestRepeats) return;
   Finding finding = program.advise(kFuseAttention);

@@ -1,3 +1,4 @@
+// Communication with no other kernel beside it. It shrinks by as much as there is compute to hide it.
 #include <algorithm>
 #include <memory>
 
@@ -70,12 +71,12 @@ void find_exposed_communication(const Program& program, Opportunities& found) {
 
   const double gone = saved_ns / (exposed_ns + hidden_ns);
   const auto on_host = [gone, waits = communicators->on_host() + on_device_times, &program](Index /*index*/,
-                                                                                            HostStep& step) {
-    step.gap_ns -=
-        std::min(step.gap_ns, static_cast<float>(gone * static_cast<double>(waits.within(program.gap_before(step)))));
+                                                                                            HostNode& node) {
+    node.gap_ns -=
+        std::min(node.gap_ns, static_cast<float>(gone * static_cast<double>(waits.within(program.gap_before(node)))));
   };
-  const auto on_device = [=, &program](Index /*index*/, DeviceStep& step) {
-    if (communicators->includes(program.op(step))) step.duration_ns *= static_cast<float>(1 - gone);
+  const auto on_device = [=, &program](Index /*index*/, DeviceNode& node) {
+    if (communicators->includes(program.op(node))) node.duration_ns *= static_cast<float>(1 - gone);
   };
   found.push_back({finding, {saved_ns, 0, exposed_ns}, {on_host, on_device}});
 }

@@ -44,7 +44,7 @@ bool would_race(const KernelStats& earlier, const KernelStats& later) {
 }
 
 void find_fed_kernels(const Program& program, Opportunities& found) {
-  const std::vector<DeviceStep>& steps = program.schedule.device;
+  const std::vector<DeviceNode>& steps = program.schedule.device;
   const auto is_recorded = [](const KernelStats* kernel) {
     return kernel != nullptr && kernel->accesses && kernel->ceiling;
   };

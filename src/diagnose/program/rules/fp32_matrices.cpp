@@ -1,7 +1,8 @@
+// A library's FP32 matrix kernels, which after the fix reach the roof of TF32.
 #include "base/format.hpp"
 #include "diagnose/calibration.hpp"
 #include "diagnose/program/rewrite.hpp"
-#include "model/gpu_facts.hpp"
+#include "model/kernels/gpu_facts.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -58,10 +59,10 @@ void find_fp32_matrices(const Program& program, Opportunities& found) {
   constexpr Estimate kAroundRoof{1, 0.75, 1.1};
   Opportunity& tf32 = found.back();
   tf32.removed_ns = {};
-  for (const DeviceStep& step : program.schedule.device) {
-    if (std::ranges::count(tf32.shortens, program.kernel(step)) == 0) continue;
-    const auto left = share_left_at_roof(program, step, MathType::kTf32, calibration::kTf32PeakShare);
-    tf32.removed_ns += (left ? kAroundRoof * (1 - *left) : calibration::kTensorCoreGain) * step.duration_ns;
+  for (const DeviceNode& node : program.schedule.device) {
+    if (std::ranges::count(tf32.shortens, program.kernel(node)) == 0) continue;
+    const auto left = share_left_at_roof(program, node, MathType::kTf32, calibration::kTf32PeakShare);
+    tf32.removed_ns += (left ? kAroundRoof * (1 - *left) : calibration::kTensorCoreGain) * node.duration_ns;
   }
 }
 

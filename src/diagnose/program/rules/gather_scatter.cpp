@@ -21,7 +21,7 @@ void find_gather_and_scatter(const Program& program, Opportunities& found) {
   if (!program.has_kind(OperatorKind::kIndexing)) return;
   constexpr Index kMostBetween = 2;  // A weight for each row, and the zeros to add to.
   const auto gathers = program.having(Trait::kGathers), adds = program.having(Trait::kScatterAdds);
-  const std::vector<DeviceStep>& steps = program.schedule.device;
+  const std::vector<DeviceNode>& steps = program.schedule.device;
   const auto line_of = [&](Index i) { return program.sites.facts(program.site(steps[i])).line; };
   std::set<Index> lines;
   std::uint64_t pairs = 0;

@@ -33,7 +33,7 @@ std::vector<SiteShare> shares_of(const Program& program, const std::vector<Compi
 void find_graph_breaks(const Program& program, Opportunities& found) {
   const std::vector<CompilerCost>& breaks = program.report.code.graph_breaks;
   if (breaks.empty()) return;
-  const std::vector<HostStep>& host = program.schedule.host;
+  const std::vector<HostNode>& host = program.schedule.host;
   const measure::CompiledCode compiled(program.sites);
   enum class Fate : std::uint8_t { kStays, kJoins, kGoes };
   std::vector<Fate> fates(host.size());
@@ -62,11 +62,11 @@ void find_graph_breaks(const Program& program, Opportunities& found) {
   finding.summary = strf("the graph breaks {}, and the host loses {} outside it", program.count_phrase(count, "time"),
                          program.time_phrase(lost_ns));
   finding.evidence = {{"graph breaks", static_cast<double>(count)}, {"their time", lost_ns, "ns"}};
-  const auto on_host = [fates = std::move(fates), usual_ns](Index i, HostStep& step) {
-    if (fates[i] == Fate::kJoins) step.gap_ns = std::min(step.gap_ns, usual_ns);
+  const auto on_host = [fates = std::move(fates), usual_ns](Index i, HostNode& node) {
+    if (fates[i] == Fate::kJoins) node.gap_ns = std::min(node.gap_ns, usual_ns);
     if (fates[i] != Fate::kGoes) return;
-    step.gap_ns = step.cost_ns = 0;
-    step.wait = HostStep::Wait::kNone;
+    node.gap_ns = node.cost_ns = 0;
+    node.wait = HostNode::Wait::kNone;
   };
   const auto idle_ns = static_cast<double>(program.report.time.idle_ns.value_or(0));
   found.push_back({finding, Estimate{1, 0.6, 1.2} * idle_ns, {on_host}});

@@ -42,17 +42,17 @@ std::string memory_phrase(const MemoryUse& memory, double more_bytes) {
               format_bytes(static_cast<double>(memory.limit_bytes.value_or(0))));
 }
 
-// For each device step, which micro-batch since the last update it belongs to; kNoIndex in an update. Empty unless all
+// For each device node, which micro-batch since the last update it belongs to; kNoIndex in an update. Empty unless all
 // backward passes begin alike, as those of two models in one step do not.
 std::vector<Index> micro_batches(const Program& program) {
   std::vector<Index> numbers;
   std::set<measure::SiteIndex::LineKey> beginnings;
   Index number = 0;
   Phase last = Phase::kOther;
-  for (const DeviceStep& step : program.schedule.device) {
-    const Phase phase = program.phase(step);
+  for (const DeviceNode& node : program.schedule.device) {
+    const Phase phase = program.phase(node);
     if (phase == Phase::kForward && last != Phase::kForward) number = last == Phase::kBackward ? number + 1 : 0;
-    const Index line = program.sites.facts(program.site(step)).line;
+    const Index line = program.sites.facts(program.site(node)).line;
     if (phase == Phase::kForward && last != Phase::kForward) beginnings.insert(program.sites.line_key(line));
     if (phase == Phase::kForward || phase == Phase::kBackward || phase == Phase::kOptimiser) last = phase;
     numbers.push_back(phase == Phase::kForward || phase == Phase::kBackward ? number : kNoIndex);
@@ -70,7 +70,7 @@ void find_accumulation(const Program& program, const MemoryUse& memory, Opportun
   const auto more_bytes = [&](Index merged) { return static_cast<double>(activations) * (merged - 1); };
   Index merged = count;
   while (merged > 1 && (count % merged != 0 || !would_fit(memory, more_bytes(merged)))) --merged;
-  const auto updates = [&](const DeviceStep& step) { return program.phase(step) == Phase::kOptimiser; };
+  const auto updates = [&](const DeviceNode& node) { return program.phase(node) == Phase::kOptimiser; };
   if (merged < 2 || activations == 0 || std::ranges::none_of(program.schedule.device, updates)) return;
 
   // The GPU is taken to need as long for the same samples, but for adding up their gradients.

@@ -1,3 +1,5 @@
+// Long gaps between the calls of one stage, one sampled function or the data loader. They are charged only with what
+// remains once needless waits are gone.
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -66,11 +68,11 @@ constexpr Remedy kStopPlanning{
 std::set<measure::SiteIndex::LineKey> lines_of_cudnn_attention(const Program& program) {
   std::set<measure::SiteIndex::LineKey> lines;
   if (program.caller != Caller::kPyTorch) return lines;
-  for (const DeviceStep& step : program.schedule.device) {
-    const KernelStats* kernel = program.kernel(step);
+  for (const DeviceNode& node : program.schedule.device) {
+    const KernelStats* kernel = program.kernel(node);
     const bool is_attention =
         kernel != nullptr && kernel->kind == OperatorKind::kAttention && kernel->library == "cuDNN";
-    const Index origin = is_attention ? program.sites.facts(program.site(step)).origin : kNoIndex;
+    const Index origin = is_attention ? program.sites.facts(program.site(node)).origin : kNoIndex;
     if (origin != kNoIndex) lines.insert(program.sites.line_key(origin));
   }
   return lines;
@@ -138,9 +140,9 @@ Opportunity removing(const Program& program, HostGaps gaps) {
            count == 1 ? "one stretch" : "stretches of about " + format_duration(ratio(ns, count)),
            program.time_phrase(idle_ns), gaps.remark);
   finding.evidence = {{"host time without calls", ns, "ns"}, {"GPU idle", idle_ns, "ns"}};
-  const auto on_host = [times = std::move(gaps.times), &program](Index /*index*/, HostStep& step) {
-    if (step.is_host_work)
-      step.gap_ns = std::max(0.0F, step.gap_ns - static_cast<float>(times.within(program.gap_before(step))));
+  const auto on_host = [times = std::move(gaps.times), &program](Index /*index*/, HostNode& node) {
+    if (node.is_host_work)
+      node.gap_ns = std::max(0.0F, node.gap_ns - static_cast<float>(times.within(program.gap_before(node))));
   };
   return {.finding = finding,
           .removed_ns = Estimate{1, 0.5, 1} * std::min(ns, idle_ns),
@@ -157,9 +159,9 @@ void find_host_work(const Program& program, Opportunities& found) {
 // on the GPU matters as much.
 void find_host_work_at_the_end(const Program& program, Opportunities& found) {
   std::vector<Interval> gaps;
-  for (const HostStep& step : program.schedule.host) {
-    if (step.is_host_work && step.first_work == program.schedule.device.size())
-      gaps.push_back(program.gap_before(step));
+  for (const HostNode& node : program.schedule.host) {
+    if (node.is_host_work && node.first_work == program.schedule.device.size())
+      gaps.push_back(program.gap_before(node));
   }
   measure::TimeSet times(std::move(gaps));
   if (2 * times.duration() > program.report.time.span_ns) times = measure::without_busy_times(times, program.timeline);

@@ -1,3 +1,4 @@
+// Each unbroken stretch of launches, with the event and query calls among them, becomes one launch of a graph.
 #include <algorithm>
 
 #include "base/format.hpp"
@@ -22,11 +23,11 @@ constexpr Remedy kGraph{
 
 constexpr std::uint64_t kFewestLaunches = 20;  // Fewer do not pay for capturing a graph.
 
-bool fits_in_graph(const HostStep& step) {
-  if (step.role == ApiRole::kLaunch) return true;
-  return step.wait == HostStep::Wait::kNone &&
-         (step.role == ApiRole::kFill || step.role == ApiRole::kAsyncCopy || step.role == ApiRole::kEventRecord ||
-          step.role == ApiRole::kStreamWaitEvent || step.role == ApiRole::kQuery);
+bool fits_in_graph(const HostNode& node) {
+  if (node.role == ApiRole::kLaunch) return true;
+  return node.wait == HostNode::Wait::kNone &&
+         (node.role == ApiRole::kFill || node.role == ApiRole::kAsyncCopy || node.role == ApiRole::kEventRecord ||
+          node.role == ApiRole::kStreamWaitEvent || node.role == ApiRole::kQuery);
 }
 
 // A graph cannot hold a wait. A step with a few can be captured in pieces, but not one that waits every few launches.
@@ -34,7 +35,7 @@ bool is_cut_up_by_waits(const Program& program) {
   constexpr std::uint64_t kMostPieces = 8;
   const auto waits =
       static_cast<std::uint64_t>(std::count_if(program.schedule.host.begin(), program.schedule.host.end(),
-                                               [](const HostStep& step) { return is_sync(step.role); }));
+                                               [](const HostNode& node) { return is_sync(node.role); }));
   return program.steps > 0 && waits > kMostPieces * program.steps &&
          program.calls(ApiRole::kLaunch).count < kFewestLaunches * waits;
 }
@@ -42,14 +43,14 @@ bool is_cut_up_by_waits(const Program& program) {
 double share_of_calls(const Program& program, std::string_view pattern) {
   if (program.sites.empty()) return 0;
   const auto within = program.sites.within(pattern);
-  const auto holds = [&](const HostStep& step) { return within(program.sites.of_call(step.call)); };
+  const auto holds = [&](const HostNode& node) { return within(program.sites.of_call(node.call)); };
   return ratio(std::ranges::count_if(program.schedule.host, holds), program.schedule.host.size());
 }
 
 double share_of_compiled_calls(const Program& program) {
   const measure::CompiledCode compiled(program.sites);
-  const auto is_in_piece = [&](const HostStep& step) {
-    return !compiled.piece(program.sites.of_call(step.call)).empty();
+  const auto is_in_piece = [&](const HostNode& node) {
+    return !compiled.piece(program.sites.of_call(node.call)).empty();
   };
   return ratio(std::ranges::count_if(program.schedule.host, is_in_piece), program.schedule.host.size());
 }
@@ -68,9 +69,9 @@ bool runs_outside_jit(const Run& run) {
 Sightings waits_for_shapes(const Program& program) {
   const WaitKinds kinds(program.sites);
   Sightings waits(program);
-  for (const HostStep& step : program.schedule.host) {
-    const WaitKind* kind = is_sync(step.role) ? kinds.of(program.sites.of_call(step.call), false) : nullptr;
-    if (kind != nullptr && kind->sets_shapes) waits.add(step.call, 1);
+  for (const HostNode& node : program.schedule.host) {
+    const WaitKind* kind = is_sync(node.role) ? kinds.of(program.sites.of_call(node.call), false) : nullptr;
+    if (kind != nullptr && kind->sets_shapes) waits.add(node.call, 1);
   }
   return waits;
 }
@@ -116,13 +117,13 @@ Finding advise_graph(const Program& program, bool grows_cache) {
 
 void find_launch_overhead(const Program& program, Opportunities& found) {
   const Schedule& schedule = program.schedule;
-  // Only the model's turn for one token can be compiled. The prompt, and choosing each token, stay in Python.
+  // Only the model's pass for one token can be compiled. The prompt, and choosing each token, stay in Python.
   const auto reads_prompt = program.sites.within(R"(transformers/generation/.*\._prefill$)");
   const bool grows_cache = share_of_calls(program, R"(transformers/generation/)") > 0.5 &&
                            share_of_calls(program, R"(transformers/cache_utils\.py:Dynamic)") > 0;
-  const auto fits = [&](const HostStep& step) {
-    const Index site = program.sites.of_call(step.call);
-    return fits_in_graph(step) &&
+  const auto fits = [&](const HostNode& node) {
+    const Index site = program.sites.of_call(node.call);
+    return fits_in_graph(node) &&
            (!grows_cache || (program.sites.facts(site).phase == Phase::kForward && !reads_prompt(site)));
   };
   // A graph replaces each stretch of launches that no wait or host work interrupts. Its first launch stays, as the
@@ -138,7 +139,7 @@ void find_launch_overhead(const Program& program, Opportunities& found) {
     if (kernels < kFewestRepeats || 2 * kernels < schedule.host[end].first_work - schedule.host[first].first_work)
       continue;
     for (Index i = first + 1; i < end; ++i) {
-      const DeviceStep* work = schedule.work_of(i);
+      const DeviceNode* work = schedule.work_of(i);
       const float host_ns = schedule.host[i].gap_ns + schedule.host[i].cost_ns;
       host_saved[i] = true;
       if (work == nullptr) {
@@ -165,16 +166,16 @@ void find_launch_overhead(const Program& program, Opportunities& found) {
                       {"host time per launch", each_ns, "ns"},
                       {"GPU time per launch", ratio(kernel_ns, launches.count), "ns"},
                       {"GPU idle", idle_ns, "ns"}};
-  const auto on_host = [saved = std::move(host_saved)](Index i, HostStep& step) {
+  const auto on_host = [saved = std::move(host_saved)](Index i, HostNode& node) {
     if (!saved[i]) return;
-    step.gap_ns = 0;
-    step.cost_ns = calibration::kNodeHostNs;
-    step.wait = HostStep::Wait::kNone;
+    node.gap_ns = 0;
+    node.cost_ns = calibration::kNodeHostNs;
+    node.wait = HostNode::Wait::kNone;
   };
-  const auto on_device = [saved = std::move(device_saved), &schedule](Index i, DeviceStep& step) {
+  const auto on_device = [saved = std::move(device_saved), &schedule](Index i, DeviceNode& node) {
     if (!saved[i]) return;
-    step.queue_lag_ns = std::min(step.queue_lag_ns, calibration::kNodeLagNs);
-    step.launch_lag_ns = std::min(step.launch_lag_ns, schedule.typical_launch_lag_ns);
+    node.queue_lag_ns = std::min(node.queue_lag_ns, calibration::kNodeLagNs);
+    node.launch_lag_ns = std::min(node.launch_lag_ns, schedule.typical_launch_lag_ns);
   };
   // Tracing may have cost the host more than was allowed for, and part of a step may not fit in a graph.
   // A static cache also gives the Python around the model more to do, in masks and guards.

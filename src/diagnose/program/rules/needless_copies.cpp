@@ -19,12 +19,12 @@ void find_idle_copies(const Program& program, Opportunities& found) {
   double bytes = 0, staging_ns = 0;
   std::uint64_t uploads = 0;
   for (Index i = 0; i < program.schedule.device.size(); ++i) {
-    const DeviceStep& step = program.schedule.device[i];
-    if (!program.is_needless_copy(step)) continue;
+    const DeviceNode& node = program.schedule.device[i];
+    if (!program.is_needless_copy(node)) continue;
     dropped.remove(i);
-    bytes += static_cast<double>(program.bus_copy(&step)->bytes);
-    staging_ns += step.launch_lag_ns;
-    uploads += step.engine == Engine::kUpload ? 1 : 0;
+    bytes += static_cast<double>(program.bus_copy(&node)->bytes);
+    staging_ns += node.launch_lag_ns;
+    uploads += node.engine == Engine::kUpload ? 1 : 0;
   }
   const std::uint64_t count = dropped.seen.count;
   if (count < kFewestRepeats) return;

@@ -1,3 +1,4 @@
+// Waits go, unless a download needs them. Each site's share is the idle time up to the next wait.
 #include <algorithm>
 #include <map>
 
@@ -21,7 +22,7 @@ constexpr Remedy kDropWaits{
     "Few waits, and no idle gap after them."};
 
 struct NeedlessWaits {
-  std::vector<bool> is_needless;  // By host step.
+  std::vector<bool> is_needless;  // By host node.
   std::vector<Index> after_work;  // Those among them that have a kernel to wait for.
 };
 
@@ -34,13 +35,13 @@ NeedlessWaits list_waits(const Program& program) {
   const auto in_adam = within_unfused_adam(program.sites);
   bool awaits_result = false, has_launched = false;
   for (Index i = 0; i < schedule.host.size() && schedule.host[i].first_work < schedule.device.size(); ++i) {
-    const HostStep& step = schedule.host[i];
+    const HostNode& node = schedule.host[i];
     const Transfer* copy = program.bus_copy(i);
     const bool is_download = copy != nullptr && copy->kind.direction == Direction::kDeviceToHost;
     awaits_result |= is_download && copy->bytes > kFewValuesBytes;
     has_launched |= copy == nullptr && schedule.work_of(i) != nullptr;
-    if (step.wait == HostStep::Wait::kNone || (!is_sync(step.role) && copy == nullptr)) continue;
-    if (in_adam(program.sites.of_call(step.call))) continue;
+    if (node.wait == HostNode::Wait::kNone || (!is_sync(node.role) && copy == nullptr)) continue;
+    if (in_adam(program.sites.of_call(node.call))) continue;
     // A blocking copy of a few values, either way, is a wait in disguise.
     if (!awaits_result && (copy == nullptr || copy->bytes <= kFewValuesBytes)) needless[i] = true;
     if (needless[i] && has_launched) after_work.push_back(i);
@@ -115,11 +116,11 @@ void find_needless_waits(const Program& program, Opportunities& found) {
   locate_waits(program, waits, finding);
   // In a framework, most of a read's time passes in `.item()` itself, on the way to the calls.
   const auto on_host = [needless = std::move(needless), in_framework = is_framework(program.caller)](Index i,
-                                                                                                     HostStep& step) {
+                                                                                                     HostNode& node) {
     if (!needless[i]) return;
-    if (in_framework && !step.is_host_work) step.gap_ns = 0;
-    step.wait = HostStep::Wait::kNone;
-    step.cost_ns = 0;
+    if (in_framework && !node.is_host_work) node.gap_ns = 0;
+    node.wait = HostNode::Wait::kNone;
+    node.cost_ns = 0;
   };
   // A wait can only cost time in which the GPU has nothing to do. Some waits usually have to stay.
   found.push_back({finding, Estimate{1, 0.6, 1.03} * idle_ns, {on_host}});

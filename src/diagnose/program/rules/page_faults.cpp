@@ -1,3 +1,4 @@
+// A kernel loses its stalls on managed memory, and gains a bulk copy.
 
 #include <algorithm>
 

@@ -1,3 +1,5 @@
+// Large pageable copies run at the pinned rate that the trace shows, or else at that of the PCIe link. Pinning is
+// charged.
 #include <algorithm>
 
 #include "base/format.hpp"
@@ -22,24 +24,24 @@ constexpr Remedy kPin{
     "The copies are pinned and near the bus's bandwidth."};
 
 void find_pageable_copies(const Program& program, Opportunities& found) {
-  const auto is_large_pageable = [&program](const DeviceStep* step) {
-    const Transfer* copy = program.bus_copy(step);
+  const auto is_large_pageable = [&program](const DeviceNode* node) {
+    const Transfer* copy = program.bus_copy(node);
     return copy != nullptr && copy->kind.memory == MemoryKind::kPageable &&
-           copy->bytes >= calibration::kSmallCopyBytes && !program.is_needless_copy(*step);
+           copy->bytes >= calibration::kSmallCopyBytes && !program.is_needless_copy(*node);
   };
   const Schedule& schedule = program.schedule;
   Sightings copies(program);
   // Copies with no kernel between them are of different buffers. After a kernel, the same ones may serve again.
   double lag_ns = 0;
   std::map<Direction, double> in_a_row, buffers;
-  for (const DeviceStep& step : schedule.device) {
-    const Transfer* copy = program.bus_copy(&step);
-    if (program.kernel(step) != nullptr) in_a_row.clear();
-    if (!is_large_pageable(&step)) continue;
-    copies.add(step, step.duration_ns, static_cast<double>(copy->bytes));
+  for (const DeviceNode& node : schedule.device) {
+    const Transfer* copy = program.bus_copy(&node);
+    if (program.kernel(node) != nullptr) in_a_row.clear();
+    if (!is_large_pageable(&node)) continue;
+    copies.add(node, node.duration_ns, static_cast<double>(copy->bytes));
     const Direction way = copy->kind.direction;
     buffers[way] = std::max(buffers[way], in_a_row[way] += static_cast<double>(copy->bytes));
-    lag_ns += std::max(step.launch_lag_ns, step.queue_lag_ns);
+    lag_ns += std::max(node.launch_lag_ns, node.queue_lag_ns);
   }
   const Link rates = program.link();
   const double link = rates.bytes_per_ns, reached = ratio(copies.bytes, copies.ns);
@@ -72,19 +74,19 @@ void find_pageable_copies(const Program& program, Opportunities& found) {
   finding.evidence = {{"pageable copies", static_cast<double>(copies.count)},
                       {"their size", copies.bytes, "byte"},
                       {"their time", copies.ns, "ns"}};
-  const auto on_host = [=, &program](Index i, HostStep& step) {
-    if (step.wait == HostStep::Wait::kNone || !is_large_pageable(program.schedule.work_of(i))) return;
-    step.cost_ns = program.schedule.typical_launch_ns;
-    if (step.role == ApiRole::kAsyncCopy) program.stop_waiting(step);
+  const auto on_host = [=, &program](Index i, HostNode& node) {
+    if (node.wait == HostNode::Wait::kNone || !is_large_pageable(program.schedule.work_of(i))) return;
+    node.cost_ns = program.schedule.typical_launch_ns;
+    if (node.role == ApiRole::kAsyncCopy) program.stop_waiting(node);
   };
   const double pinning_per_byte = charged_ns / copies.bytes;
-  const auto on_device = [=, &program](Index /*index*/, DeviceStep& step) {
-    const Transfer* copy = program.bus_copy(&step);
-    if (!is_large_pageable(&step)) return;
+  const auto on_device = [=, &program](Index /*index*/, DeviceNode& node) {
+    const Transfer* copy = program.bus_copy(&node);
+    if (!is_large_pageable(&node)) return;
     const auto bytes = static_cast<double>(copy->bytes);
-    step.duration_ns = static_cast<float>(std::min<double>(step.duration_ns, bytes / link) + pinning_per_byte * bytes);
-    step.launch_lag_ns = std::min(step.launch_lag_ns, program.schedule.typical_launch_lag_ns);
-    step.queue_lag_ns = std::min(step.queue_lag_ns, program.schedule.typical_launch_lag_ns);
+    node.duration_ns = static_cast<float>(std::min<double>(node.duration_ns, bytes / link) + pinning_per_byte * bytes);
+    node.launch_lag_ns = std::min(node.launch_lag_ns, program.schedule.typical_launch_lag_ns);
+    node.queue_lag_ns = std::min(node.queue_lag_ns, program.schedule.typical_launch_lag_ns);
   };
 
   const double all_ns = copies.ns + lag_ns, pinned_ns = copies.bytes / link;

@@ -24,9 +24,9 @@ constexpr Remedy kKeepOnDevice{
 // Sizes that cross the bus about as often one way as the other.
 std::set<std::uint64_t> returning_sizes(const Program& program) {
   std::map<std::uint64_t, std::array<std::uint64_t, 2>> counts;
-  for (const DeviceStep& step : program.schedule.device) {
-    if (const Transfer* copy = program.bus_copy(&step); copy != nullptr && copy->bytes >= calibration::kSmallCopyBytes)
-      ++counts[copy->bytes][step.engine == Engine::kUpload ? 0 : 1];
+  for (const DeviceNode& node : program.schedule.device) {
+    if (const Transfer* copy = program.bus_copy(&node); copy != nullptr && copy->bytes >= calibration::kSmallCopyBytes)
+      ++counts[copy->bytes][node.engine == Engine::kUpload ? 0 : 1];
   }
   std::set<std::uint64_t> sizes;
   for (const auto& [bytes, ways] : counts) {
@@ -37,13 +37,13 @@ std::set<std::uint64_t> returning_sizes(const Program& program) {
 }
 
 // A framework stages and allocates on the host for a copy, on the copy's own line. That goes with it.
-std::vector<float> staging_times(const Program& program, const std::function<bool(const DeviceStep*)>& returns) {
+std::vector<float> staging_times(const Program& program, const std::function<bool(const DeviceNode*)>& returns) {
   const Schedule& schedule = program.schedule;
   const auto line_of = [&](Index site) { return program.sites.line_key(program.sites.facts(site).line); };
   std::set<measure::SiteIndex::LineKey> lines;
-  for (const DeviceStep& step : schedule.device) {
-    if (returns(&step) && program.sites.facts(program.site(step)).line != kNoIndex)
-      lines.insert(line_of(program.site(step)));
+  for (const DeviceNode& node : schedule.device) {
+    if (returns(&node) && program.sites.facts(program.site(node)).line != kNoIndex)
+      lines.insert(line_of(program.site(node)));
   }
   std::vector<float> times(schedule.host.size());
   for (Index i = 0; i < times.size(); ++i) {
@@ -60,25 +60,25 @@ void find_round_trips(const Program& program, Opportunities& found) {
   // CUDA C++ every copy is written out on purpose.
   if (program.caller == Caller::kNative || !program.gpu.link) return;
   const auto sizes = returning_sizes(program);
-  const auto is_of_model = [&](const DeviceStep& step) {
-    const OperatorKind kind = program.role(step).kind;
-    return program.phase(step) == Phase::kForward || kind == OperatorKind::kConvolution ||
+  const auto is_of_model = [&](const DeviceNode& node) {
+    const OperatorKind kind = program.role(node).kind;
+    return program.phase(node) == Phase::kForward || kind == OperatorKind::kConvolution ||
            kind == OperatorKind::kAttention;
   };
   if (sizes.empty() || std::ranges::any_of(program.schedule.device, is_of_model)) return;
-  const auto returns = [&](const DeviceStep* step) {
-    return program.bus_copy(step) != nullptr && sizes.contains(program.bus_copy(step)->bytes);
+  const auto returns = [&](const DeviceNode* node) {
+    return program.bus_copy(node) != nullptr && sizes.contains(program.bus_copy(node)->bytes);
   };
   const auto is_unasked = program.sites.within(R"(numba/cuda/args\.py)");
   Rewrite resident(program);
   double bytes = 0;
   bool is_certain = true;
   for (Index i = 0; i < program.schedule.device.size(); ++i) {
-    const DeviceStep& step = program.schedule.device[i];
-    if (!returns(&step)) continue;
+    const DeviceNode& node = program.schedule.device[i];
+    if (!returns(&node)) continue;
     resident.remove(i);
-    bytes += static_cast<double>(program.bus_copy(&step)->bytes);
-    is_certain &= is_unasked(program.site(step));
+    bytes += static_cast<double>(program.bus_copy(&node)->bytes);
+    is_certain &= is_unasked(program.site(node));
   }
   Finding finding = program.advise(kKeepOnDevice);
   if (!is_certain) finding.basis = Basis::kHypothesis;
@@ -90,9 +90,9 @@ void find_round_trips(const Program& program, Opportunities& found) {
   Opportunity& trips = found.emplace_back(std::move(resident).priced(finding, spread));
   std::vector<float> staging = staging_times(program, returns);
   trips.removed_ns += spread * std::accumulate(staging.begin(), staging.end(), 0.0);
-  trips.change.on_host = [staging = std::move(staging), copying = trips.change.on_host](Index i, HostStep& step) {
-    step.gap_ns = std::max(0.0F, step.gap_ns - staging[i]);
-    copying(i, step);
+  trips.change.on_host = [staging = std::move(staging), copying = trips.change.on_host](Index i, HostNode& node) {
+    node.gap_ns = std::max(0.0F, node.gap_ns - staging[i]);
+    copying(i, node);
   };
 }
 

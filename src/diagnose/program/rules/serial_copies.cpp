@@ -1,3 +1,5 @@
+// Uploads, kernels and downloads of different chunks run together. Copies in both directions overlap less on some
+// machines than this assumes.
 #include <algorithm>
 #include <cmath>
 
@@ -21,13 +23,13 @@ constexpr Remedy kOverlapCopies{
 
 void find_serial_copies(const Program& program, Opportunities& found) {
   const Schedule& schedule = program.schedule;
-  const auto can_overlap = [&program](const DeviceStep* step) {  // Pageable copies cannot, until they are pinned.
-    const Transfer* copy = program.bus_copy(step);
+  const auto can_overlap = [&program](const DeviceNode* node) {  // Pageable copies cannot, until they are pinned.
+    const Transfer* copy = program.bus_copy(node);
     return copy != nullptr && copy->kind.memory == MemoryKind::kPinned && copy->bytes >= calibration::kSmallCopyBytes;
   };
   Sightings copies(program);
-  for (const DeviceStep& step : schedule.device) {
-    if (can_overlap(&step)) copies.add(step);
+  for (const DeviceNode& node : schedule.device) {
+    if (can_overlap(&node)) copies.add(node);
   }
   if (copies.count < kFewestRepeats) return;
 
@@ -42,19 +44,19 @@ void find_serial_copies(const Program& program, Opportunities& found) {
   finding.evidence = {{"pinned copies", copies.ns, "ns"},
                       {"kernels", static_cast<double>(work_ns), "ns"},
                       {"overlap", static_cast<double>(overlap_ns), "ns"}};
-  const auto on_host = [=, &program](Index /*index*/, HostStep& step) {
-    if (step.wait != HostStep::Wait::kNone && step.role != ApiRole::kFree &&
-        step.first_work < program.schedule.device.size() && can_overlap(&program.schedule.device[step.awaited])) {
-      program.stop_waiting(step);
+  const auto on_host = [=, &program](Index /*index*/, HostNode& node) {
+    if (node.wait != HostNode::Wait::kNone && node.role != ApiRole::kFree &&
+        node.first_work < program.schedule.device.size() && can_overlap(&program.schedule.device[node.awaited])) {
+      program.stop_waiting(node);
     }
   };
   // A chunk starts with an upload or after a download. Within it the order stays, and each engine still takes turns.
-  const auto on_device = [=, &schedule](Index /*index*/, DeviceStep& step) {
-    if (step.previous == kNoIndex) return;
-    const DeviceStep& previous = schedule.device[step.previous];
-    const bool starts_chunk = (step.engine == Engine::kUpload && can_overlap(&step)) ||
+  const auto on_device = [=, &schedule](Index /*index*/, DeviceNode& node) {
+    if (node.previous == kNoIndex) return;
+    const DeviceNode& previous = schedule.device[node.previous];
+    const bool starts_chunk = (node.engine == Engine::kUpload && can_overlap(&node)) ||
                               (previous.engine == Engine::kDownload && can_overlap(&previous));
-    if (starts_chunk && step.engine != previous.engine) step.previous = kNoIndex;
+    if (starts_chunk && node.engine != previous.engine) node.previous = kNoIndex;
   };
   // Copies in both directions at once share the bus's control traffic and the host's memory.
   found.push_back({finding,

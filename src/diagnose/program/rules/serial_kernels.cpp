@@ -1,3 +1,4 @@
+// Kernels that are too small to fill the GPU run together, unless the access pass shows that they depend on each other.
 #include <algorithm>
 #include <cmath>
 
@@ -32,14 +33,14 @@ void find_serial_small_kernels(const Program& program, Opportunities& found) {
   const Schedule& schedule = program.schedule;
   if (program.environment.devices.empty()) return;
   const auto sms = static_cast<double>(program.environment.devices.front().sm_count.value_or(0));
-  const auto fit_together = [=, &program](const DeviceStep& step) {
-    const KernelStats* kernel = program.kernel(step);
-    if (kernel == nullptr || !kernel->library.empty() || step.duration_ns < kLongEnoughNs || !step.takes_turns)
+  const auto fit_together = [=, &program](const DeviceNode& node) {
+    const KernelStats* kernel = program.kernel(node);
+    if (kernel == nullptr || !kernel->library.empty() || node.duration_ns < kLongEnoughNs || !node.takes_turns)
       return 1.0;
     // A large flaw of the kernel's own is the surer fix, unless its launches are known to be independent.
     if (!kernel->flaws.empty() && kernel->flaws.front().saving.value > 0.5 && must_follow(*kernel, *kernel) != false)
       return 1.0;
-    const auto& shape = program.timeline.kernels[program.op(step).what].shape;
+    const auto& shape = program.timeline.kernels[program.op(node).what].shape;
     return shape ? std::clamp(std::floor(ratio(sms, shape->grid.volume())), 1.0, kStreams) : 1.0;
   };
   std::vector<float> speed_up(schedule.device.size(), 1);
@@ -72,8 +73,8 @@ void find_serial_small_kernels(const Program& program, Opportunities& found) {
   finding.summary = strf("{} that each use at most half of the {} SMs follow each other, for {}",
                          format_plural(kernels.count, "launch"), sms, format_duration(kernels.ns));
   finding.evidence = {{"small launches", static_cast<double>(kernels.count)}, {"their time", kernels.ns, "ns"}};
-  const auto on_device = [speed_up = std::move(speed_up)](Index i, DeviceStep& step) {
-    step.duration_ns /= speed_up[i];
+  const auto on_device = [speed_up = std::move(speed_up)](Index i, DeviceNode& node) {
+    node.duration_ns /= speed_up[i];
   };
   found.push_back({finding, Estimate{1, 0, 1.2} * kernels.ns, {{}, on_device}});
 }

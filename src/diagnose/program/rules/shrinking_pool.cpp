@@ -1,3 +1,4 @@
+// A pool whose stream-ordered allocations go to the driver again after each wait.
 #include <algorithm>
 
 #include "base/format.hpp"
@@ -24,13 +25,13 @@ void find_shrinking_pool(const Program& program, Opportunities& found) {
   Sightings calls(program);
   std::uint64_t refills = 0;
   Index looked_at = 0;
-  for (const HostStep& step : program.schedule.host) {
-    if (!uses_pool(step.role)) continue;
-    calls.add(step.call, std::max(step.cost_ns, 0.0F));
-    if (step.role != ApiRole::kPoolAllocate) continue;
+  for (const HostNode& node : program.schedule.host) {
+    if (!uses_pool(node.role)) continue;
+    calls.add(node.call, std::max(node.cost_ns, 0.0F));
+    if (node.role != ApiRole::kPoolAllocate) continue;
     // A pool that is still growing needs the driver too, but not just after a free and a wait.
     bool has_freed = false, has_waited = false;
-    for (; looked_at < step.call; ++looked_at) {
+    for (; looked_at < node.call; ++looked_at) {
       has_freed |= timeline.role(timeline.calls[looked_at]) == ApiRole::kPoolFree;
       has_waited |= is_sync(timeline.role(timeline.calls[looked_at]));
     }
@@ -42,8 +43,8 @@ void find_shrinking_pool(const Program& program, Opportunities& found) {
   finding.summary = strf("{} go to the driver and take {}", format_plural(calls.count, "stream-ordered call"),
                          format_duration(calls.ns));
   finding.evidence = {{"slow allocations and frees", static_cast<double>(calls.count)}, {"their time", calls.ns, "ns"}};
-  const auto on_host = [](Index /*index*/, HostStep& step) {
-    if (uses_pool(step.role)) step.cost_ns = 0;
+  const auto on_host = [](Index /*index*/, HostNode& node) {
+    if (uses_pool(node.role)) node.cost_ns = 0;
   };
   // Giving the memory back also costs time, inside the waits.
   found.push_back({.finding = finding,

@@ -1,3 +1,4 @@
+// Small copies in a row become one.
 #include <algorithm>
 #include <cmath>
 
@@ -44,14 +45,14 @@ void find_small_copies(const Program& program, Opportunities& found) {
   std::vector<bool> host_saved = find_packable(program), device_saved(schedule.device.size());
   Sightings copies(program);
   for (Index i = 0; i < schedule.host.size(); ++i) {
-    const DeviceStep* work = schedule.work_of(i);
+    const DeviceNode* work = schedule.work_of(i);
     if (!host_saved[i] || work == nullptr) continue;
     device_saved[schedule.host[i].first_work] = true;
-    const HostStep& step = schedule.host[i];
-    const double call_ns = static_cast<double>(program.timeline.calls[step.call].duration());
-    copies.add(step.call,
-               std::min<double>(call_ns, work->launch_lag_ns + std::abs(step.cost_ns)) + work->duration_ns +
-                   work->queue_lag_ns + (step.is_host_work ? 0 : step.gap_ns),
+    const HostNode& node = schedule.host[i];
+    const double call_ns = static_cast<double>(program.timeline.calls[node.call].duration());
+    copies.add(node.call,
+               std::min<double>(call_ns, work->launch_lag_ns + std::abs(node.cost_ns)) + work->duration_ns +
+                   work->queue_lag_ns + (node.is_host_work ? 0 : node.gap_ns),
                static_cast<double>(program.bus_copy(work)->bytes));
     if (is_sync(schedule.host[i + 1].role)) host_saved[i + 1] = true;  // Frameworks wait after each copy.
   }
@@ -62,22 +63,22 @@ void find_small_copies(const Program& program, Opportunities& found) {
   finding.summary = strf("{} of {} on average follow each other with no kernel between",
                          format_plural(copies.count, "copy"), format_bytes(ratio(copies.bytes, copies.count)));
   finding.evidence = {{"small copies", static_cast<double>(copies.count)}, {"their size", copies.bytes, "byte"}};
-  const auto on_host = [saved = std::move(host_saved), &program](Index i, HostStep& step) {
+  const auto on_host = [saved = std::move(host_saved), &program](Index i, HostNode& node) {
     if (!saved[i]) return;
     const Transfer* copy = program.bus_copy(i);
-    step.wait = HostStep::Wait::kNone;
-    step.cost_ns = copy == nullptr
+    node.wait = HostNode::Wait::kNone;
+    node.cost_ns = copy == nullptr
                        ? 0
-                       : std::min(std::abs(step.cost_ns), static_cast<float>(static_cast<double>(copy->bytes) /
+                       : std::min(std::abs(node.cost_ns), static_cast<float>(static_cast<double>(copy->bytes) /
                                                                              calibration::kPackedBytesPerNs));
-    if (!step.is_host_work) step.gap_ns = 0;
+    if (!node.is_host_work) node.gap_ns = 0;
   };
   const auto on_device = [saved = std::move(device_saved), link = program.link().bytes_per_ns, &program](
-                             Index i, DeviceStep& step) {
+                             Index i, DeviceNode& node) {
     if (!saved[i]) return;
-    step.duration_ns =
-        std::min(step.duration_ns, static_cast<float>(static_cast<double>(program.bus_copy(&step)->bytes) / link));
-    step.launch_lag_ns = step.queue_lag_ns = 0;
+    node.duration_ns =
+        std::min(node.duration_ns, static_cast<float>(static_cast<double>(program.bus_copy(&node)->bytes) / link));
+    node.launch_lag_ns = node.queue_lag_ns = 0;
   };
   found.push_back({finding, Estimate{1, 0.7, 1.03} * (2 * copies.ns), {on_host, on_device}});
 }

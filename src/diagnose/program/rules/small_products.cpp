@@ -20,7 +20,7 @@ void find_small_products(const Program& program, Opportunities& found) {
   constexpr Index kShortestRun = 4;  // Three are a layer's queries, keys and values, which are seldom worth joining.
   if (!program.has_kind(OperatorKind::kMatrixProduct) || program.environment.devices.empty()) return;
   const auto sms = static_cast<double>(program.environment.devices.front().sm_count.value_or(0));
-  const std::vector<DeviceStep>& steps = program.schedule.device;
+  const std::vector<DeviceNode>& steps = program.schedule.device;
   const auto finishes = program.having(Trait::kFinishesSplit);
   const auto is_same = [&](Index a, Index b) {
     return program.kernel(steps[b]) != nullptr && program.op(steps[a]).what == program.op(steps[b]).what;

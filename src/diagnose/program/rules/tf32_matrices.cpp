@@ -1,3 +1,4 @@
+// A library's TF32 matrix kernels, which half precision would speed up.
 #include "diagnose/calibration.hpp"
 #include "diagnose/program/rewrite.hpp"
 
@@ -19,7 +20,7 @@ constexpr Remedy kHalve{
 void find_tf32_matrices(const Program& program, Opportunities& found) {
   constexpr double kMuchOfTheWork = 1.0 / 3;  // Less suggests that FP32 is kept on purpose, for a delicate part.
   if (std::ranges::count(program.timeline.classes, MathType::kTf32, &KernelRole::type) == 0) return;
-  const std::vector<DeviceStep>& steps = program.schedule.device;
+  const std::vector<DeviceNode>& steps = program.schedule.device;
   Rewrite halves(program);
   for (Index i = 0; i < steps.size(); ++i) {
     const KernelRole role = program.role(steps[i]);

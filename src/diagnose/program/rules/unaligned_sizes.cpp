@@ -15,9 +15,9 @@ constexpr Remedy kPadSizes{Cause("unaligned_sizes"),
                            "No kernel has `align1` or `align2` in its name."};
 
 // The largest size of a product that makes a row unaligned, or 0.
-std::int64_t odd_size(const Program& program, const DeviceStep& step) {
+std::int64_t odd_size(const Program& program, const DeviceNode& node) {
   std::int64_t largest = 0;
-  for (const Operand& operand : program.sites.frame(program.sites.facts(program.site(step)).op).operands) {
+  for (const Operand& operand : program.sites.frame(program.sites.facts(program.site(node)).op).operands) {
     for (const std::int64_t size : std::span(operand.shape).last(std::min<std::size_t>(2, operand.shape.size())))
       largest = std::max(largest, size % 8 != 0 && size < INT32_MAX ? size : 0);
   }
@@ -27,16 +27,16 @@ std::int64_t odd_size(const Program& program, const DeviceStep& step) {
 void find_unaligned_sizes(const Program& program, Opportunities& found) {
   if (!program.has_kind(OperatorKind::kMatrixProduct)) return;
   Rewrite padded(program);
-  const DeviceStep* longest = nullptr;
+  const DeviceNode* longest = nullptr;
   for (Index i = 0; i < program.schedule.device.size(); ++i) {
-    const DeviceStep& step = program.schedule.device[i];
-    if (!program.has(step, Trait::kUnaligned)) continue;
-    const MathType type = program.role(step).type;
+    const DeviceNode& node = program.schedule.device[i];
+    if (!program.has(node, Trait::kUnaligned)) continue;
+    const MathType type = program.role(node).type;
     const double share = type == MathType::kTf32 ? calibration::kTf32PeakShare : calibration::kHalfPeakShare;
-    padded.shorten(i, share_left_at_roof(program, step, type, share)
+    padded.shorten(i, share_left_at_roof(program, node, type, share)
                           .value_or(std::max(calibration::kLeftByAlignment,
-                                             ratio(calibration::kLaunchSizedNs, step.duration_ns))));
-    if (longest == nullptr || step.duration_ns > longest->duration_ns) longest = &step;
+                                             ratio(calibration::kLaunchSizedNs, node.duration_ns))));
+    if (longest == nullptr || node.duration_ns > longest->duration_ns) longest = &node;
   }
   if (longest == nullptr) return;
   Finding finding = program.advise(kPadSizes);

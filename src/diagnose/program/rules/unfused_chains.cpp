@@ -1,3 +1,4 @@
+// A chain of elementwise kernels takes little more than its longest.
 #include <algorithm>
 
 #include "base/format.hpp"
@@ -38,26 +39,26 @@ class Chains {
  public:
   explicit Chains(const Program& program) : program_(program) {}
 
-  bool is_elementwise(const DeviceStep& step) const {
-    const KernelStats* kernel = program_.kernel(step);
-    if (kernel == nullptr || step.duration_ns < calibration::kLaunchSizedNs || program_.would_compile(step))
+  bool is_elementwise(const DeviceNode& node) const {
+    const KernelStats* kernel = program_.kernel(node);
+    if (kernel == nullptr || node.duration_ns < calibration::kLaunchSizedNs || program_.would_compile(node))
       return false;
-    const Index what = program_.op(step).what;
+    const Index what = program_.op(node).what;
     return kernel->has(Trait::kOneOperator) ||
            (!program_.environment.devices.empty() &&
-            streams(program_.timeline.kernels[what], *kernel, program_.environment.devices.front(), step.duration_ns));
+            streams(program_.timeline.kernels[what], *kernel, program_.environment.devices.front(), node.duration_ns));
   }
 
-  // A user's kernel that comes round again starts the loop's next turn.
+  // A user's kernel that comes round again starts the loop's next iteration.
   Index end_of_chain(Index first) const {
     constexpr Index kLongest = 16;
-    const std::vector<DeviceStep>& steps = program_.schedule.device;
+    const std::vector<DeviceNode>& steps = program_.schedule.device;
     const auto shape = [&](Index i) { return program_.timeline.kernels[program_.op(steps[i]).what].shape; };
     Index end = first + 1;
     for (; end < steps.size() && end - first < kLongest && steps[end].previous == end - 1 && is_elementwise(steps[end]);
          ++end) {
       if (program_.has(steps[end], Trait::kOneOperator)) continue;
-      const auto is_same = [&](const DeviceStep& earlier) {
+      const auto is_same = [&](const DeviceNode& earlier) {
         return program_.kernel(earlier) == program_.kernel(steps[end]);
       };
       if (shape(end) != shape(first) || std::any_of(&steps[first], &steps[end], is_same)) break;
@@ -72,7 +73,7 @@ class Chains {
 void find_unfused_chains(const Program& program, Opportunities& found) {
   // Two neighbours are as often unrelated as not.
   constexpr Index kShortestChain = 3;
-  const std::vector<DeviceStep>& steps = program.schedule.device;
+  const std::vector<DeviceNode>& steps = program.schedule.device;
   const Chains chains(program);
   std::vector<bool> fused(steps.size());
   Sightings absorbed(program);
@@ -81,7 +82,7 @@ void find_unfused_chains(const Program& program, Opportunities& found) {
   for (Index first = 0, end = 0; first < steps.size(); first = end) {
     end = chains.is_elementwise(steps[first]) ? chains.end_of_chain(first) : first + 1;
     if (end - first < kShortestChain) continue;
-    const DeviceStep* longest = std::max_element(&steps[first], &steps[first] + (end - first),
+    const DeviceNode* longest = std::max_element(&steps[first], &steps[first] + (end - first),
                                                  [](auto& a, auto& b) { return a.duration_ns < b.duration_ns; });
     for (Index i = first; i < end; ++i) {
       if (chain_count == 0 && example.size() < 2) example.push_back(program.kernel(steps[i])->short_name);
@@ -100,10 +101,10 @@ void find_unfused_chains(const Program& program, Opportunities& found) {
            "chains of about " + format_count((absorbed.count + chain_count) / chain_count), join(example, "`, `"));
   finding.evidence = {{"chains", static_cast<double>(chain_count)},
                       {"time of all but each chain's longest kernel", absorbed.ns, "ns"}};
-  const auto on_device = [fused = std::move(fused)](Index i, DeviceStep& step) {
+  const auto on_device = [fused = std::move(fused)](Index i, DeviceNode& node) {
     if (!fused[i]) return;
-    step.duration_ns *= calibration::kFusedStepShare;
-    step.queue_lag_ns = 0;
+    node.duration_ns *= calibration::kFusedStepShare;
+    node.queue_lag_ns = 0;
   };
   // Some neighbours will turn out not to feed each other.
   found.push_back({finding, Estimate{1 - calibration::kFusedStepShare, 0.3, 1} * absorbed.ns, {{}, on_device}});

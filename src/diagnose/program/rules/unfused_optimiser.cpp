@@ -20,7 +20,7 @@ constexpr double kLeftOfAdam = 7.0 / 20, kLeftOfSgd = 5.0 / 8;
 // Without stacks, Adam shows as a run of list kernels with an interpolation among them.
 std::vector<bool> adam_by_kernels(const Program& program) {
   const auto is_list = program.having(Trait::kTakesLists), interpolates = program.having(Trait::kInterpolates);
-  const std::vector<DeviceStep>& steps = program.schedule.device;
+  const std::vector<DeviceNode>& steps = program.schedule.device;
   std::vector<bool> is_adam(steps.size());
   for (auto first = steps.begin(); first != steps.end();) {
     const auto end = std::find_if_not(first, steps.end(), is_list);
@@ -40,10 +40,10 @@ void find_unfused_optimiser(const Program& program, Opportunities& found) {
   Rewrite fused(program);
   Index last = kNoIndex;
   for (Index i = 0; i < program.schedule.device.size(); ++i) {
-    const DeviceStep& step = program.schedule.device[i];
-    const Index site = program.site(step);
+    const DeviceNode& node = program.schedule.device[i];
+    const Index site = program.site(node);
     const bool is_adam = in_adam(site) || (looks_like_adam[i] && program.sites.facts(site).line == kNoIndex);
-    const bool is_fused = program.has(step, Trait::kFusedOptimiser) || program.has(step, Trait::kCompiledByTorch);
+    const bool is_fused = program.has(node, Trait::kFusedOptimiser) || program.has(node, Trait::kCompiledByTorch);
     if ((!is_adam && !in_sgd(site)) || is_fused) continue;
     const double left = is_adam ? kLeftOfAdam : kLeftOfSgd;
     i > 0 && last == i - 1 ? fused.absorb(i, left) : fused.shorten(i, left);
@@ -55,17 +55,17 @@ void find_unfused_optimiser(const Program& program, Opportunities& found) {
                          program.time_phrase(fused.seen.ns));
   finding.evidence = {{"time in the optimiser's kernels", fused.seen.ns, "ns"}};
   // With its counters on the GPU, it also waits for each of those.
-  const auto is_its_wait = [&program, in_adam](const HostStep& step) {
-    return is_sync(step.role) && in_adam(program.sites.of_call(step.call));
+  const auto is_its_wait = [&program, in_adam](const HostNode& node) {
+    return is_sync(node.role) && in_adam(program.sites.of_call(node.call));
   };
   if (const std::uint64_t waits = std::ranges::count_if(program.schedule.host, is_its_wait); waits > 0)
     finding.summary += strf(", and it waits for the GPU {}", program.count_phrase(waits, "time"));
   Edit& change = found.emplace_back(std::move(fused).priced(finding, {1, 0.6, 1.1})).change;
-  change.on_host = [is_its_wait, on_host = change.on_host](Index i, HostStep& step) {
-    on_host(i, step);
-    if (!is_its_wait(step)) return;
-    step.wait = HostStep::Wait::kNone, step.cost_ns = 0;
-    if (!step.is_host_work) step.gap_ns = 0;
+  change.on_host = [is_its_wait, on_host = change.on_host](Index i, HostNode& node) {
+    on_host(i, node);
+    if (!is_its_wait(node)) return;
+    node.wait = HostNode::Wait::kNone, node.cost_ns = 0;
+    if (!node.is_host_work) node.gap_ns = 0;
   };
 }
 
