@@ -34,7 +34,8 @@ int main(void) {
 #endif
 #if PY_MINOR_VERSION <= 10
   OFFSET(name, PyCodeObject, co_name), OFFSET(frame, PyThreadState, frame);
-  OFFSET(code, PyFrameObject, f_code), OFFSET(previous, PyFrameObject, f_back), OFFSET(position, PyFrameObject, f_lasti);
+  OFFSET(code, PyFrameObject, f_code), OFFSET(previous, PyFrameObject, f_back);
+  OFFSET(position, PyFrameObject, f_lasti);
 #else
   OFFSET(name, PyCodeObject, co_qualname), OFFSET(bytecode, PyCodeObject, co_code_adaptive);
 #if PY_MINOR_VERSION <= 12

@@ -48,7 +48,8 @@ def take_snapshot(torch: Any) -> Any:
 
 
 def family_of(kind: type) -> list[type]:
-    return [kind, *(one for child in type.__subclasses__(kind) for one in family_of(child))]
+    children: list[type] = type.__subclasses__(kind)
+    return [kind, *(one for child in children for one in family_of(child))]
 
 
 def storage_of(tensor: Any) -> tuple[int, int]:

@@ -26,10 +26,22 @@ OWN_HISTORY = "The program records its memory history itself, so hotwarp stepped
 SEVERAL_GPUS = "Shapes and FLOPs are missing, since PyTorch cannot safely describe a backward pass on several GPUs."
 # Where the program can start PyTorch's profiler from. PyTorch allows one on a thread.
 PROFILER_MODULES = ("torch.autograd", "torch.autograd.profiler", "torch.autograd.profiler_legacy", "torch._C._autograd")
-WITH_ARGUMENTS = """cudnn_convolution cudnn_convolution_relu cudnn_convolution_add_relu _conv_depthwise2d conv_depthwise3d
-    convolution_backward _flash_attention_forward _flash_attention_backward _efficient_attention_forward
-    _efficient_attention_backward _cudnn_attention_forward _cudnn_attention_backward _scaled_dot_product_cudnn_attention
-    _scaled_dot_product_cudnn_attention_backward""".split()
+WITH_ARGUMENTS = [
+    "cudnn_convolution",
+    "cudnn_convolution_relu",
+    "cudnn_convolution_add_relu",
+    "_conv_depthwise2d",
+    "conv_depthwise3d",
+    "convolution_backward",
+    "_flash_attention_forward",
+    "_flash_attention_backward",
+    "_efficient_attention_forward",
+    "_efficient_attention_backward",
+    "_cudnn_attention_forward",
+    "_cudnn_attention_backward",
+    "_scaled_dot_product_cudnn_attention",
+    "_scaled_dot_product_cudnn_attention_backward",
+]
 
 REPORT_ADDRESS: int  # The tracer sets it.
 OWNER = os.getpid()

@@ -175,7 +175,7 @@ struct FieldReader {
       read(json, name, stored);
       value = Stored<Value>::from(stored);
     } else if constexpr (Optional<Value>) {
-      read(json, name, value.emplace());
+      read(json, name, value.emplace(typename Value::value_type()));
     } else if constexpr (Record<Value>) {
       require(json.is_object(), name);
       visit_fields(value, FieldReader{json});

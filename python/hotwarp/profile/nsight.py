@@ -10,8 +10,8 @@ with this process. The child gets a copy of the world from cloudpickle, or build
   The child gets PyTorch's TF32 and cuDNN switches, default type, thread count and gradient mode. Set anything else,
   such as autocast or the current device, in the factory or in the frame.
 - A world with `dump()` and `recover()` is advanced once, here, and each child recovers it. `recover` gets what it
-  takes: nothing, the value that `dump()` returned, or else the frame's number. If `dump` needs an argument, both get the
-  path of a temporary file. Either may return False to say that it failed, and `recover` is called more than once.
+  takes: nothing, the value that `dump()` returned, or else the frame's number. If `dump` needs an argument, both get
+  the path of a temporary file. Either may return False to say that it failed, and `recover` is called more than once.
 
 The result has `summary`, `analysis`, `rows` (its kernels), and the paths `output_dir`, `report_md`, `report_json`,
 `report_html`, `csv_path` and `ncu_rep`, which is None without counters. To check a finding, call `run` again: the

@@ -55,7 +55,7 @@ class Schema {
            : type == "number"                     ? "REAL"
                                                   : "TEXT",
            field["description"].text().value_or("") + (type == "array" || type == "object" ? " As JSON." : ""),
-           "$." + prefix + name});
+           strf("$.{}{}", prefix, name)});
     }
   }
 

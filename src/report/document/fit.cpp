@@ -41,8 +41,8 @@ std::size_t lines_on_screen(const Document& document, std::size_t columns) {
 
 void Document::shorten(const std::function<bool(const Document&)>& fits) {
   for (const Need need : {Need::kLeast, Need::kLow, Need::kMiddling, Need::kHigh}) {
-    for (auto section = sections_.rbegin(); section != sections_.rend(); ++section) {
-      while (!fits(*this) && drop_one(section->blocks, need)) continue;
+    for (std::size_t i = sections_.size(); i-- > 0;) {
+      while (!fits(*this) && drop_one(sections_[i].blocks, need)) continue;
     }
   }
 }
