@@ -127,15 +127,14 @@ std::optional<Flaw> tiny_grid(const KernelStats& kernel, const Environment& envi
 
 Opportunity unexplained(const KernelStats& kernel, const ProcessReport& report, const Environment& environment) {
   const auto ns = static_cast<double>(kernel.time.total_ns);
-  Advice advice{
-      .basis = Basis::kHypothesis,
-      .title = "is hot, and finding the cause needs hardware counters",
-      .summary = strf("{1} in {0}, {2} of the run", format_plural(kernel.launches, "launch"), format_duration(ns),
-                      format_percent(std::min(100.0, 100 * ratio(ns, report.time.span_ns.value_or(0))))),
-      .evidence = {{"kernel time", ns, "ns"}},
-      .action = "Collect its counters before changing anything.",
-      .why = "Its duration alone does not show whether it wastes time.",
-      .risks = "The kernel may already be as fast as it can be."};
+  Advice advice{.basis = Basis::kHypothesis,
+                .title = "is hot, and finding the cause needs hardware counters",
+                .summary = strf("{} a launch, and {} of the run", format_duration(ratio(ns, kernel.launches)),
+                                format_percent(std::min(100.0, 100 * ratio(ns, report.time.span_ns.value_or(0))))),
+                .evidence = {{"kernel time", ns, "ns"}},
+                .action = "Collect its counters before changing anything.",
+                .why = "Its duration alone does not show whether it wastes time.",
+                .risks = "The kernel may already be as fast as it can be."};
   if (kernel.profiled_launches > 0) {
     advice.title = "is hot, and too few counters were collected to find the cause";
     if (kernel.bound != KernelBound::kUnknown)

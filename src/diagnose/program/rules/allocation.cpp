@@ -59,9 +59,9 @@ void find_allocation_in_loops(const Program& program, Opportunities& found) {
 
   Finding finding = program.advise(2 * by_thrust > calls.count ? kPoolForThrust : kReuse);
   calls.locate(finding, [&](Index site) { return is_scratch(site) ? "Thrust's scratch memory" : ""; });
-  finding.summary =
-      strf("{} and {} take {}, not counting their waits for the GPU", format_plural(allocations, "allocation"),
-           format_plural(frees, "free"), format_duration(calls.ns));
+  finding.summary = strf("{} and {} take {}, not counting their waits for the GPU",
+                         program.count_phrase(allocations, "allocation", false),
+                         program.count_phrase(frees, "free", false), program.time_phrase(calls.ns));
   finding.evidence = {{"allocations and frees", static_cast<double>(calls.count)}, {"their own time", calls.ns, "ns"}};
   const auto on_host = [=](Index i, HostNode& node) {
     if (i < first || i >= end || !is_plain(node)) return;

@@ -31,8 +31,8 @@ void find_copies_within_memory(const Program& program, Opportunities& found) {
   Finding finding = program.advise(kShareMemory);
   finding.basis = Basis::kHypothesis;
   copies.locate(finding);
-  finding.summary = strf("{} of {} in all take {}", format_plural(copies.count, "copy"), format_bytes(copies.bytes),
-                         format_duration(copies.ns));
+  finding.summary = strf("{} of {} on average take {}", program.count_phrase(copies.count, "copy", false),
+                         format_bytes(ratio(copies.bytes, copies.count)), program.time_phrase(copies.ns));
   finding.evidence = {{"their size", copies.bytes, "byte"}, {"their time", copies.ns, "ns"}};
   const auto on_device = [=, &program](Index /*index*/, DeviceNode& node) {
     if (is_large(program.bus_copy(&node))) node.duration_ns = 0;

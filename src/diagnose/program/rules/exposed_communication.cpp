@@ -65,8 +65,8 @@ void find_exposed_communication(const Program& program, Opportunities& found) {
   Finding finding = advise_on_exchanges(program);
   finding.basis = Basis::kHypothesis;
   exchanges.locate(finding);
-  finding.summary = strf("{} of communication is exposed, and {} is hidden under other kernels",
-                         format_duration(exposed_ns), format_duration(hidden_ns));
+  finding.summary = strf("communication is exposed for {}, and hidden under other kernels for {}",
+                         program.time_phrase(exposed_ns), program.time_phrase(hidden_ns));
   finding.evidence = {{"exposed communication", exposed_ns, "ns"}, {"hidden communication", hidden_ns, "ns"}};
 
   const double gone = saved_ns / (exposed_ns + hidden_ns);

@@ -43,8 +43,8 @@ void find_fp32_in_totals(const Run& run, Opportunities& found) {
   }
   if (!gpu.has_tensor_cores) finding.basis = Basis::kHypothesis;
   const auto ns = static_cast<double>(time.total_ns);
-  finding.summary = strf("FP32 library kernels take {} in {}, such as `{}`", format_duration(ns),
-                         format_plural(time.count, "launch"), longest.short_name);
+  finding.summary = strf("FP32 library kernels take {} of the kernels' time, such as `{}`",
+                         format_percent(100 * ratio(ns, run.report.time.kernel_ns.value_or(0))), longest.short_name);
   finding.evidence = {{"time in FP32 matrix kernels", ns, "ns"}};
   found.push_back({finding,
                    (gpu.is_data_centre ? calibration::kTensorCoreGain : calibration::kGamingTensorCoreGain) * ns,

@@ -68,9 +68,10 @@ void find_pageable_copies(const Program& program, Opportunities& found) {
                      static_cast<std::uint64_t>(pinning_ns / gain_ns * static_cast<double>(program.steps)) + 1, "step"))
           : "is deducted from the saving");
   copies.locate(finding);
-  finding.summary = strf("{} of {} in all at {}/s, where pinned memory {} {}/s", format_plural(copies.count, "copy"),
-                         format_bytes(copies.bytes), format_bytes(1e9 * reached),
-                         rates.is_known ? "should reach" : "may reach up to", format_bytes(1e9 * link));
+  finding.summary =
+      strf("{}, of {} on average, at {}/s, where pinned memory {} {}/s", program.count_phrase(copies.count, "copy"),
+           format_bytes(ratio(copies.bytes, copies.count)), format_bytes(1e9 * reached),
+           rates.is_known ? "should reach" : "may reach up to", format_bytes(1e9 * link));
   finding.evidence = {{"pageable copies", static_cast<double>(copies.count)},
                       {"their size", copies.bytes, "byte"},
                       {"their time", copies.ns, "ns"}};

@@ -39,8 +39,9 @@ void find_serial_copies(const Program& program, Opportunities& found) {
   Finding finding = program.advise(kOverlapCopies);
   finding.basis = Basis::kHypothesis;
   copies.locate(finding);
-  finding.summary = strf("{} take {} and kernels {}, of which {} overlap", format_plural(copies.count, "pinned copy"),
-                         format_duration(copies.ns), format_duration(work_ns), format_duration(overlap_ns));
+  finding.summary =
+      strf("{} take {} and kernels {}, of which {} overlap", program.count_phrase(copies.count, "pinned copy", false),
+           program.time_phrase(copies.ns), program.time_phrase(work_ns), program.time_phrase(overlap_ns));
   finding.evidence = {{"pinned copies", copies.ns, "ns"},
                       {"kernels", static_cast<double>(work_ns), "ns"},
                       {"overlap", static_cast<double>(overlap_ns), "ns"}};

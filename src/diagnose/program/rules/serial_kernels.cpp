@@ -71,7 +71,7 @@ void find_serial_small_kernels(const Program& program, Opportunities& found) {
   }
   kernels.locate(finding);
   finding.summary = strf("{} that each use at most half of the {} SMs follow each other, for {}",
-                         format_plural(kernels.count, "launch"), sms, format_duration(kernels.ns));
+                         program.count_phrase(kernels.count, "launch", false), sms, program.time_phrase(kernels.ns));
   finding.evidence = {{"small launches", static_cast<double>(kernels.count)}, {"their time", kernels.ns, "ns"}};
   const auto on_device = [speed_up = std::move(speed_up)](Index i, DeviceNode& node) {
     node.duration_ns /= speed_up[i];

@@ -40,8 +40,9 @@ void find_shrinking_pool(const Program& program, Opportunities& found) {
   if (refills < kFewestRepeats) return;
   Finding finding = program.advise(kKeepPool);
   calls.locate(finding);
-  finding.summary = strf("{} go to the driver and take {}", format_plural(calls.count, "stream-ordered call"),
-                         format_duration(calls.ns));
+  finding.summary =
+      strf("{} go to the driver and take {}", program.count_phrase(calls.count, "stream-ordered call", false),
+           program.time_phrase(calls.ns));
   finding.evidence = {{"slow allocations and frees", static_cast<double>(calls.count)}, {"their time", calls.ns, "ns"}};
   const auto on_host = [](Index /*index*/, HostNode& node) {
     if (uses_pool(node.role)) node.cost_ns = 0;

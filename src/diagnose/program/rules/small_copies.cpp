@@ -60,8 +60,8 @@ void find_small_copies(const Program& program, Opportunities& found) {
 
   Finding finding = program.advise(kPack);
   copies.locate(finding);
-  finding.summary = strf("{} of {} on average follow each other with no kernel between",
-                         format_plural(copies.count, "copy"), format_bytes(ratio(copies.bytes, copies.count)));
+  finding.summary = strf("{}, of {} on average, follow each other with no kernel between",
+                         program.count_phrase(copies.count, "copy"), format_bytes(ratio(copies.bytes, copies.count)));
   finding.evidence = {{"small copies", static_cast<double>(copies.count)}, {"their size", copies.bytes, "byte"}};
   const auto on_host = [saved = std::move(host_saved), &program](Index i, HostNode& node) {
     if (!saved[i]) return;
