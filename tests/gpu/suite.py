@@ -27,11 +27,11 @@ PROGRAM = str(WORK / "program")
 os.environ["HOTWARP_RECORDINGS"] = str(WORK / "recordings")
 
 
-def run(folder, *words, **options):
+def run(folder, *words, status=0, **options):
     with open(log := folder / "log", "a") as file:  # So that a run that overstays leaves its messages too.
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": file}
         done = subprocess.run(words, cwd=folder, text=True, timeout=LONGEST_CASE_S, **streams, **options)
-        assert done.returncode == 0, f"status {done.returncode}: {log.read_text(errors='replace')[-400:]}"
+        assert done.returncode == status, f"status {done.returncode}: {log.read_text(errors='replace')[-400:]}"
         file.write(done.stdout)
     return done.stdout
 
@@ -102,6 +102,19 @@ def over_budget(folder):
     analysis = hotwarp(folder, "profile", "--pass-budget", "0.1", "--", PROGRAM, "legacy")
     assert warned(analysis, "dropped the counter pass") and warned(analysis, "dropped the access pass")
     assert (folder / "result.txt").read_text() == "2\n"
+
+
+def memory_peak(folder):
+    memory = hotwarp(folder, "profile", "--steps", "20", "--", *TRAINING, "endless")["memory"]
+    assert memory["split"]["parameters_bytes"] == 4 * 4 * (2048 * 2048 + 2048), memory
+    assert memory["split"]["activations_bytes"] > 0 and memory["growth"] is None, memory
+
+
+def out_of_memory(folder):
+    analysis = hotwarp(folder, "profile", "--", *TRAINING, "leaky", status=4)
+    first = analysis["findings"][0]
+    assert first["cause"] == "out_of_memory" and "kept.append" in first["source"]["text"], first
+    assert analysis["memory"]["growth"]["bytes"] == 4096 * 2048 * 4, analysis["memory"]
 
 
 def launcher(words, folder):
@@ -332,12 +345,21 @@ CASES = {
     "replay_harm": partial(replay_flag, "turns", "-lineinfo", None),
     "replay_registers": partial(replay_flag, "bypass", "-lineinfo", "launch_bounds"),
     "replay_debug": partial(replay_flag, "cascade", "-G", "drop_debug_flag"),
+    **{case.__name__: case for case in (memory_peak, out_of_memory)},
     "torchrun": partial(launcher, [*TORCHRUN, TRAINING[1], "ranks"]),
     "idle_parent": partial(launcher, [*TRAINING, "parent"]),
     **{case.__name__: case for case in (graph_pause, loader_workers, own_profiler, try_switch, try_build, timers)},
 }
 # These mostly import PyTorch or compile, and need the GPU neither for counters nor for fine timing.
-SIDE_BY_SIDE = {"torchrun", "idle_parent", "graph_pause", "loader_workers", "own_profiler"}
+SIDE_BY_SIDE = {
+    "torchrun",
+    "idle_parent",
+    "graph_pause",
+    "loader_workers",
+    "own_profiler",
+    "memory_peak",
+    "out_of_memory",
+}
 SIDE_BY_SIDE |= {f"replay_{mode}" for mode in [*REPLAYED[3:], "launcher", "files"]}
 # These take turns at ncu and time nothing, so they run while `try_switch` starts PyTorch again and again.
 UNTIMED = {*STREAMS, "threads", "unrecorded", "tensor_cores", "sanitizer", "in_a_container", "in_a_user_namespace"}

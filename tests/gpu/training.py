@@ -63,6 +63,12 @@ elif mode == "profiler":
         for _ in range(5):
             step()
     profiler.export_chrome_trace("own.json")
+elif mode == "leaky":
+    torch.cuda.set_per_process_memory_fraction(2**31 / torch.cuda.get_device_properties(0).total_memory)
+    kept = []
+    while True:
+        step()
+        kept.append(model(batch).detach())
 elif mode == "loader":
     for _ in torch.utils.data.DataLoader(range(200), num_workers=2):
         step()
