@@ -13,7 +13,6 @@
 #include <mutex>
 #include <set>
 #include <string>
-#include <thread>
 #include <vector>
 
 namespace {
@@ -97,7 +96,8 @@ void emit(const Record& record) {
 
 void spin_until(std::uint64_t ns) {
   if (kHasMadeUpTime) made_up_ns = std::max(made_up_ns.load(), ns);
-  while (steady_ns() < ns) std::this_thread::yield();
+  // On a busy machine a yield would outlast the work by milliseconds, which reads as work that the trace lacks.
+  while (steady_ns() < ns) continue;
 }
 
 void tell(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
