@@ -107,9 +107,17 @@ RunFiles list_plain_folder(const fs::path& folder) {
   return {captures.empty() ? texts : captures, {}};
 }
 
+// jax.profiler puts each run in plugins/profile/TIME, below the folder that it is given.
+fs::path newest_run_in(const fs::path& folder) {
+  std::error_code error;
+  const fs::directory_iterator runs(folder / "plugins/profile", error);
+  const std::set<fs::path> names(begin(runs), end(runs));
+  return names.empty() ? folder : *names.rbegin();
+}
+
 RunFiles list_folder(const std::string& folder) {
   auto manifest = store::read_manifest(folder);
-  return manifest ? list_manifest(folder, std::move(*manifest)) : list_plain_folder(folder);
+  return manifest ? list_manifest(folder, std::move(*manifest)) : list_plain_folder(newest_run_in(folder));
 }
 
 }  // namespace

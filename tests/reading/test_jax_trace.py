@@ -1,4 +1,4 @@
-"""Made-up traces in the form that XLA's collector gives to jax.profiler."""
+"""A trace of jax.profiler, and made-up ones in its form."""
 
 import gzip
 import json
@@ -66,3 +66,17 @@ def test_a_trace_that_is_cut_short_says_so(hotwarp):
 def test_a_trace_of_the_cpu_alone_is_refused_with_its_cause(hotwarp):
     (hotwarp.folder / "cpu.json").write_bytes(trace(has_gpu=False))
     assert "jax.profiler holds no work on a GPU" in hotwarp("analyze", "cpu.json", status=2).stderr
+
+
+def test_the_newest_run_in_the_folder_that_the_profiler_was_given(hotwarp, data):
+    for name, content in {
+        "2026_09_30_23_59_59": gzip.compress(trace()),
+        "2026_10_01_08_00_00": (data / "mlp_jax.trace.json.gz").read_bytes(),
+    }.items():
+        (run := hotwarp.folder / "logs/plugins/profile" / name).mkdir(parents=True)
+        (run / "host.trace.json.gz").write_bytes(content)
+    analysis = hotwarp.json("analyze", "logs", "--whole-run")
+    assert [kernel["launches"] for kernel in analysis["kernels"]] == [6] * 11
+    assert sum(kernel["total_duration_ns"] for kernel in analysis["kernels"]) == 756_396
+    upload, download = analysis["transfers"]
+    assert (upload["memory"], upload["bytes"], download["bytes"]) == ("pinned", 6 * 8388608, 6 * 4)
