@@ -3,7 +3,7 @@
 The tracer asks after a few steps. In a run that is expected to run out of memory, `start` records from the beginning.
 The answer is rows of fields with tabs between:
 
-    history
+    history    [unlabelled]    If the model's tensors were not looked for.
     site       CALLER FILE FUNCTION LINE    Numbered from 1, and 0 is none.
     gpu        NUMBER START END RESERVED LIMIT    The rows after it are its own.
     block      START END BYTES SITE ROLE    START is 0 if it was there before, and END if it still is.
@@ -120,10 +120,10 @@ def is_recomputing(frames: Frames) -> bool:
 
 
 class History:
-    def __init__(self, torch: Any) -> None:
-        self.torch, self.snapshot, self.model = torch, take_snapshot(torch), Model(torch)
-        self.roles = self.model.roles()
-        self.rows: list[Row] = [("history",)]
+    def __init__(self, torch: Any, model: "Model | None") -> None:
+        self.torch, self.snapshot = torch, take_snapshot(torch)
+        self.roles = model.roles() if model else {}
+        self.rows: list[Row] = [("history",) if model else ("history", "unlabelled")]
         self.sites: dict[Row, int] = {}
         self.stacks: dict[tuple[int, ...], int] = {}
 
@@ -177,8 +177,9 @@ class History:
                 address += block["size"]
 
 
-def memory_history(torch: Any) -> str:
-    history = History(torch)
+def memory_history(torch: Any, may_hold: bool) -> str:
+    """Finding the model takes a walk over all of Python's objects, and so a tenth of a second or more."""
+    history = History(torch, Model(torch) if may_hold else None)
     share_of = getattr(torch.cuda, "get_per_process_memory_fraction", lambda gpu: 1)
     for gpu in sorted({segment["device"] for segment in history.snapshot["segments"]}):
         # Nothing is asked of CUDA while a graph is captured. The limit is then 0, for unknown.
@@ -245,14 +246,14 @@ def start(torch: Any, setting: str) -> None:
 
     def observe(gpu: int, size: int, allowed: int, free: int) -> None:
         with contextlib.suppress(Exception), torch.cuda.nvtx.range(OWN_RANGE):
-            history = History(torch)
+            history = History(torch, model := Model(torch))
             history.add_gpu(gpu, free, allowed)
             failures = [one["frames"] for one in history.snapshot["device_traces"][gpu] if one["action"] == "oom"]
             history.rows.append(("failure", size, history.site_of(failures[-1]) if failures else 0))
             history.rows.append(("fact", "allowed", allowed))
             with contextlib.suppress(Exception):
-                history.rows += history.model.still_to_come()
-                history.rows += program_facts(torch, history.model)
+                history.rows += model.still_to_come()
+                history.rows += program_facts(torch, model)
             with open(f"{os.environ['HOTWARP_NOTES']}/memory-{os.getpid()}", "wb") as file:
                 file.write(history.text().encode(errors="surrogateescape"))
 

@@ -84,7 +84,10 @@ void* load_script() {
 bool follow_in_python() {
   static void* globals = nullptr;
   if (globals == nullptr) globals = load_script();
-  if (globals != nullptr) return run(is_on ? "follow(False)" : "follow(True)", globals);
+  if (globals != nullptr) {
+    return run(read_order().may_hold ? "MAY_HOLD = True" : "MAY_HOLD = False", globals) &&
+           run(is_on ? "follow(False)" : "follow(True)", globals);
+  }
   if (api.is_error(*api.ordinary_error) == 0) return false;
   api.clear_error();
   report("notice", "This Python could not run hotwarp's script, so shapes, FLOPs and memory use are missing.");

@@ -43,7 +43,9 @@ WITH_ARGUMENTS = [
     "_scaled_dot_product_cudnn_attention_backward",
 ]
 
-REPORT_ADDRESS: int  # The tracer sets it.
+# The tracer sets these.
+REPORT_ADDRESS: int
+MAY_HOLD: bool
 OWNER = os.getpid()
 torch: Any = None
 began: set[str] = set()
@@ -112,7 +114,7 @@ def end() -> None:
     try:
         stop_shapes()
         if "history" in began:
-            report("memory", memory_history(torch))
+            report("memory", memory_history(torch, MAY_HOLD))  # noqa: F821
         report_compiler()
     finally:
         stop()

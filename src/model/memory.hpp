@@ -44,6 +44,7 @@ struct MemoryHistory {
   std::vector<Allocation> allocations = {};
   std::optional<std::int64_t> reserved_bytes = {}, limit_bytes = {};  // What the allocator holds, and could hold.
   std::optional<AllocationFailure> failure = {};
+  bool has_roles = false;  // It says which tensors are the model's.
 };
 
 }  // namespace hotwarp::inline model

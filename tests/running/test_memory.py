@@ -29,8 +29,8 @@ class Program:
         self.env = Machine(hotwarp).env | {"PYTHONPATH": str(FAKES / "site-packages"), "FAKE_MEMORY": str(limit)}
         (hotwarp.folder / "train.py").write_text(self.source)
 
-    def profile(self, status=0):
-        flags = "--timeline-only", "--no-results", "--in-place", "--output", "out", "--format", "json"
+    def profile(self, *more, status=0):
+        flags = *more, "--timeline-only", "--no-results", "--in-place", "--output", "out", "--format", "json"
         self.done = self.hotwarp("profile", *flags, "--", NEWEST, "train.py", env=self.env, status=status)
         return json.loads(self.done.stdout)
 
@@ -139,6 +139,17 @@ def test_the_peak_of_a_step_by_what_it_holds(hotwarp):
     assert split["optimiser_bytes"] == 2 * WEIGHTS + 16 * 4 and split["activations_bytes"] >= 15 * 256 * 128 * 4
     assert memory["growth"] is None and analysis["environment"]["tools"]["torch"].startswith("2.")
     assert "gradients: up to 528 kB" in (hotwarp.folder / "out/report.html").read_text()
+
+
+def test_a_job_that_goes_on_is_not_held_to_look_for_its_model(hotwarp):
+    source = """
+        import gc
+        gc.get_objects = lambda *_: open("held", "w")
+        model, x = make(), torch.randn(256, 128)
+        await_detail(lambda: model(x).sum().backward())
+    """
+    memory = Program(hotwarp, source, 1e9).profile("--keep-running", "--duration", 600)["memory"]
+    assert memory["peak_bytes"] > 2 * WEIGHTS and memory["split"] is None and not (hotwarp.folder / "held").exists()
 
 
 def test_what_grows_is_named_before_it_is_too_late(hotwarp):

@@ -347,6 +347,7 @@ def test_attach_records_on_request_in_each_window(project, hotwarp):
 def test_advice_is_measured_on_the_replay_and_withheld_if_it_does_harm(project, hotwarp, fast, verdict):
     source = KERNEL.replace("scale", "enzyme_kinetics")
     (project.folder / "scale.cu").write_text(f'{source}__device__ char if_fast[] = "FAST {fast}";')
+    project.build(flags=("-lineinfo", "-DEXTRA=0", "-DNS=400000"), NS=1)  # Flags that nothing records.
     project.record(SYMBOL="_Z15enzyme_kineticsPKfPfi", FAKE_REPORT="faults.ncu-repz")
     check(json.loads((project.folder / "before/replay.json").read_text()), "replay")
     analysis = hotwarp.json("analyze", "before")
@@ -357,6 +358,17 @@ def test_advice_is_measured_on_the_replay_and_withheld_if_it_does_harm(project, 
         assert (findings[0]["basis"], findings[0]["trial"]["saving_pct"]) == ("measured", pytest.approx(75))
         assert findings[0]["saving_per_step_ns"] == pytest.approx(300_000, rel=0.02)
         assert "%), measured\n" in hotwarp("analyze", "before", "--format", "brief").stdout
+
+
+@pytest.mark.parametrize("width", ["blockDim.x", "256"])
+def test_other_blocks_are_timed_unasked_if_the_kernel_follows_their_size(project, hotwarp, width):
+    source = KERNEL.replace("scale", "dense_layer").replace("y[threadIdx.x]", f"y[blockIdx.x * {width} + threadIdx.x]")
+    (project.folder / "scale.cu").write_text(source)
+    project.record(SYMBOL="_Z11dense_layerPKfPfi", FAKE_REPORT="faults.ncu-repz")
+    findings = [one for one in hotwarp.json("analyze", "before")["findings"] if one["basis"] == "measured"]
+    assert [one["fix"] for one in findings] == [{"name": "block_size", "settings": {"threads": 512}}] * (width != "256")
+    for one in findings:
+        assert one["saving_per_step_ns"] == pytest.approx(200_000, rel=0.02) and "= 512 in place of 256" in one["action"]
 
 
 def test_the_new_kernel_is_diagnosed_on_request(project, hotwarp):

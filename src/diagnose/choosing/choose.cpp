@@ -77,9 +77,12 @@ class Chooser {
     return priced.opportunity->shortens.empty() ? baseline_.doubtful_idle_ns : 0;
   }
 
+  // Of two savings that are near each other, the surer comes first.
   void sort(std::vector<Priced>& all) const {
     const auto rank = [&](const Priced& one) {
-      return std::tuple(one.opportunity->is_priced, !one.opportunity->goes_last, saving_ns(one));
+      const Estimate& range = one.opportunity->removed_ns;
+      const double cautious_ns = saving_ns(one) * (1 + ratio(range.low, range.value)) / 2;
+      return std::tuple(one.opportunity->is_priced, !one.opportunity->goes_last, cautious_ns);
     };
     std::stable_sort(all.begin(), all.end(), [&](const Priced& a, const Priced& b) { return rank(a) > rank(b); });
   }
@@ -121,9 +124,10 @@ class Chooser {
     if (!priced.opportunity->is_priced) return {finding.kernel, std::nullopt, "even removing it " + gain};
     if (finding.trial && finding.trial->outcome != Trial::Outcome::kFaster) {
       const bool differs = finding.trial->outcome == Trial::Outcome::kDifferentResults;
-      return {
-          finding.kernel, finding.cause,
-          strf("{}, but {} {}", finding.title, finding.trial->title, differs ? "changed its results" : "gave no gain")};
+      const double gain_pct = differs ? -finding.trial->change_pct.value_or(0) : 0;
+      return {finding.kernel, finding.cause,
+              strf("{}, but {} {}{}", finding.title, finding.trial->title, differs ? "changed its results" : "gave no gain",
+                   gain_pct > 1 ? strf(", while saving {} of its time", format_percent(gain_pct)) : "")};
     }
     return {finding.kernel, finding.cause, strf("{}, but fixing that {}", finding.title, gain)};
   }

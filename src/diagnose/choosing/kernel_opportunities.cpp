@@ -18,15 +18,25 @@ namespace {
 
 Finding finding_about(const KernelStats& kernel, const Advice& advice) { return {advice, kernel.name, kernel.stage}; }
 
+// The model errs by about a fifth of the time that a kernel takes beyond its ceiling, and by a tenth of the whole at
+// most. A smaller saving may well be none.
+bool is_explained(const KernelStats& kernel) {
+  if (kernel.flaws.empty()) return false;
+  const Flaw& flaw = kernel.flaws.front();
+  const double excess = flaw.basis == Basis::kMeasured || !kernel.ceiling ? 0 : 1 - kernel.ceiling->time_share;
+  return flaw.saving.value >= std::clamp(excess / 5, 0.05, 0.1);
+}
+
 // The least work that gives a good part of the gain. Before a rewrite, that is any small change that saves a sixth of
-// the kernel's time; among small changes, one that does nearly as well as the best. It must also be enough to be
-// reported.
+// the kernel's time; among small changes, one that does nearly as well as the best. A change that was timed
+// need only match the low end of a prediction. It must also be enough to be reported.
 const Flaw& next_step(const KernelStats& kernel, double least_ns) {
   constexpr double kWorthASmallChange = 1.0 / 6, kNearlyAsGood = 0.6;
   const Flaw* step = &kernel.flaws.front();
   for (const Flaw& flaw : kernel.flaws) {
     const double enough = step->effort > Effort::kEdit ? kWorthASmallChange : kNearlyAsGood * step->saving.value;
-    if (flaw.effort < step->effort && flaw.saving.value >= std::max(enough, ratio(least_ns, kernel.time.total_ns)))
+    const double needed = flaw.basis == Basis::kMeasured ? std::min(enough, step->saving.low) : enough;
+    if (flaw.effort < step->effort && flaw.saving.value >= std::max(needed, ratio(least_ns, kernel.time.total_ns)))
       step = &flaw;
   }
   return *step;
@@ -250,8 +260,6 @@ bool has_full_counters(const KernelStats& kernel) {
 
 void find_in_kernels(const ProcessReport& report, const Environment& environment, double hot_ns, Opportunities& found,
                      std::vector<SetAside>& sound) {
-  constexpr double kExplains = 0.05;  // A flaw that costs less leaves the kernel's time unexplained.
-
   const std::size_t earlier = found.size();
   for (const KernelStats& kernel : report.kernels) {
     const auto ns = static_cast<double>(kernel.time.total_ns);
@@ -261,7 +269,7 @@ void find_in_kernels(const ProcessReport& report, const Environment& environment
         [&](const Opportunity& one) { return one.finding.kernel == kernel.name && one.removed_ns.value > ns / 2; });
     if (is_paging || kernel.has(Trait::kOffTensorCores)) continue;
     const bool is_own = kernel.library.empty(), has_flaw = is_own && !kernel.flaws.empty();
-    const bool is_open = is_hot && !(has_flaw && kernel.flaws.front().saving.value >= kExplains);
+    const bool is_open = is_hot && !(is_own && is_explained(kernel));
     if (is_open && is_own && is_at_ceiling(kernel) && !has_full_counters(kernel)) {
       sound.push_back(needs_nothing(kernel));
       continue;
@@ -273,14 +281,19 @@ void find_in_kernels(const ProcessReport& report, const Environment& environment
       found.push_back(grid ? fixing(kernel, *grid) : unexplained(kernel, report, environment));
       continue;
     }
-    const bool is_refuted = has_flaw && kernel.flaws.front().trial && kernel.flaws.front().saving.value == 0;
+    const auto refuted = std::ranges::find_if(kernel.flaws, [](auto& one) { return one.trial && one.saving.value == 0; });
+    const bool is_refuted = is_own && refuted != kernel.flaws.end();
     const bool has_finding = !is_open && has_flaw && kernel.flaws.front().saving.value * ns >= hot_ns;
     if (is_hot && !has_finding && is_own && has_full_counters(kernel) && is_far_from_ceiling(kernel)) {
       found.push_back(stalling(kernel));
     } else if (is_open && !is_refuted && (!is_own || has_full_counters(kernel))) {
       sound.push_back(needs_nothing(kernel));
     }
-    if (has_flaw) found.push_back(fixing(kernel, chosen_flaw(kernel, report.kernels, hot_ns)));
+    if (is_open && is_refuted) {
+      found.push_back(fixing(kernel, *refuted));
+    } else if (has_flaw && (!is_open || kernel.flaws.front().saving.value * ns < hot_ns)) {
+      found.push_back(fixing(kernel, chosen_flaw(kernel, report.kernels, hot_ns)));
+    }
   }
 }
 

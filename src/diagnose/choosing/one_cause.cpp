@@ -9,11 +9,12 @@
 namespace hotwarp::diagnose {
 namespace {
 
-// A change that barely helps a kernel is not worth its edit there, and one that was timed stands by itself.
+// A change that barely helps a kernel is not worth its edit there.
 bool may_join(const Opportunity& one) {
   constexpr double kLeastShare = 0.1;
-  return one.is_priced && one.shortens.size() == 1 && one.finding.cause.is_in_kernel() && !one.finding.trial &&
-         one.removed_ns.value >= kLeastShare * static_cast<double>(one.shortens.front()->time.total_ns);
+  return one.is_priced && one.shortens.size() == 1 && one.finding.cause.is_in_kernel() &&
+         (one.finding.basis == Basis::kMeasured ||
+          one.removed_ns.value >= kLeastShare * static_cast<double>(one.shortens.front()->time.total_ns));
 }
 
 void absorb(const std::vector<Opportunity*>& others, Opportunity& first) {
@@ -21,8 +22,11 @@ void absorb(const std::vector<Opportunity*>& others, Opportunity& first) {
   std::vector<std::string> names;
   for (Opportunity* one : others) {
     const auto& line = one->finding.source;
+    const std::string where = one->finding.trial ? one->finding.trial->title.substr(0, one->finding.trial->title.rfind(" on the"))
+                              : line             ? strf("line {}", line->line)
+                                                 : "";
     if (names.size() < kMostNamed)
-      names.push_back(strf("`{}`{}", one->shortens.front()->short_name, line ? strf(" (line {})", line->line) : ""));
+      names.push_back(strf("`{}`{}", one->shortens.front()->short_name, where.empty() ? "" : strf(" ({})", where)));
     if (one->finding.basis == Basis::kHypothesis) one->removed_ns.low = 0;
     first.removed_ns += one->removed_ns;
     first.shortens.push_back(one->shortens.front());
@@ -34,9 +38,9 @@ void absorb(const std::vector<Opportunity*>& others, Opportunity& first) {
 }  // namespace
 
 void join_alike(Opportunities& found, double least_ns) {
-  std::map<std::pair<Cause, std::string>, std::vector<Opportunity*>> by_change;
+  std::map<std::tuple<Cause, std::string, bool>, std::vector<Opportunity*>> by_change;
   for (Opportunity& one : found) {
-    if (may_join(one)) by_change[{one.finding.cause, one.finding.fix.name}].push_back(&one);
+    if (may_join(one)) by_change[{one.finding.cause, one.finding.fix.name, one.finding.trial.has_value()}].push_back(&one);
   }
   std::vector<bool> is_absorbed(found.size());
   std::set<const KernelStats*> explained;

@@ -8,6 +8,7 @@
 #include "diagnose/kernel/estimate.hpp"
 #include "diagnose/kernel/listing.hpp"
 #include "diagnose/kernel/study.hpp"
+#include "diagnose/kernel/trials.hpp"
 #include "model/kernels/kernel_name.hpp"
 #include "model/stage_name.hpp"
 
@@ -32,20 +33,11 @@ CounterStudy study_with_accesses(const ProfiledLaunch& launch, const AccessedLau
   return study;
 }
 
-void take_trial(const Trial& trial, Flaw& flaw) {
-  const auto saving = [&](std::optional<double> change_pct) { return std::max(0.0, -change_pct.value_or(0) / 100); };
-  const bool is_faster = trial.outcome == Trial::Outcome::kFaster;
-  flaw.trial = trial;
-  flaw.saving =
-      is_faster ? Estimate{saving(trial.change_pct), saving(trial.high_pct), saving(trial.low_pct)} : Estimate();
-  if (is_faster) flaw.basis = Basis::kMeasured;
-}
-
 }  // namespace
 
 void CounterIndex::add_trials(const std::vector<ReplayedKernel>& tried) {
   for (const ReplayedKernel& kernel : tried) {
-    for (const Trial& trial : kernel.variants) trials_[{kernel.name, trial.name}] = trial;
+    for (const Trial& trial : kernel.variants) trials_.emplace(kernel.name, trial);
   }
 }
 
@@ -144,10 +136,7 @@ void CounterIndex::attach(KernelStats& kernel) const {
                       static_cast<double>(std::max<Nanos>(shape.time.total_ns, 1))});
   }
   static_cast<CounterStudy&>(kernel) = combine_studies(shapes);
-  for (Flaw& flaw : kernel.flaws) {
-    if (const auto tried = trials_.find({kernel.name, flaw.fix.name}); tried != trials_.end())
-      take_trial(tried->second, flaw);
-  }
+  for (auto [one, end] = trials_.equal_range(kernel.name); one != end; ++one) take_trial(one->second, kernel);
   std::ranges::stable_sort(kernel.flaws, std::greater(), [](const Flaw& flaw) { return flaw.saving.value; });
   kernel.profiled_launches = 0;
   for (const Entry& entry : *entries) {

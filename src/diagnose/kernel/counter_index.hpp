@@ -42,7 +42,7 @@ class CounterIndex {
 
   std::map<std::string, Entries> kernels_;  // By name.
   std::map<std::string, std::vector<std::string>> names_by_key_;
-  std::map<std::pair<std::string, std::string>, Trial> trials_;  // By kernel and fix.
+  std::multimap<std::string, Trial> trials_;  // By kernel.
 };
 
 }  // namespace hotwarp::diagnose

@@ -15,6 +15,8 @@ namespace {
 using Wait = HostNode::Wait;
 
 constexpr Nanos kClockSkewNs = 20'000;  // The host's and the device's clocks agree to about this.
+// Libraries free a null pointer to make sure of a context, which waits for nothing. A real free takes twice this.
+constexpr Nanos kNullFreeNs = 2000;
 
 float typical_launch_cost(const View& timeline) {
   constexpr std::size_t kBeforeTheQueueFills = 500;
@@ -62,8 +64,9 @@ class ScheduleMaker {
       const ApiRole role = timeline_.role(call);
       ++threads_[call.thread].calls_since;
       if (works_[call.thread]) host_end = std::max(host_end, call.end);
-      const bool is_slight =
-          is_bookkeeping(role) || role == ApiRole::kStartUp || (uses_pool(role) && call.duration() <= kPoolHitNs);
+      const bool is_slight = is_bookkeeping(role) || role == ApiRole::kStartUp ||
+                             (uses_pool(role) && call.duration() <= kPoolHitNs) ||
+                             (role == ApiRole::kFree && call.duration() <= kNullFreeNs);
       if (work_.next_call() == i || (works_[call.thread] && !is_slight)) add_call(i);
     }
     for (const Range& range : timeline_.ranges) host_end = std::max(host_end, works_[range.thread] ? range.end : 0);

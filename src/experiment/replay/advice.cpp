@@ -1,13 +1,14 @@
 #include "experiment/replay/advice.hpp"
 
 #include <algorithm>
+#include <chrono>
 
 #include "base/format.hpp"
 #include "base/system/console.hpp"
 #include "base/system/signals.hpp"
 #include "diagnose/choosing/switches.hpp"
+#include "experiment/replay/attempts.hpp"
 #include "experiment/replay/kernel.hpp"
-#include "experiment/replay/variants.hpp"
 #include "model/kernels/kernel_name.hpp"
 #include "pipeline/analyze.hpp"
 #include "store/trials_file.hpp"
@@ -15,52 +16,52 @@
 namespace hotwarp::experiment {
 namespace {
 
-constexpr double kLeastSaving = 0.05;  // Of a kernel, as for any flaw that explains its time.
+std::string title_of(const Trial& trial) {
+  if (trial.name == "block_size") return strf("blocks of {}", trial.knobs.at("threads"));
+  if (trial.knobs.contains("registers")) return strf("a cap of {} registers", trial.knobs.at("registers"));
+  if (trial.name == "drop_debug_flag") return "a build without -G";
+  return trial.name == "math_intrinsics" ? "`--use_fast_math`" : "`--prec-div=false --prec-sqrt=false`";
+}
 
-struct Attempt {
-  KernelVariant variant;
-  std::string title;
-  std::optional<double> tolerance_pct = {};
-};
-
-std::optional<Attempt> attempt_at(const Fix& fix, const recording::Launch& launch, VariantMaker& maker,
-                                  store::RecordedKernel& kernel, const KernelVariant& original) {
-  const auto setting = [&](const char* name) { return static_cast<std::uint32_t>(fix.settings.at(name)); };
-  const auto compiled = [&](const std::string& added, const std::string& removed, const std::string& title) {
-    const std::optional<KernelVariant> variant = maker.with_flag(kernel, added, removed);
-    return variant && !variant->symbol.empty() ? std::optional(Attempt{*variant, title}) : std::nullopt;
-  };
-  if (fix.name == "launch_bounds") {
-    return compiled(strf("-maxrregcount={}", setting("registers")), "-maxrregcount",
-                    strf("a cap of {} registers", setting("registers")));
-  }
-  if (fix.name == "drop_debug_flag") return compiled("-lineinfo", "-G", "a build without -G");
-  if (const diagnose::Switch* math = diagnose::find_switch("fast_math");
-      std::ranges::count(math->fixes, fix.name) > 0) {
-    std::optional<Attempt> attempt = compiled("--use_fast_math", "", "`--use_fast_math`");
-    if (attempt) attempt->tolerance_pct = math->tolerance_pct;
-    return attempt;
-  }
-  // Triton's code is made for one size of block.
-  if (fix.name != "block_size" || !kernel.triton_note.empty()) return std::nullopt;
-  Attempt attempt{original, strf("blocks of {}", setting("threads"))};
-  const Dim3 block = original.shape_for(launch).block;
-  attempt.variant.block = {std::max(1U, setting("threads") / std::max(1U, block.y * block.z)), block.y, block.z};
-  return attempt;
+bool has_gained(const Trial& trial) {
+  return trial.outcome == Trial::Outcome::kFaster && trial.results.outcome == Results::Outcome::kAgree &&
+         trial.change_pct < -100 * kLeastTriedSaving;
 }
 
 // The advice about blocks includes changing code that assumes their size, so a launch that fails by itself refutes
 // nothing.
-bool is_telling(const Fix& fix, const Trial& trial) {
+bool is_telling(const Trial& trial) {
   if (trial.outcome == Trial::Outcome::kFaster) return trial.results.outcome == Results::Outcome::kAgree;
-  if (trial.outcome == Trial::Outcome::kDifferentResults) return fix.name != "block_size";
-  return trial.low_pct > -100 * kLeastSaving;
+  if (trial.outcome == Trial::Outcome::kDifferentResults) return trial.name != "block_size";
+  return trial.low_pct > -100 * kLeastTriedSaving;
+}
+
+// The best of each fix, if it gained or says something of what a rule advised.
+std::vector<Trial> worth_keeping(std::vector<Trial> trials, const KernelStats& stats) {
+  std::ranges::stable_sort(trials, {}, [](const Trial& one) { return std::pair(!has_gained(one), one.change_pct); });
+  std::vector<Trial> kept;
+  for (Trial& one : trials) {
+    const bool was_advised = std::ranges::any_of(stats.flaws, [&](auto& flaw) { return flaw.fix.name == one.name; });
+    if (std::ranges::count(kept, one.name, &Trial::name) > 0 || !(has_gained(one) || (was_advised && is_telling(one))))
+      continue;
+    one.title = title_of(one) + " on the kernel's replay";
+    kept.push_back(std::move(one));
+  }
+  return kept;
+}
+
+// No configuration takes a kernel past its ceiling. Five variants run about fifty times in all, which should be over in
+// a second or two.
+bool is_worth_exploring(const KernelStats& stats, const store::RecordedKernel& kernel) {
+  constexpr double kNearCeiling = 0.85, kLongestNs = 50e6;
+  return stats.ceiling.value_or(Ceiling()).time_share < kNearCeiling && kernel.launches.front().program_ns < kLongestNs;
 }
 
 }  // namespace
 
 void try_advice(capture::Session& session) try {
   constexpr double kCompilationS = 30;  // A heavier file would take longer than all other passes.
+  constexpr std::chrono::seconds kExploring(4);  // The hottest kernels come first.
   using Role = store::ManifestFile::Role;
   const auto has = [&](Role role) {
     return std::ranges::count(session.manifest().files, role, &store::ManifestFile::role) > 0;
@@ -72,32 +73,32 @@ void try_advice(capture::Session& session) try {
   store::Recording recording = store::read_recording(session.manifest().recording).value_or(store::Recording());
   const pipeline::AnalyzeOptions& choice = session.options().analysis;
   const Analysis analysis = pipeline::analyze({session.folder()}, {.range = choice.range}, choice);
+  const Device device = analysis.environment.devices.empty() ? Device() : analysis.environment.devices.front();
   const TemporaryFolder work(recording.folder());
   const ReplayOptions options{.longest_compilation_s = session.options().pass_budget_s.value_or(kCompilationS)};
   VariantMaker maker(recording, options, work.path());
   std::optional<Player> player;
   Replay tried;
-  bool is_interrupted = false;
+  const auto exploring_ends = std::chrono::steady_clock::now() + kExploring;
   for (const KernelStats& stats : analysis.judged().kernels) {
     const auto kernel = std::ranges::find(recording.kernels, stats.name, &store::RecordedKernel::name);
-    if (kernel == recording.kernels.end() || kernel->launches.empty() ||
-        std::ranges::count(analysis.diagnosis.findings, stats.name, &Finding::kernel) == 0)
-      continue;
-    const std::string folder = recording.folder_of(kernel->launches.front());
-    const recording::Launch launch = read_launch(folder);
-    for (const Flaw& flaw : stats.flaws) {
-      is_interrupted |= take_interrupts();
-      if (flaw.saving.value < kLeastSaving || is_interrupted) continue;
-      show_progress(strf("Trying advice for {} on its replay", short_name(stats.name)));
-      const std::optional<Attempt> attempt = attempt_at(flaw.fix, launch, maker, *kernel, original_of(folder, launch));
-      if (!attempt) continue;
+    if (kernel == recording.kernels.end() || kernel->launches.empty() || !stats.library.empty()) continue;
+    const bool has_time = std::chrono::steady_clock::now() < exploring_ends;
+    if (!has_time && std::ranges::count(analysis.diagnosis.findings, stats.name, &Finding::kernel) == 0) continue;
+    if (take_interrupts()) break;
+    show_progress(strf("Trying other ways to build and launch {}, on its replay", short_name(stats.name)));
+    const Attempts attempts = make_attempts(stats, device, has_time && is_worth_exploring(stats, *kernel),
+                                            recording.folder_of(kernel->launches.front()), *kernel, maker,
+                                            {work.path(), options.longest_compilation_s});
+    const auto time = [&](const std::vector<KernelVariant>& variants, std::optional<double> tolerance_pct) {
+      if (variants.empty()) return;
       if (!player) player.emplace(recording.launch_folders(), work.path());
-      ReplayedKernel one = replay_kernel(recording, *kernel, {attempt->variant}, attempt->tolerance_pct, *player);
-      if (one.variants.empty() || !is_telling(flaw.fix, one.variants.front())) continue;
-      one.variants.front().name = flaw.fix.name;
-      one.variants.front().title = attempt->title + " on the kernel's replay";
-      tried.kernels.push_back(std::move(one));
-    }
+      ReplayedKernel one = replay_kernel(recording, *kernel, variants, tolerance_pct, *player);
+      one.variants = worth_keeping(std::move(one.variants), stats);
+      if (!one.variants.empty()) tried.kernels.push_back(std::move(one));
+    };
+    time(attempts.exact, std::nullopt);
+    time(attempts.rounding, diagnose::find_switch("fast_math")->tolerance_pct);
   }
   take_interrupts();
   show_progress("");

@@ -1,4 +1,4 @@
-// Tries advice that needs no edit of a kernel on its replay, before the advice is given.
+// Times the changes that need no edit of a hot kernel on its replay, before any is advised.
 #pragma once
 
 #include "capture/timeline/session.hpp"

@@ -54,6 +54,7 @@ void read_peak(std::string_view text, Timeline& timeline) {
 void TraceMemory::finish(const TraceSites& sites, Timeline& timeline) const {
   if (!peak_.empty()) read_peak(peak_, timeline);
   std::vector<Index> numbers;
+  bool has_roles = false;
   const auto site_in = [&](std::string_view word) {
     const auto number = static_cast<std::size_t>(number_in(word) - 1);
     return number < numbers.size() ? numbers[number] : kNoIndex;
@@ -67,7 +68,7 @@ void TraceMemory::finish(const TraceSites& sites, Timeline& timeline) const {
       return words[0] == kind && words.size() > fields;
     };
     if (is("history", 0)) {
-      numbers.clear(), timeline.memory.clear();
+      numbers.clear(), timeline.memory.clear(), has_roles = words.size() == 1;
     } else if (is("site", 4)) {
       Index site = site_in(words[1]);
       for (const Frame& frame : sites.python_frames_of(python_frames(std::span(words).subspan(2)).front()))
@@ -79,6 +80,7 @@ void TraceMemory::finish(const TraceSites& sites, Timeline& timeline) const {
                                  time_in(words[3], 0),
                                  {},
                                  bytes_in(words[4])});
+      timeline.memory.back().has_roles = has_roles;
       if (bytes_in(words[5]) > 0) timeline.memory.back().limit_bytes = bytes_in(words[5]);
     } else if (timeline.memory.empty()) {
       continue;

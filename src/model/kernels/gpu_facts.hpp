@@ -45,6 +45,8 @@ GpuFacts gpu_facts(const Environment& environment);
 // "HMMA", with any modifiers.
 bool is_tensor_opcode(std::string_view opcode);
 
+constexpr double kRegistersPerSm = 65536;  // Since Maxwell.
+
 // The most registers a thread may have if this many blocks are to fit an SM.
 double registers_allowed(double threads_per_block, double blocks, double registers_per_sm);
 

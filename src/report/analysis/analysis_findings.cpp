@@ -47,9 +47,13 @@ void add_sites(const Finding& finding, std::size_t most, Facts& block) {
   if (finding.sites.size() == 1)
     return block.add(Need::kLow, "Launched", "from " + source_phrase(finding.sites.front().location));
   std::vector<std::string> parts;
-  for (const SiteShare& site : first_of(finding.sites, most))
+  double rest_pct = 100;
+  for (const SiteShare& site : first_of(finding.sites, most)) {
     parts.push_back(strf("{} {}{}", source_phrase(site.location), format_percent(site.pct),
                          site.what.empty() ? "" : " (" + site.what + ")"));
+    rest_pct -= site.pct;
+  }
+  if (leads && rest_pct >= 10) parts.push_back("other lines " + format_percent(rest_pct));
   block.add(Need::kMiddling, leads ? "Sites" : "Launched", join(parts, " · "));
 }
 

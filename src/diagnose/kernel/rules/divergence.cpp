@@ -70,6 +70,8 @@ std::optional<Proposal> check_divergence(const Counters& counters, const KernelM
       (1 - used) * counters.stall_share({"wait", "branch_resolving", "selected", "not_selected", "math_pipe_throttle",
                                          "no_instruction", "dispatch_stall", "short_scoreboard"}));
   if (work.uneven_loop) return Proposal{share_long_lists(counters, *work.uneven_loop), effect, false, Effort::kRewrite};
+  // Threads that are regrouped lose their neighbours' addresses, which eats up what a few more lanes would gain.
+  if (used > 0.5 && work.loads.requests + work.shared_loads.requests > work.instructions / 50) return std::nullopt;
   // Where a walk decides each thread's way as it goes, nothing may tell beforehand which threads belong together.
   return Proposal{
       {.fix = {"regroup_work"},

@@ -14,7 +14,11 @@ struct SlowOperation {
   std::optional<SourceLocation> source = {};
 };
 
-std::optional<SourceLocation> busiest_line_with(const Counters& counters, const Pattern& pattern) {
+// By the instruction that marks the operation, or else by the source's text.
+std::optional<SourceLocation> busiest_line_with(const Counters& counters, const Pattern& opcode, const Pattern& pattern) {
+  const Instruction* marked =
+      worst_instruction(counters, [&](auto& one) { return opcode.found_in(one.sass.opcode()) ? one.executed : 0; });
+  if (const auto line = line_of(counters, marked); line && pattern.found_in(line->text)) return line;
   return worst_line(counters, [&](auto& line) {
     return pattern.found_in(line.location.text) ? on_line(line, metric::kExecuted) : 0;
   });
@@ -63,7 +67,7 @@ std::optional<Proposal> check_instruction_mix(const Counters& counters, const Ke
   constexpr double kSavedPerDivision = 6, kSavedPerModulo = 6, kSavedPerRoot = 8.5;
   constexpr double kNegligibleShare = 0.1;
   static const Pattern kDivides("[^/]/[^/*]"), kDividesOrWraps("[^/]/[^/*]|%"),
-      kRoots(R"(\b(sqrt|hypot|norm\dd)f?\s*\()");
+      kRoots(R"(\b(sqrt|hypot|norm\dd)f?\s*\()"), kDivision("^FCHK"), kModulo(R"(^I2F\..*RP)"), kRoot(R"(^MUFU\.RSQ$)");
   const double divisions = counters.executed({"FCHK"});
   const bool divides_by_variable = counters.executed({"I2F.U32.RP", "I2F.RP", "I2F.U64.RP"}) > 0;
   // `sqrtf` and `1 / x` check their operand too, and so each has a branch that the warp must meet again after.
@@ -75,19 +79,18 @@ std::optional<Proposal> check_instruction_mix(const Counters& counters, const Ke
       0.0, std::min(branches, fixups) - roots);
   const double slow_paths = slow_path_instructions(counters);
   const std::array operations{
-      SlowOperation{"exact divisions", "fast_division", "Use `__fdividef`, or multiply by a reciprocal computed once.",
+      SlowOperation{"exact divisions", "fast_division", "Compile with `--prec-div=false --prec-sqrt=false`, or multiply by a reciprocal computed once.",
                     kSavedPerDivision * divisions + (roots > divisions ? 0 : slow_paths + kSavedPerRoot * reciprocals),
-                    busiest_line_with(counters, kDivides)},
+                    busiest_line_with(counters, kDivision, kDivides)},
       SlowOperation{
           "integer divisions", "constant_divisor",
           "Make the divisor a compile-time constant or a power of two, or step the index instead of dividing.",
           divides_by_variable ? kSavedPerModulo * counters.executed({"IMAD.HI"}) : 0,
-          busiest_line_with(counters, kDividesOrWraps)},
+          busiest_line_with(counters, kModulo, kDividesOrWraps)},
       SlowOperation{"exact square roots", "fast_roots",
-                    "Write `rsqrtf(x)` for `1 / sqrtf(x)` and `x * rsqrtf(x)` for `sqrtf(x)`, or compile with "
-                    "`--prec-sqrt=false --prec-div=false`.",
+                    "Compile with `--prec-div=false --prec-sqrt=false`, or write `rsqrtf(x)` for `1 / sqrtf(x)`.",
                     kSavedPerRoot * roots + (roots > divisions ? slow_paths + kSavedPerRoot * reciprocals : 0),
-                    busiest_line_with(counters, kRoots)},
+                    busiest_line_with(counters, kRoot, kRoots)},
       precise_functions(counters)};
   const SlowOperation& worst =
       *std::max_element(operations.begin(), operations.end(), [](auto& a, auto& b) { return a.wasted < b.wasted; });

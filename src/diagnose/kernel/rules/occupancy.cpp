@@ -24,7 +24,7 @@ std::optional<Lift> fewer_registers(const Counters& counters, const Work& work, 
   const double blocks = std::min(std::floor(sm_threads / 32 / std::ceil(threads / 32)),
                                  counters.get("launch__occupancy_limit_blocks").value_or(HUGE_VAL));
   const double allowed = registers_allowed(
-      threads, blocks, counters.get("device__attribute_max_registers_per_multiprocessor").value_or(65536));
+      threads, blocks, counters.get("device__attribute_max_registers_per_multiprocessor").value_or(kRegistersPerSm));
   return Lift{
       {"launch_bounds", {{"threads", threads}, {"blocks", blocks}, {"registers", allowed}}},
       100 * blocks * threads / sm_threads,

@@ -38,7 +38,7 @@ std::optional<Proposal> check_tail(const Counters& counters, const KernelModel& 
                        format_percent(100 * model.balance())),
        .evidence = counters.cite(
            {metric::kWaves, metric::kGridSize, metric::kActiveCycles, metric::kBusiestSmCycles, metric::kOccupancy}),
-       .action = is_geometry ? strf("Use many smaller blocks, or a grid-stride loop over a multiple of {} blocks.",
+       .action = is_geometry ? strf("Launch several times as many threads with less work for each, or share the work evenly among {} blocks with a grid-stride loop.",
                                     format_number(std::round(*counters.blocks() / waves)))
                              : "Give blocks equal work: split the long ones, or start them first.",
        .why = "The kernel lasts until its last block ends, however few SMs are still working.",

@@ -15,10 +15,11 @@ constexpr Remedy kGraph{
     Cause("launch_overhead"),
     "cuda_graph",
     "The GPU waits while the host launches many short kernels",
-    "Capture the repeated launches in a CUDA graph and replay it, or fuse them into fewer kernels.",
+    "Capture the repeated launches in a CUDA graph and replay it, or fuse them into fewer kernels. They and any "
+    "library's handle need a stream of their own, since the default stream cannot be captured.",
     "Replay the step as a CUDA graph: `torch.compile(mode=\"reduce-overhead\")` or `torch.cuda.graph`.",
     "Each launch costs the host microseconds, and a graph pays that once for all of them.",
-    "A graph fixes shapes, addresses and control flow, and cannot contain a wait for the GPU.",
+    "A graph fixes shapes, arguments and control flow, and cannot contain a wait for the GPU.",
     "Few launch calls, and kernels back to back."};
 
 constexpr std::uint64_t kFewestLaunches = 20;  // Fewer do not pay for capturing a graph.

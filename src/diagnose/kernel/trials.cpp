@@ -1,0 +1,57 @@
+#include "diagnose/kernel/trials.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/format.hpp"
+
+namespace hotwarp::diagnose {
+namespace {
+
+std::optional<Advice> about_configuration(const Trial& trial, const KernelStats& kernel) {
+  const auto knob = [&](const char* name) {
+    return trial.knobs.contains(name) ? std::strtod(trial.knobs.at(name).c_str(), nullptr) : 0;
+  };
+  const auto& shape = kernel.shapes.empty() ? std::nullopt : kernel.shapes.front().launch.shape;
+  if (knob("threads") == 0 || !shape) return std::nullopt;
+  Advice advice{.cause = Cause("low_occupancy"),
+                .fix = {trial.name, {{"threads", knob("threads")}}},
+                .summary = strf("it has blocks of {} with {} registers a thread, and an occupancy of {}",
+                                format_plural(static_cast<std::uint64_t>(shape->block.volume()), "thread"),
+                                kernel.registers_per_thread.value_or(0),
+                                format_percent(kernel.figures.occupancy_pct.value_or(0))),
+                .why = "The best launch configuration depends on too much to be worked out, so several were timed.",
+                .expect = "The kernel takes as long as its replay did."};
+  if (knob("blocks") == 0) {
+    advice.title = strf("is faster in blocks of {} threads", knob("threads"));
+    advice.action = strf("Launch it with `blockDim.x` = {} in place of {}, and scale `gridDim.x` to match, rounding up.",
+                         knob("x"), shape->block.x);
+    advice.risks = "Other kernels that share the constant may not gain, or may depend on it.";
+    return advice;
+  }
+  advice.fix.settings.insert({{"blocks", knob("blocks")}, {"registers", knob("registers")}});
+  advice.title = strf("is faster with {} registers", knob("blocks") > 1 ? "fewer" : "more");
+  advice.action = strf("Declare it with `__launch_bounds__({}, {})`, which allows {} registers.", knob("threads"),
+                       knob("blocks"), knob("registers"));
+  advice.risks = "It can then no longer be launched with larger blocks, and the bound suits only this kind of GPU.";
+  return advice;
+}
+
+}  // namespace
+
+void take_trial(const Trial& trial, KernelStats& kernel) {
+  const bool is_faster = trial.outcome == Trial::Outcome::kFaster;
+  auto flaw = std::ranges::find(kernel.flaws, trial.name, [](const Flaw& one) { return one.fix.name; });
+  if (const std::optional<Advice> advice = is_faster ? about_configuration(trial, kernel) : std::nullopt) {
+    if (flaw == kernel.flaws.end()) flaw = kernel.flaws.insert(flaw, Flaw{*advice});
+    flaw->fix = advice->fix, flaw->action = advice->action, flaw->risks = advice->risks, flaw->effort = Effort::kLaunch;
+  }
+  if (flaw == kernel.flaws.end()) return;
+  const auto saving = [&](std::optional<double> change_pct) { return std::max(0.0, -change_pct.value_or(0) / 100); };
+  flaw->trial = trial;
+  flaw->saving =
+      is_faster ? Estimate{saving(trial.change_pct), saving(trial.high_pct), saving(trial.low_pct)} : Estimate();
+  if (is_faster) flaw->basis = Basis::kMeasured;
+}
+
+}  // namespace hotwarp::diagnose

@@ -1,0 +1,123 @@
+#include "experiment/replay/attempts.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/format.hpp"
+#include "base/parallel.hpp"
+#include "base/system/files.hpp"
+#include "experiment/replay/ptx.hpp"
+#include "import/cubin/code.hpp"
+#include "model/kernels/gpu_facts.hpp"
+
+namespace hotwarp::experiment {
+namespace {
+
+const Fix* advised(const KernelStats& stats, std::initializer_list<std::string_view> names) {
+  const auto found = std::ranges::find_if(stats.flaws, [&](const Flaw& flaw) {
+    return flaw.saving.value >= kLeastTriedSaving && std::ranges::count(names, flaw.fix.name) > 0;
+  });
+  return found == stats.flaws.end() ? nullptr : &found->fix;
+}
+
+// Only x changes, since the others often stand for something else. A row of under 16 threads wastes sectors.
+std::vector<KernelVariant> with_other_blocks(const std::set<std::uint32_t>& sizes, Dim3 block,
+                                             const KernelVariant& original) {
+  std::vector<KernelVariant> variants;
+  for (const std::uint32_t threads : sizes) {
+    const std::uint32_t rows = block.y * block.z, width = threads / rows;
+    if (width == block.x || width < std::min(block.x, 16U)) continue;
+    KernelVariant& one = variants.emplace_back(original);
+    one.name = "block_size", one.block = {width, block.y, block.z};
+    one.macros = {{"threads", strf("{}", width * rows)}, {"x", strf("{}", width)}};
+  }
+  return variants;
+}
+
+// The blocks for each SM that are worth asking for: the next number that fewer registers allow, and half as many again
+// as now. Under half its registers, a kernel spills whatever it is.
+std::set<std::uint32_t> more_blocks(double registers, double threads, const Device& device) {
+  const auto allowed = [&](double blocks) { return registers_allowed(threads, blocks, kRegistersPerSm); };
+  const double most = std::min(32.0, static_cast<double>(device.max_threads_per_sm.value_or(0)) / threads);
+  std::set<std::uint32_t> counts;
+  std::uint32_t fitting = 1;
+  for (std::uint32_t blocks = 1; blocks <= most && 2 * allowed(blocks) >= registers; ++blocks) {
+    if (allowed(blocks) >= registers) fitting = blocks;
+    if (blocks == fitting || (blocks + 1 <= most && allowed(blocks + 1) == allowed(blocks))) continue;
+    if (counts.empty() || (counts.size() == 1 && 2 * blocks >= 3 * fitting)) counts.insert(blocks);
+  }
+  return counts;
+}
+
+// Each holds PTX, and comes back with a cubin. None does unless the PTX as it is gives the recorded instructions.
+void assemble(const Ptx& ptx, const KernelVariant& original, const Workplace& place,
+              std::vector<KernelVariant>& variants) {
+  if (variants.empty()) return;
+  const auto instructions = [&](std::string_view cubin) {
+    return import::cubin::read_machine_code(cubin).functions[original.symbol];
+  };
+  variants.push_back({.code = ptx.text()});
+  for_each_in_order(variants.size(), [&](std::size_t i) -> InOrder {
+    Flags flags = flags_in_cubin(original.code);
+    flags.insert(flags.end(), {"-Xptxas", "--entry=" + original.symbol});
+    std::erase_if(flags, [&](auto& one) { return variants[i].macros.contains("blocks") && one.starts_with("-maxrreg"); });
+    const std::string file = strf("{}/{}.ptx", place.folder, i);
+    write_file_atomically(file, variants[i].code);
+    variants[i].code = compile(file, flags, place).code, variants[i].symbol = original.symbol;
+    return [] {};
+  });
+  // Without the file's other kernels, its constants lie elsewhere.
+  const auto rebuilt = instructions(variants.back().code);
+  const bool is_exact = std::ranges::equal(rebuilt, instructions(original.code), {}, &Sass::opcode, &Sass::opcode);
+  std::erase_if(variants, [&](auto& one) { return !is_exact || one.code.empty() || instructions(one.code) == rebuilt; });
+}
+
+}  // namespace
+
+Attempts make_attempts(const KernelStats& stats, const Device& device, bool explores, const std::string& launch_folder,
+                       store::RecordedKernel& kernel, VariantMaker& maker, const Workplace& place) {
+  if (!kernel.triton_note.empty()) return {};  // Its code is made for one configuration, which `replay --set` sweeps.
+  Attempts attempts;
+  const auto rebuild = [&](const char* fix, const char* added, const char* removed, std::vector<KernelVariant>& list) {
+    auto variant = advised(stats, {fix}) != nullptr ? maker.with_flag(kernel, added, removed) : std::nullopt;
+    if (variant && !variant->symbol.empty()) list.emplace_back(*variant).name = fix;
+  };
+  rebuild("drop_debug_flag", "-lineinfo", "-G", attempts.exact);
+  if (advised(stats, {"drop_debug_flag"}) != nullptr) return attempts;
+  rebuild("math_intrinsics", "--use_fast_math", "", attempts.rounding);
+
+  const recording::Launch launch = read_launch(launch_folder);
+  const KernelVariant original = original_of(launch_folder, launch);
+  const Ptx ptx(original.code, original.symbol);
+  const Dim3 block = original.shape_for(launch).block;
+  const auto threads = static_cast<std::uint32_t>(block.volume());
+  explores &= std::ranges::all_of(stats.shapes, [&](auto& one) { return one.launch.shape && one.launch.shape->block == block; });
+
+  std::set<std::uint32_t> sizes;
+  if (explores && ptx.follows_block_size() && stats.shapes.front().launch.shared_bytes_per_block == 0)
+    sizes = {threads > 128 ? 128U : 64U, 256, 512};
+  if (const Fix* fix = advised(stats, {"block_size"})) sizes.insert(static_cast<std::uint32_t>(fix->settings.at("threads")));
+  attempts.exact = with_other_blocks(sizes, block, original);
+
+  const auto registers = static_cast<double>(stats.registers_per_thread.value_or(0));
+  std::set<std::uint32_t> counts;
+  if (explores && stats.occupancy_limiter == "registers") counts = more_blocks(registers, threads, device);
+  if (const Fix* fix = advised(stats, {"launch_bounds"})) counts.insert(static_cast<std::uint32_t>(fix->settings.at("blocks")));
+  if (advised(stats, {"allow_more_registers"}) != nullptr) counts.insert(1);
+  std::vector<KernelVariant> from_ptx;
+  for (const std::uint32_t blocks : counts) {
+    from_ptx.push_back({.name = blocks == 1 ? "allow_more_registers" : "launch_bounds",
+                        .code = ptx.with_launch_bounds(threads, blocks),
+                        .macros = {{"threads", strf("{}", threads)},
+                                   {"blocks", strf("{}", blocks)},
+                                   {"registers", strf("{}", registers_allowed(threads, blocks, kRegistersPerSm))}}});
+  }
+  if (const Fix* fix = advised(stats, {"fast_division", "fast_roots"}))
+    from_ptx.push_back({.name = fix->name, .code = ptx.with_approximations()});
+  if (!ptx.has_kernel()) return attempts;
+  assemble(ptx, original, place, from_ptx);
+  for (KernelVariant& one : from_ptx) (one.macros.empty() ? attempts.rounding : attempts.exact).push_back(std::move(one));
+  return attempts;
+}
+
+}  // namespace hotwarp::experiment

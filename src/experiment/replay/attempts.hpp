@@ -1,0 +1,21 @@
+// The changes to a recorded kernel that need no edit of its code, made ready to run.
+#pragma once
+
+#include "experiment/replay/variants.hpp"
+#include "result/kernel_stats.hpp"
+
+namespace hotwarp::experiment {
+
+constexpr double kLeastTriedSaving = 0.05;  // Of a kernel. Less is not worth a change.
+
+// Each is named after its fix, and has that fix's settings as its macros.
+struct Attempts {
+  std::vector<KernelVariant> exact;
+  std::vector<KernelVariant> rounding;  // These may lose a few bits.
+};
+
+// What a rule advises is always among them. With `explores`, so are the other launch configurations that could help.
+Attempts make_attempts(const KernelStats& stats, const Device& device, bool explores, const std::string& launch_folder,
+                       store::RecordedKernel& kernel, VariantMaker& maker, const Workplace& place);
+
+}  // namespace hotwarp::experiment
