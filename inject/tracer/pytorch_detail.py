@@ -8,6 +8,7 @@ import atexit
 import contextlib
 import ctypes
 import functools
+import gc
 import os
 import re
 import signal
@@ -70,6 +71,18 @@ def sparing_the_program() -> Iterator[None]:
         report("notice", FAILED)
 
 
+@contextlib.contextmanager
+def no_collection() -> Iterator[None]:
+    """A snapshot makes enough objects to start a full collection, which holds the program for a tenth of a second."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def follow(is_wanted: bool) -> None:
     """Begins or ends, if this is a safe moment. Otherwise the tracer asks again."""
     global torch
@@ -114,7 +127,8 @@ def end() -> None:
     try:
         stop_shapes()
         if "history" in began:
-            report("memory", memory_history(torch, MAY_HOLD))  # noqa: F821
+            with no_collection():
+                report("memory", memory_history(torch, MAY_HOLD))  # noqa: F821
         report_compiler()
     finally:
         stop()

@@ -24,6 +24,8 @@ constexpr double kOverlap = 4;
 constexpr double kLaunchNoise = 0.02;
 // A block that reads DRAM holds its place for a round trip under load, besides its start and its drain.
 constexpr double kShortestBlockNs = 900;
+// The whole GPU starts blocks no faster than this, however little they do.
+constexpr double kFastestBlockStartNs = 0.6;
 // From no contention to a full SM, as the share of their cycles in which warps are ready but not picked.
 constexpr double kContentionStarts = 0.3, kContentionFull = 0.6;
 // From no queue behind a unit to all waiting being in its queue, as that unit's load.

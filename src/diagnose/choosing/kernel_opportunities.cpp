@@ -18,14 +18,7 @@ namespace {
 
 Finding finding_about(const KernelStats& kernel, const Advice& advice) { return {advice, kernel.name, kernel.stage}; }
 
-// The model errs by about a fifth of the time that a kernel takes beyond its ceiling, and by a tenth of the whole at
-// most. A smaller saving may well be none.
-bool is_explained(const KernelStats& kernel) {
-  if (kernel.flaws.empty()) return false;
-  const Flaw& flaw = kernel.flaws.front();
-  const double excess = flaw.basis == Basis::kMeasured || !kernel.ceiling ? 0 : 1 - kernel.ceiling->time_share;
-  return flaw.saving.value >= std::clamp(excess / 5, 0.05, 0.1);
-}
+bool has_no_fix(const Flaw& flaw) { return flaw.fix.name.empty() && flaw.saving.value == 0; }
 
 // The least work that gives a good part of the gain. Before a rewrite, that is any small change that saves a sixth of
 // the kernel's time; among small changes, one that does nearly as well as the best. A change that was timed
@@ -260,6 +253,8 @@ bool has_full_counters(const KernelStats& kernel) {
 
 void find_in_kernels(const ProcessReport& report, const Environment& environment, double hot_ns, Opportunities& found,
                      std::vector<SetAside>& sound) {
+  constexpr double kExplains = 0.05;  // A flaw that costs less leaves the kernel's time unexplained.
+
   const std::size_t earlier = found.size();
   for (const KernelStats& kernel : report.kernels) {
     const auto ns = static_cast<double>(kernel.time.total_ns);
@@ -269,7 +264,7 @@ void find_in_kernels(const ProcessReport& report, const Environment& environment
         [&](const Opportunity& one) { return one.finding.kernel == kernel.name && one.removed_ns.value > ns / 2; });
     if (is_paging || kernel.has(Trait::kOffTensorCores)) continue;
     const bool is_own = kernel.library.empty(), has_flaw = is_own && !kernel.flaws.empty();
-    const bool is_open = is_hot && !(is_own && is_explained(kernel));
+    const bool is_open = is_hot && !(has_flaw && kernel.flaws.front().saving.value >= kExplains);
     if (is_open && is_own && is_at_ceiling(kernel) && !has_full_counters(kernel)) {
       sound.push_back(needs_nothing(kernel));
       continue;
@@ -284,16 +279,17 @@ void find_in_kernels(const ProcessReport& report, const Environment& environment
     const auto refuted = std::ranges::find_if(kernel.flaws, [](auto& one) { return one.trial && one.saving.value == 0; });
     const bool is_refuted = is_own && refuted != kernel.flaws.end();
     const bool has_finding = !is_open && has_flaw && kernel.flaws.front().saving.value * ns >= hot_ns;
-    if (is_hot && !has_finding && is_own && has_full_counters(kernel) && is_far_from_ceiling(kernel)) {
+    const auto incurable = std::ranges::find_if(kernel.flaws, has_no_fix);
+    if (is_hot && !has_finding && is_own && incurable != kernel.flaws.end()) {
+      found.push_back({.finding = finding_about(kernel, *incurable), .removed_ns = {ns, ns, ns}, .shortens = {&kernel}, .is_priced = false});
+    } else if (is_hot && !has_finding && is_own && has_full_counters(kernel) && is_far_from_ceiling(kernel)) {
       found.push_back(stalling(kernel));
     } else if (is_open && !is_refuted && (!is_own || has_full_counters(kernel))) {
       sound.push_back(needs_nothing(kernel));
     }
-    if (is_open && is_refuted) {
-      found.push_back(fixing(kernel, *refuted));
-    } else if (has_flaw && (!is_open || kernel.flaws.front().saving.value * ns < hot_ns)) {
-      found.push_back(fixing(kernel, chosen_flaw(kernel, report.kernels, hot_ns)));
-    }
+    if (!has_flaw) continue;
+    const Flaw& flaw = is_open && is_refuted ? *refuted : chosen_flaw(kernel, report.kernels, hot_ns);
+    if (!has_no_fix(flaw)) found.push_back(fixing(kernel, flaw));
   }
 }
 

@@ -74,7 +74,7 @@ class KernelModel {
   bool is_estimated_;
   double traffic_share_ = 0, arithmetic_share_ = 0, tensor_share_ = 0;
   std::array<double, kUnits> loads_{}, busy_pct_{};
-  double balance_ = 1, latency_ = 0, wave_floor_ = 0, launch_floor_ = 0;
+  double balance_ = 1, latency_ = 0, wave_floor_ = 0, launch_floor_ = 0, start_floor_ = 0;
 };
 
 }  // namespace hotwarp::diagnose

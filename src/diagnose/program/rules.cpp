@@ -90,7 +90,7 @@ StagePath Sightings::calling_stage() const {
   return innermost == within.rend() ? StagePath() : innermost->first;
 }
 
-void Sightings::locate(Finding& finding, const std::function<std::string(Index)>& describe) const {
+std::size_t Sightings::locate(Finding& finding, const std::function<std::string(Index)>& describe) const {
   constexpr std::size_t kMostSites = 10;
   constexpr double kSmallestShare = 0.01;
   const measure::SiteIndex& sites = program_.sites;
@@ -122,6 +122,7 @@ void Sightings::locate(Finding& finding, const std::function<std::string(Index)>
   }
   std::ranges::stable_sort(finding.sites, std::greater(), &SiteShare::pct);
   finding.sites.resize(std::min(finding.sites.size(), kMostSites));
+  return lines.size();
 }
 
 }  // namespace hotwarp::diagnose

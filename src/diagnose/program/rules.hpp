@@ -84,7 +84,8 @@ class Sightings {
   void add(const DeviceNode& node, double time_ns, double byte_count = 0);
   void add_at(Index site, Index call, double time_ns, double byte_count = 0);
   // Gives a finding its stage and its lines. `describe` may say what happens at a site.
-  void locate(Finding& finding, const std::function<std::string(Index)>& describe = {}) const;
+  // Returns how many lines there are in all.
+  std::size_t locate(Finding& finding, const std::function<std::string(Index)>& describe = {}) const;
 
   std::uint64_t count = 0;
   double ns = 0, bytes = 0;

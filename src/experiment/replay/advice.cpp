@@ -6,7 +6,6 @@
 #include "base/format.hpp"
 #include "base/system/console.hpp"
 #include "base/system/signals.hpp"
-#include "diagnose/choosing/switches.hpp"
 #include "experiment/replay/attempts.hpp"
 #include "experiment/replay/kernel.hpp"
 #include "model/kernels/kernel_name.hpp"
@@ -62,6 +61,8 @@ bool is_worth_exploring(const KernelStats& stats, const store::RecordedKernel& k
 void try_advice(capture::Session& session) try {
   constexpr double kCompilationS = 30;  // A heavier file would take longer than all other passes.
   constexpr std::chrono::seconds kExploring(4);  // The hottest kernels come first.
+  // Approximations lose a few bits, and a difference of near values, somewhere among millions, magnifies that.
+  constexpr double kRoundingPct = 1;
   using Role = store::ManifestFile::Role;
   const auto has = [&](Role role) {
     return std::ranges::count(session.manifest().files, role, &store::ManifestFile::role) > 0;
@@ -98,7 +99,7 @@ void try_advice(capture::Session& session) try {
       if (!one.variants.empty()) tried.kernels.push_back(std::move(one));
     };
     time(attempts.exact, std::nullopt);
-    time(attempts.rounding, diagnose::find_switch("fast_math")->tolerance_pct);
+    time(attempts.rounding, kRoundingPct);
   }
   take_interrupts();
   show_progress("");

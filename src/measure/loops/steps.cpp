@@ -150,13 +150,15 @@ double covered_pct(const std::vector<Iteration>& iterations, const LaunchSequenc
     (is_alike ? gpu_ns : unlike_gpu_ns) += one.gpu_ns;
   }
 
-  double before_ns = 0, after_ns = 0, paused_ns = 0;
+  double before_ns = 0, after_ns = 0, results_ns = 0, paused_ns = 0;
   for (Index i = 0; i < launches.size(); ++i) {
     if (i < first.first && (launches[i].work & Launch::kFills) == 0) before_ns += launches[i].gpu_ns;
-    if (i >= last.end) after_ns += launches[i].gpu_ns;
+    if (i >= last.end) (launches[i].work == Launch::kReadsBack ? results_ns : after_ns) += launches[i].gpu_ns;
     if (i > 0 && i <= first.first && launches[i].start - launches[i - 1].end > kLongPauseNs)
       paused_ns += static_cast<double>(launches[i].start - launches[i - 1].end);
   }
+  // Fetching the results is no more the program's work than uploading the inputs, unless it takes longer.
+  if (results_ns > gpu_ns) after_ns += results_ns;
   // A cut in mid-step leaves a part of a step at each end.
   for (double* ns : {&before_ns, &after_ns}) *ns = std::max(0.0, *ns - ratio(gpu_ns, alike.count));
   const Interval before{launches.front().start, first.when.start};

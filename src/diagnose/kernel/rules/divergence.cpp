@@ -1,4 +1,5 @@
-// Shown by few active lanes outside a tree. A loop whose count each thread loads tells of uneven lists or, with a
+// Shown by few active lanes outside a tree. No fix is proposed where nothing tells beforehand which threads belong
+// together. A loop whose count each thread loads tells of uneven lists or, with a
 // search in it, of unsorted look-ups. The fix fills the warps, less the time of any sort.
 #include <cmath>
 
@@ -49,6 +50,24 @@ std::optional<Proposal> unsorted_lookups(const Counters& counters, const KernelM
       Effort::kRewrite};
 }
 
+// Whether most idle lanes were still there when the outermost loop around them began. Which threads belong together then
+// changes from one iteration to the next, unless each loads a new item.
+bool parts_ways_in_a_loop(const KernelCode& code, const Work& work, double lanes) {
+  const auto idle = [&](Loop stretch) {
+    double sum = 0;
+    for (std::size_t i = stretch.first; i <= stretch.last; ++i)
+      sum += kWarpLanes * code.instructions[i].executed - code.instructions[i].threads;
+    return sum;
+  };
+  const std::vector<Loop> loops = code.has_sass() ? code.loops() : std::vector<Loop>();
+  const double all = loops.empty() ? 0 : idle({0, code.instructions.size() - 1});
+  const auto loop = std::find_if(loops.rbegin(), loops.rend(), [&](Loop one) { return 2 * idle(one) > all; });
+  if (loop == loops.rend() || loop->first == 0) return false;
+  const Instruction& before = code.instructions[loop->first - 1];
+  const bool goes_through_items = work.loads.requests >= code.instructions[loop->first].executed && work.reuse() < 2;
+  return ratio(before.threads, before.executed) > (lanes + kWarpLanes) / 2 && !goes_through_items;
+}
+
 std::optional<Proposal> check_divergence(const Counters& counters, const KernelModel& model) {
   // Bounds checks and last iterations idle up to a tenth of the lanes in sound code, and loop predicates as many again.
   constexpr double kConverged = 0.9, kUnpredicated = 0.8;
@@ -72,26 +91,26 @@ std::optional<Proposal> check_divergence(const Counters& counters, const KernelM
   if (work.uneven_loop) return Proposal{share_long_lists(counters, *work.uneven_loop), effect, false, Effort::kRewrite};
   // Threads that are regrouped lose their neighbours' addresses, which eats up what a few more lanes would gain.
   if (used > 0.5 && work.loads.requests + work.shared_loads.requests > work.instructions / 50) return std::nullopt;
-  // Where a walk decides each thread's way as it goes, nothing may tell beforehand which threads belong together.
-  return Proposal{
-      {.fix = {"regroup_work"},
-       .basis = work.is_walk() ? Basis::kHypothesis : Basis::kPredicted,
-       .title = "diverges within its warps",
-       .summary = strf("{} of {} lanes work on an average instruction; {}", format_number(lanes),
-                       format_number(launched), busiest_units(model)),
-       .evidence = counters.cite({metric::kLanes, metric::kUnpredicatedLanes, metric::kUniformBranches, metric::kSm}),
-       .action =
-           "Sort or regroup the work so that the 32 threads of a warp take the same branch and loop equally long.",
-       .why = "A warp runs every path that any of its threads takes, with the other lanes switched off.",
-       .risks = "Regrouping costs a pass of its own and can scatter memory accesses; the gain depends on the input.",
-       .expect = "Close to 32 active threads per instruction.",
-       .source = worst_line(counters,
-                            [](auto& line) {
-                              return 32 * on_line(line, metric::kExecuted) - on_line(line, metric::kExecutedByThreads);
-                            })},
-      effect,
-      work.is_walk(),
-      Effort::kRewrite};
+  Advice advice{.title = "diverges within its warps",
+                .summary = strf("{} of {} lanes work on an average instruction; {}", format_number(lanes),
+                                format_number(launched), busiest_units(model)),
+                .evidence = counters.cite({metric::kLanes, metric::kUnpredicatedLanes, metric::kUniformBranches, metric::kSm}),
+                .why = "A warp runs every path that any of its threads takes, with the other lanes switched off.",
+                .risks = "Regrouping costs a pass of its own and can scatter memory accesses; the gain depends on the input.",
+                .expect = "Close to 32 active threads per instruction.",
+                .source = worst_line(counters, [](auto& line) {
+                  return 32 * on_line(line, metric::kExecuted) - on_line(line, metric::kExecutedByThreads);
+                })};
+  if (work.is_walk() || parts_ways_in_a_loop(counters.code(), work, lanes)) {
+    advice.basis = Basis::kHypothesis;
+    advice.action = "No sorting beforehand helps, since each thread finds its way as it goes. That takes another "
+                    "algorithm, such as one where a thread that is done takes up the next item inside the same loop. "
+                    "Try it with `hotwarp replay`.";
+    return used < 0.5 ? std::optional(Proposal{advice, {}, true, Effort::kRewrite}) : std::nullopt;
+  }
+  advice.fix = {"regroup_work"};
+  advice.action = "Sort or regroup the work so that the 32 threads of a warp take the same branch and loop equally long.";
+  return Proposal{advice, effect, false, Effort::kRewrite};
 }
 
 const Listed<KernelRule> kDivergenceRule({.cause = Cause("divergence"),

@@ -19,8 +19,9 @@ std::optional<Proposal> check_grid_size(const Counters& counters, const KernelMo
   // Each block or thread has a problem of its own, whose steps follow each other.
   if (work.works_in_place() || (work.has_recurrence && !leaves_sms_idle)) return std::nullopt;
   if (!leaves_sms_idle) {
-    // With every SM at work and warps mostly waiting on their own arithmetic, the chain is what to change.
-    const bool waits_on_itself = counters.stall_share({"wait", "short_scoreboard"}) > 2.0 / 3;
+    // With every SM at work and warps waiting on their own arithmetic, the chain is what to change.
+    const bool waits_on_itself =
+        counters.stall_share({"wait", "short_scoreboard"}) > counters.stall_share({"long_scoreboard"});
     if (counters.get(metric::kWaves).value_or(1) >= kEnoughWaves || waits_on_itself) return std::nullopt;
   }
 

@@ -66,7 +66,7 @@ std::optional<Proposal> check_instruction_mix(const Counters& counters, const Ke
   // Dividing integers by a variable takes a high multiply and about six more, where a mask or a shift takes one.
   constexpr double kSavedPerDivision = 6, kSavedPerModulo = 6, kSavedPerRoot = 8.5;
   constexpr double kNegligibleShare = 0.1;
-  static const Pattern kDivides("[^/]/[^/*]"), kDividesOrWraps("[^/]/[^/*]|%"),
+  static const Pattern kDivides("[^/]/[^/*]"), kDividesOrWraps(R"(([^/]/|%)=?\s*[A-Za-z_(])"),
       kRoots(R"(\b(sqrt|hypot|norm\dd)f?\s*\()"), kDivision("^FCHK"), kModulo(R"(^I2F\..*RP)"), kRoot(R"(^MUFU\.RSQ$)");
   const double divisions = counters.executed({"FCHK"});
   const bool divides_by_variable = counters.executed({"I2F.U32.RP", "I2F.RP", "I2F.U64.RP"}) > 0;

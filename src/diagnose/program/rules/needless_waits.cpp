@@ -73,7 +73,7 @@ void locate_waits(const Program& program, const std::vector<Index>& waits, Findi
     const WaitKind* kind = kinds.of(site, copy != nullptr && copy->kind.direction == Direction::kHostToDevice);
     if (kind != nullptr) ns_by_kind[kind_at[site] = kind] += ns;
   }
-  idling.locate(finding, [&](Index site) -> std::string {
+  const std::size_t lines = idling.locate(finding, [&](Index site) -> std::string {
     if (!kind_at.contains(site)) return "";
     return std::string(trim(kind_at.at(site)->name + (" " + library_phrase(program.sites, site))));
   });
@@ -87,6 +87,8 @@ void locate_waits(const Program& program, const std::vector<Index>& waits, Findi
   const bool is_most = 2 * named_ns > idling.ns;
   if (is_most) finding.action.clear();
   for (const auto& [kind, ns] : largest) finding.action += strf("{}{}", finding.action.empty() ? "" : " ", kind->cure);
+  if (constexpr std::size_t kListed = 3; lines > kListed && !is_framework(program.caller))
+    finding.action += strf(" The saving is for all {} lines that wait.", lines);
   if (!is_most) return;
   const bool is_located = !finding.sites.empty() && !finding.sites.front().what.empty();
   finding.summary += "; mostly for " + (is_located ? finding.sites.front().what : largest.front().first->name);
