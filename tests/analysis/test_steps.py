@@ -226,6 +226,24 @@ def test_steps_that_cover_little_do_not_stand_for_the_run(hotwarp):
     assert report["findings"][0]["kernel"] == "render"
 
 
+@pytest.mark.parametrize(("megabytes", "is_judged"), [(150, True), (400, False)])
+def test_fetching_the_results_counts_against_the_steps_only_if_it_takes_longer(hotwarp, megabytes, is_judged):
+    program = Program()
+    train(program, 20)
+    program.copy(megabytes * 10**6, DOWN, PAGEABLE)
+    assert steady_state(hotwarp, program)["judged"] == is_judged
+
+
+def test_freeing_a_null_pointer_is_no_wait_and_fits_in_a_graph(hotwarp):
+    program = Program()
+    for _ in range(20):
+        for name in NAMES[:20]:
+            program.call("cudaFree", cost=US // 2)
+            program.launch(name, US)
+        program.wait()
+    assert analyze(hotwarp, program)["findings"][0]["fix"]["name"] == "cuda_graph"
+
+
 def test_a_range_marks_the_step_by_how_it_repeats(hotwarp):
     program = Program()
     with program.stage("step"):

@@ -139,6 +139,28 @@ TEST(KernelRules, LeaveSpreadAtomicsAloneWhileTheirUnitIsIdle) {
   }
 }
 
+TEST(KernelRules, PromiseNothingWhereBlocksEndAsFastAsTheyCanStart) {
+  ProfiledLaunch launch = planted_with("single_precision");
+  const auto blocks = static_cast<std::uint32_t>(launch.metrics.get(metric::kDuration).value() / 0.62);
+  launch.kernel.shape.value().grid = {blocks, 1, 1};
+  launch.metrics.set(metric::kGridSize, blocks);
+  for (const Flaw& flaw : study(launch).flaws) EXPECT_LT(flaw.saving.value, 0.05) << flaw.title;
+}
+
+TEST(KernelRules, AdviseRegroupingOnlyWhereThreadsPartBeforeTheirLoop) {
+  constexpr std::uint64_t kMultiply = 0x223, kBranchBack = 0xFFFFFFFC'00F87947;
+  for (const float entering : {8.0F, 32.0F}) {
+    ProfiledLaunch launch = planted_with("regroup_work");
+    launch.metrics.set(metric::kLanes, 8), launch.metrics.set(metric::kUnpredicatedLanes, 8);
+    launch.code = {.architecture = 90,
+                   .instructions = {{.sass = {kMultiply}, .executed = 1e3, .threads = entering * 1e3F},
+                                    {.sass = {kMultiply}, .offset = 16, .executed = 1e6, .threads = 8e6},
+                                    {.sass = {kBranchBack}, .offset = 32, .executed = 1e6, .threads = 8e6}}};
+    EXPECT_EQ(std::ranges::count(study(launch).flaws, Cause("divergence"), &Flaw::cause), 1);
+    EXPECT_EQ(is_advised(launch, "regroup_work"), entering == 8);
+  }
+}
+
 TEST(KernelRules, BlameTheLineThatIndexesAConstantTable) {
   constexpr std::uint64_t kIndexedLoad = 0x02'000B82, kArgumentLoad = 0xFF'000B82;
   ProfiledLaunch launch{.opcodes = {{"LDC", 2e6}, {"IADD3", 8e6}}};
