@@ -82,6 +82,10 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) { return CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuCtxGetCurrent(CUcontext*) { return CUDA_SUCCESS; }
 CUresult cuCtxGetDevice(CUdevice*) { return CUDA_SUCCESS; }
+CUresult cuCtxGetCacheConfig(CUfunc_cache* preference) {
+  *preference = std::getenv("FAKE_PREFERS_L1") != nullptr ? CU_FUNC_CACHE_PREFER_L1 : CU_FUNC_CACHE_PREFER_NONE;
+  return CUDA_SUCCESS;
+}
 CUresult cuCtxGetLimit(std::size_t*, CUlimit) { return CUDA_SUCCESS; }
 CUresult cuCtxSynchronize() { return fake_synchronize(), sticky_error; }
 CUresult cuStreamCreate(CUstream* stream, unsigned) { return *stream = CU_STREAM_PER_THREAD, CUDA_SUCCESS; }
@@ -166,8 +170,13 @@ CUresult cuModuleGetGlobal(CUdeviceptr* address, std::size_t* bytes, CUmodule mo
 }
 CUresult cuKernelGetFunction(CUfunction*, CUkernel) { return CUDA_ERROR_INVALID_HANDLE; }
 CUresult cuFuncGetModule(CUmodule* module, CUfunction function) { return *module = function->module, CUDA_SUCCESS; }
-CUresult cuFuncGetAttribute(int*, CUfunction_attribute, CUfunction) { return CUDA_SUCCESS; }
-CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int) { return CUDA_SUCCESS; }
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction) {
+  return *value = which == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT ? -1 : 0, CUDA_SUCCESS;
+}
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int value) {
+  if (which == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT && value == 0) function->module->ns *= 2;
+  return CUDA_SUCCESS;
+}
 CUresult cuFuncGetParamInfo(CUfunction function, std::size_t index, std::size_t* offset, std::size_t* bytes) {
   *offset = 8 * index, *bytes = index == 2 && function->name.ends_with('i') ? 4 : 8;
   return index < 3 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;

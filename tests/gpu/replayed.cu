@@ -133,6 +133,10 @@ int main(int /*count*/, char** words) {
   cudaMemcpyToSymbol(weights, chosen, sizeof chosen);
   cudaDeviceSynchronize();
   float* unused = allocate<float>(mode, kBytes / 8, stream);
+  // Either preference leaves room for only one block's shared memory on an SM.
+  if (mode == "l1_for_all") cudaDeviceSetCacheConfig(cudaFuncCachePreferL1);
+  if (mode == "l1_for_one") cudaFuncSetCacheConfig(smooth, cudaFuncCachePreferL1);
+  const int shared_bytes = mode.rfind("l1", 0) == 0 ? 6 << 10 : 0;
   int count = kCount;
   void* arguments[] = {&out, &count};
   const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(mode == "long" ? 3 : 0);
@@ -156,7 +160,7 @@ int main(int /*count*/, char** words) {
     } else if (mode == "graph") {
       cudaGraphLaunch(graph, stream);
     } else {
-      smooth<<<mode == "pinned" ? 128 : kCount / kBlock, kBlock, 0, stream>>>(out, count);
+      smooth<<<mode == "pinned" ? 128 : kCount / kBlock, kBlock, shared_bytes, stream>>>(out, count);
     }
     cudaStreamSynchronize(stream);
   }

@@ -222,6 +222,15 @@ def replay(mode, folder, *flags):
     return f"{kernel['baseline_ns'] / kernel['program_ns']:.3f} of its time; {rows['right']['results_text']}"
 
 
+def replay_cache_preference(folder):
+    build_replayed(folder, "kStride = 32", "kStride = 1")
+    for mode in "l1_for_all", "l1_for_one":
+        finding = hotwarp(folder, "profile", "--overwrite", "--no-accesses", "--", "./program", mode)["findings"][0]
+        kernel = replayed_kernel(folder)
+        assert 0.8 < kernel["baseline_ns"] / kernel["program_ns"] < 1.2, (mode, kernel)
+        assert finding["fix"]["name"] == "no_cache_preference", (mode, finding)
+
+
 def replay_launcher(folder):
     build_replayed(folder)
     hotwarp(folder, "profile", "--no-accesses", "--ncu-path", "true", "--", "./program", "plain")
@@ -340,7 +349,7 @@ CASES = {
     **{f"replay_{mode}": partial(replay, mode) for mode in REPLAYED},
     "replay_steps": lambda folder: replay("long", folder, "--steps", "20"),
     **{case.__name__: case for case in (replay_launcher, replay_advice, replay_attached, replay_triton)},
-    **{case.__name__: case for case in (replay_files, replay_ranks, idle_copies)},
+    **{case.__name__: case for case in (replay_files, replay_ranks, replay_cache_preference, idle_copies)},
     "replay_fast_math": partial(replay_flag, "tones", "-lineinfo", "math_intrinsics"),
     "replay_harm": partial(replay_flag, "turns", "-lineinfo", None),
     "replay_registers": partial(replay_flag, "bypass", "-lineinfo", "launch_bounds"),

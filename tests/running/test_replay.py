@@ -110,6 +110,11 @@ def test_an_edit_is_timed_checked_and_turned_into_a_step(project, hotwarp):
     assert "scale: 400 us to 100 us (-75%), with the same outputs" in text and "A step should go from 5" in text
 
 
+def test_a_preference_for_l1_is_replayed(project):
+    project.record(FAKE_PREFERS_L1="1")
+    assert project.replay()["kernels"][0]["baseline_ns"] == pytest.approx(800_000)  # The made-up GPU's is twice as slow.
+
+
 def test_an_edit_that_reaches_no_recorded_kernel_says_so(project):
     project.record()
     (project.folder / "scale.cu").write_text(KERNEL + "__global__ void other(int* count) { *count = 1; }")

@@ -59,6 +59,8 @@ Purpose purpose_of(std::string_view name) {
 Effect effect_of(std::string_view name) {
   const std::initializer_list<std::pair<std::string_view, Effect>> effects = {
       {"cuModuleLoad", Effect::kLoadsModule},
+      {"cuFuncSetCacheConfig", Effect::kPrefersCache},
+      {"cuKernelSetCacheConfig", Effect::kPrefersCache},
       {"cuTexObjectCreate", Effect::kMakesTexture},
       {"cuTexObjectDestroy", Effect::kEndsTexture},
       {"cuGraphInstantiate", Effect::kMakesGraph},

@@ -30,6 +30,7 @@ enum class Purpose : std::uint8_t {
 enum class Effect : std::uint8_t {
   kNone,
   kLoadsModule,
+  kPrefersCache,
   kMakesTexture,
   kEndsTexture,
   kMakesGraph,

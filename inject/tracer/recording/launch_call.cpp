@@ -2,6 +2,8 @@
 
 #include <cupti.h>
 
+#include <map>
+#include <mutex>
 #include <span>
 
 #include "inject/tracer/host.hpp"
@@ -14,6 +16,23 @@ CUfunction function_of(const LaunchCall& call) {
   CUfunction function = nullptr;
   const CUresult result = HOTWARP_DRIVER(cuKernelGetFunction)(&function, reinterpret_cast<CUkernel>(call.function));
   return result == CUDA_SUCCESS ? function : call.function;
+}
+
+std::mutex preferences_mutex;
+std::map<const void*, CUfunc_cache>& preferences = *new std::map<const void*, CUfunc_cache>;
+
+// The older way to divide an SM between L1 and shared memory, as the percentage that it stands for. -1 leaves it to
+// the driver.
+int preferred_carveout(const LaunchCall& call, CUfunction function) {
+  CUfunc_cache preference = CU_FUNC_CACHE_PREFER_NONE;
+  HOTWARP_DRIVER(cuCtxGetCacheConfig)(&preference);
+  const std::lock_guard lock(preferences_mutex);
+  for (const void* handle : {call.function, function}) {
+    const auto own = preferences.find(handle);
+    if (own != preferences.end() && own->second != CU_FUNC_CACHE_PREFER_NONE) preference = own->second;
+  }
+  constexpr std::array kCarveouts{-1, 100, 0, 50};  // For none, shared, L1 and equal.
+  return kCarveouts.at(preference % kCarveouts.size());
 }
 
 void copy_arguments(const LaunchCall& call, CUfunction function, recording::Launch& launch) {
@@ -74,6 +93,11 @@ std::string arguments_of(const LaunchCall& call) {
   return launch.arguments;
 }
 
+void note_cache_preference(const void* kernel, CUfunc_cache preference) {
+  const std::lock_guard lock(preferences_mutex);
+  preferences[kernel] = preference;
+}
+
 void describe_launch(const LaunchCall& call, recording::Launch& launch) {
   CUfunction function = function_of(call);
   launch = {"", call.shape, call.shared_bytes};
@@ -81,8 +105,10 @@ void describe_launch(const LaunchCall& call, recording::Launch& launch) {
   copy_arguments(call, function, launch);
   for (const auto id :
        {CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED}) {
-    if (int value = 0; HOTWARP_DRIVER(cuFuncGetAttribute)(&value, id, function) == CUDA_SUCCESS)
-      launch.function_attributes.push_back({id, {static_cast<std::uint32_t>(value)}});
+    int value = 0;
+    if (HOTWARP_DRIVER(cuFuncGetAttribute)(&value, id, function) != CUDA_SUCCESS) continue;
+    if (id == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT && value < 0) value = preferred_carveout(call, function);
+    launch.function_attributes.push_back({id, {static_cast<std::uint32_t>(value)}});
   }
   CUdevice device = 0;
   HOTWARP_DRIVER(cuCtxGetLimit)(&launch.stack_bytes, CU_LIMIT_STACK_SIZE);

@@ -33,6 +33,9 @@ CUmodule module_of(const LaunchCall& call);
 
 std::string arguments_of(const LaunchCall& call);
 
+// Of a CUfunction or a CUkernel. The driver cannot be asked for it.
+void note_cache_preference(const void* kernel, CUfunc_cache preference);
+
 // Fills in all but the symbol and the memory. Throws recording::Obstacle.
 void describe_launch(const LaunchCall& call, recording::Launch& launch);
 

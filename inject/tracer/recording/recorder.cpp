@@ -198,6 +198,8 @@ void record_nodes(CUgraphExec executable, std::deque<Wanted>& list) {
 void note_handle(Effect effect, const CUpti_CallbackData& call, const std::deque<Wanted>* list) {
   const void* parameters = call.functionParams;
   if (effect == Effect::kLoadsModule) note_module(*field<const CUmodule*>(parameters, 0));
+  if (effect == Effect::kPrefersCache)
+    note_cache_preference(field<const void*>(parameters, 0), field<CUfunc_cache>(parameters, sizeof(void*)));
   if (effect == Effect::kMakesTexture) note_texture(call.context, *field<const CUtexObject*>(parameters, 0), true);
   if (effect == Effect::kEndsTexture) note_texture(call.context, field<CUtexObject>(parameters, 0), false);
   if (effect != Effect::kMakesGraph && effect != Effect::kUpdatesGraph) return;

@@ -49,11 +49,18 @@ std::vector<Trial> worth_keeping(std::vector<Trial> trials, const KernelStats& s
   return kept;
 }
 
-// No configuration takes a kernel past its ceiling. Five variants run about fifty times in all, which should be over in
-// a second or two.
-bool is_worth_exploring(const KernelStats& stats, const store::RecordedKernel& kernel) {
-  constexpr double kNearCeiling = 0.85, kLongestNs = 50e6;
-  return stats.ceiling.value_or(Ceiling()).time_share < kNearCeiling && kernel.launches.front().program_ns < kLongestNs;
+// No configuration takes a kernel past its ceiling. All variants together run about fifty times, which should be over
+// in a few seconds. One runs fifteen times, which is less than ncu has just spent on it.
+Search search_for(const KernelStats& stats, const store::RecordedKernel& kernel) {
+  constexpr double kNearCeiling = 0.85, kShortNs = 50e6, kLongestNs = 2e9;
+  const double ns = kernel.launches.front().program_ns;
+  if (stats.ceiling.value_or(Ceiling()).time_share > kNearCeiling || ns > kLongestNs) return Search::kNone;
+  return ns < kShortNs ? Search::kWide : Search::kOneCap;
+}
+
+// Whatever makes the kernel take another time in the program may also undo the gain there.
+bool is_like_the_program(const ReplayedKernel& kernel) {
+  return std::abs(ratio(kernel.baseline_ns.value_or(0), kernel.program_ns.value_or(0)) - 1) < 0.25;
 }
 
 }  // namespace
@@ -88,7 +95,7 @@ void try_advice(capture::Session& session) try {
     if (!has_time && std::ranges::count(analysis.diagnosis.findings, stats.name, &Finding::kernel) == 0) continue;
     if (take_interrupts()) break;
     show_progress(strf("Trying other ways to build and launch {}, on its replay", short_name(stats.name)));
-    const Attempts attempts = make_attempts(stats, device, has_time && is_worth_exploring(stats, *kernel),
+    const Attempts attempts = make_attempts(stats, device, has_time ? search_for(stats, *kernel) : Search::kNone,
                                             recording.folder_of(kernel->launches.front()), *kernel, maker,
                                             {work.path(), options.longest_compilation_s});
     const auto time = [&](const std::vector<KernelVariant>& variants, std::optional<double> tolerance_pct) {
@@ -96,7 +103,7 @@ void try_advice(capture::Session& session) try {
       if (!player) player.emplace(recording.launch_folders(), work.path());
       ReplayedKernel one = replay_kernel(recording, *kernel, variants, tolerance_pct, *player);
       one.variants = worth_keeping(std::move(one.variants), stats);
-      if (!one.variants.empty()) tried.kernels.push_back(std::move(one));
+      if (!one.variants.empty() && is_like_the_program(one)) tried.kernels.push_back(std::move(one));
     };
     time(attempts.exact, std::nullopt);
     time(attempts.rounding, kRoundingPct);

@@ -74,7 +74,7 @@ void assemble(const Ptx& ptx, const KernelVariant& original, const Workplace& pl
 
 }  // namespace
 
-Attempts make_attempts(const KernelStats& stats, const Device& device, bool explores, const std::string& launch_folder,
+Attempts make_attempts(const KernelStats& stats, const Device& device, Search search, const std::string& launch_folder,
                        store::RecordedKernel& kernel, VariantMaker& maker, const Workplace& place) {
   if (!kernel.triton_note.empty()) return {};  // Its code is made for one configuration, which `replay --set` sweeps.
   Attempts attempts;
@@ -91,17 +91,18 @@ Attempts make_attempts(const KernelStats& stats, const Device& device, bool expl
   const Ptx ptx(original.code, original.symbol);
   const Dim3 block = original.shape_for(launch).block;
   const auto threads = static_cast<std::uint32_t>(block.volume());
-  explores &= std::ranges::all_of(stats.shapes, [&](auto& one) { return one.launch.shape && one.launch.shape->block == block; });
+  if (!std::ranges::all_of(stats.shapes, [&](auto& one) { return one.launch.shape && one.launch.shape->block == block; })) search = Search::kNone;
 
   std::set<std::uint32_t> sizes;
-  if (explores && ptx.follows_block_size() && stats.shapes.front().launch.shared_bytes_per_block == 0)
+  if (search == Search::kWide && ptx.follows_block_size() && stats.shapes.front().launch.shared_bytes_per_block == 0)
     sizes = {threads > 128 ? 128U : 64U, 256, 512};
   if (const Fix* fix = advised(stats, {"block_size"})) sizes.insert(static_cast<std::uint32_t>(fix->settings.at("threads")));
   attempts.exact = with_other_blocks(sizes, block, original);
 
   const auto registers = static_cast<double>(stats.registers_per_thread.value_or(0));
   std::set<std::uint32_t> counts;
-  if (explores && stats.occupancy_limiter == "registers") counts = more_blocks(registers, threads, device);
+  if (search != Search::kNone && stats.occupancy_limiter == "registers") counts = more_blocks(registers, threads, device);
+  if (search == Search::kOneCap && counts.size() > 1) counts.erase(counts.begin());
   if (const Fix* fix = advised(stats, {"launch_bounds"})) counts.insert(static_cast<std::uint32_t>(fix->settings.at("blocks")));
   if (advised(stats, {"allow_more_registers"}) != nullptr) counts.insert(1);
   std::vector<KernelVariant> from_ptx;

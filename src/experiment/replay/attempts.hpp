@@ -14,8 +14,10 @@ struct Attempts {
   std::vector<KernelVariant> rounding;  // These may lose a few bits.
 };
 
-// What a rule advises is always among them. With `explores`, so are the other launch configurations that could help.
-Attempts make_attempts(const KernelStats& stats, const Device& device, bool explores, const std::string& launch_folder,
+// How many launch configurations are tried beside what a rule advises.
+enum class Search { kNone, kOneCap, kWide };
+
+Attempts make_attempts(const KernelStats& stats, const Device& device, Search search, const std::string& launch_folder,
                        store::RecordedKernel& kernel, VariantMaker& maker, const Workplace& place);
 
 }  // namespace hotwarp::experiment

@@ -59,6 +59,7 @@ constexpr Counter kGridSize{"launch__grid_size", kLaunchStats};
 constexpr Counter kBlockSize{"launch__block_size", kLaunchStats};
 constexpr Counter kSmCount{"launch__sm_count", kLaunchStats};
 constexpr Counter kWaves{"launch__waves_per_multiprocessor", kLaunchStats};
+constexpr Counter kSharedConfigBytes{"launch__shared_mem_config_size", kLaunchStats};
 constexpr Counter kDriverSharedBytes{"launch__shared_mem_per_block_driver", kLaunchStats};
 
 // Occupancy.

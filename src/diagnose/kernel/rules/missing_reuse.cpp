@@ -114,8 +114,8 @@ std::optional<Proposal> check_missing_reuse(const Counters& counters, const Kern
   advice.title =
       is_stencil ? "reloads every neighbour for each point of its stencil" : "loads the same data again and again";
   const std::optional<std::string> array = array_at(counters, busiest_load(counters, Space::kGlobal));
-  advice.summary = strf("each of its {} is loaded {} times{}; {}", format_bytes(*work.data_bytes),
-                        format_number(work.reuse()), array ? ", most of all " + *array : "", busiest_units(model));
+  advice.summary = strf("it loads {} times its {} of data{}; {}", format_number(work.reuse()),
+                        format_bytes(*work.data_bytes), array ? ", most of all " + *array : "", busiest_units(model));
   advice.action = is_stencil
                       ? "Let each thread compute four or more points along the slowest index, and keep the neighbours "
                         "that they share in registers."

@@ -40,6 +40,15 @@ Lift less_shared_memory(const Counters& counters, double threads, double sm_thre
   const double blocks = std::max(1.0, std::floor(sm_threads / threads));
   // The next limit takes over once shared memory no longer is one.
   const double reachable = std::min(blocks, counters.get("launch__occupancy_limit_registers").value_or(blocks));
+  // Left to itself, the driver sets aside as much as the other limits let blocks use.
+  if (const Amount set_aside = counters.get(metric::kSharedConfigBytes); set_aside && *set_aside < per_sm / 2) {
+    const double each = bytes + counters.get(metric::kDriverSharedBytes).value_or(0);
+    return {{"no_cache_preference"},
+            100 * std::min(reachable, std::floor(ratio(per_sm, each))) * threads / sm_threads,
+            strf("a preference for L1, which leaves an SM {} of shared memory", format_bytes(*set_aside)),
+            "Drop `cudaFuncCachePreferL1`, or the low shared-memory carve-out, and let the driver choose.",
+            "Kernels then have less L1. Results do not change."};
+  }
   constexpr double kMostReservedBytes = 1024;  // What the driver keeps of each block's, from Ampere on.
   const double budget = per_sm / reachable - counters.get(metric::kDriverSharedBytes).value_or(kMostReservedBytes);
   return {{"less_shared_memory"},
@@ -105,7 +114,7 @@ std::optional<Proposal> check_occupancy(const Counters& counters, const KernelMo
        .expect = strf("Possible occupancy rises to {}, with no local memory.", format_percent(remedy.occupancy_pct))},
       effect,
       !is_block_size || threads > kTinyBlock,
-      is_block_size ? Effort::kLaunch : Effort::kEdit};
+      is_block_size || remedy.fix.name == "no_cache_preference" ? Effort::kLaunch : Effort::kEdit};
 }
 
 const Listed<KernelRule> kOccupancyRule(
@@ -114,7 +123,7 @@ const Listed<KernelRule> kOccupancyRule(
      .check = check_occupancy,
      .needs = {{metric::kTheoreticalOccupancy}, {metric::kBlockSize}},
      .reads = {metric::kOccupancy, metric::kOccupancyLimits, metric::kTheoreticalWarps, metric::kRegisters,
-               metric::kDriverSharedBytes, metric::kWaves, metric::kInstructions, metric::kStalls}});
+               metric::kDriverSharedBytes, metric::kSharedConfigBytes, metric::kWaves, metric::kInstructions, metric::kStalls}});
 
 }  // namespace
 }  // namespace hotwarp::diagnose

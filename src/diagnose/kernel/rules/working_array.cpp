@@ -17,7 +17,13 @@ std::optional<Proposal> check_working_array(const Counters& counters, const Kern
   // Fewer blocks then run at once, and hide less of each other's waiting.
   const double running = ratio(blocks, counters.sm_count().value_or(0) * std::max(1.0, counters.at(metric::kWaves)));
   const double crowding = std::max(1.0, running / fitting);
-  const double on_memory = counters.own_stall_share({"long_scoreboard", "lg_throttle", "membar", "drain"});
+  double rewritten_loads = 0, all_loads = 0;  // The arrays that it only reads stay where they are.
+  for (const ArrayUse& array : counters.accesses()->arrays) {
+    all_loads += counters.accesses()->loaded_bytes(array);
+    rewritten_loads += array.written_bytes > 0 ? counters.accesses()->loaded_bytes(array) : 0;
+  }
+  const double on_memory = ratio(rewritten_loads, all_loads) *
+                           counters.own_stall_share({"long_scoreboard", "lg_throttle", "membar", "drain"});
   const double traffic = 1 / work.rewrites();
   FixEffect effect;
   effect.keep(Unit::kL2, traffic)
