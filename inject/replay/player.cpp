@@ -114,8 +114,10 @@ class OpenLaunch {
     require(HOTWARP_DRIVER(cuModuleGetFunction)(&kernel.function, module, symbol.c_str()), "its code lacks the kernel");
     check_parameters(kernel.function);
     const auto set = [&](std::uint32_t id, std::uint32_t value) {
-      HOTWARP_DRIVER(cuFuncSetAttribute)
-      (kernel.function, static_cast<CUfunction_attribute>(id), static_cast<int>(value));
+      if (id == kCachePreference)
+        return HOTWARP_DRIVER(cuFuncSetCacheConfig)(kernel.function, static_cast<CUfunc_cache>(value));
+      return HOTWARP_DRIVER(cuFuncSetAttribute)(kernel.function, static_cast<CUfunction_attribute>(id),
+                                                static_cast<int>(value));
     };
     set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel.shared_bytes);
     for (const Attribute& one : launch_.function_attributes) set(one.id, one.values[0]);

@@ -57,6 +57,9 @@ struct Texture {
   std::string array_shape = {}, content = {};  // If it reads a CUDA array, and not one of the regions.
 };
 
+// The id under which a CUfunc_cache stands among the attributes of a function. No carve-out gives the same.
+constexpr std::uint32_t kCachePreference = 1U << 16U;
+
 struct Launch {
   std::string symbol;
   std::array<std::uint32_t, 6> shape = {};  // The grid, and then the block.

@@ -25,6 +25,9 @@ LONGEST_CASE_S = 240  # `try` starts PyTorch ten times, which takes 8 to 13 s ea
 WORK = Path(tempfile.mkdtemp(prefix="hotwarp-gpu-"))
 PROGRAM = str(WORK / "program")
 os.environ["HOTWARP_RECORDINGS"] = str(WORK / "recordings")
+# Where PyTorch is installed without its compiled modules, each start would take four times as long.
+os.environ.setdefault("PYTHONPYCACHEPREFIX", str(WORK / "pycache"))
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def run(folder, *words, status=0, **options):
@@ -364,8 +367,6 @@ SIDE_BY_SIDE = {
     "torchrun",
     "idle_parent",
     "graph_pause",
-    "loader_workers",
-    "own_profiler",
     "memory_peak",
     "out_of_memory",
 }

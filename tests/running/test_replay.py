@@ -112,7 +112,9 @@ def test_an_edit_is_timed_checked_and_turned_into_a_step(project, hotwarp):
 
 def test_a_preference_for_l1_is_replayed(project):
     project.record(FAKE_PREFERS_L1="1")
-    assert project.replay()["kernels"][0]["baseline_ns"] == pytest.approx(800_000)  # The made-up GPU's is twice as slow.
+    assert project.replay()["kernels"][0]["baseline_ns"] == pytest.approx(
+        800_000
+    )  # The made-up GPU's is twice as slow.
 
 
 def test_an_edit_that_reaches_no_recorded_kernel_says_so(project):
@@ -373,7 +375,9 @@ def test_other_blocks_are_timed_unasked_if_the_kernel_follows_their_size(project
     findings = [one for one in hotwarp.json("analyze", "before")["findings"] if one["basis"] == "measured"]
     assert [one["fix"] for one in findings] == [{"name": "block_size", "settings": {"threads": 512}}] * (width != "256")
     for one in findings:
-        assert one["saving_per_step_ns"] == pytest.approx(200_000, rel=0.02) and "= 512 in place of 256" in one["action"]
+        assert (
+            one["saving_per_step_ns"] == pytest.approx(200_000, rel=0.02) and "= 512 in place of 256" in one["action"]
+        )
 
 
 def test_the_new_kernel_is_diagnosed_on_request(project, hotwarp):

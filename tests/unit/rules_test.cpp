@@ -10,6 +10,7 @@
 #include "diagnose/choosing/kernel_opportunities.hpp"
 #include "diagnose/kernel/study.hpp"
 #include "import/load.hpp"
+#include "instructions.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -158,6 +159,29 @@ TEST(KernelRules, AdviseRegroupingOnlyWhereThreadsPartBeforeTheirLoop) {
                                     {.sass = {kBranchBack}, .offset = 32, .executed = 1e6, .threads = 8e6}}};
     EXPECT_EQ(std::ranges::count(study(launch).flaws, Cause("divergence"), &Flaw::cause), 1);
     EXPECT_EQ(is_advised(launch, "regroup_work"), entering == 8);
+  }
+}
+
+TEST(KernelRules, PromiseNothingForSplittingALoopWhoseIterationsFollowEachOther) {
+  using namespace instructions;
+  for (const Register addend : {kSum, kValue}) {
+    ProfiledLaunch launch = planted_with("more_blocks");
+    launch.code =
+        loop_of({load(kValue, kIn), add(kSum, addend, kValue), store(kOut, kSum), advance(kIn), advance(kOut)});
+    const std::vector<Flaw> flaws = study(launch).flaws;
+    const auto grid = std::ranges::find(flaws, Cause("small_grid"), &Flaw::cause);
+    ASSERT_NE(grid, flaws.end());
+    EXPECT_EQ(grid->saving.value == 0 && grid->fix.name.empty(), addend == kSum);
+  }
+}
+
+TEST(KernelRules, TellAPreferenceForL1FromTooMuchSharedMemory) {
+  ProfiledLaunch launch = planted_with("block_size");
+  launch.kernel.shared_bytes_per_block = 3072;
+  launch.metrics.set("launch__occupancy_limit_shared_mem", 2), launch.metrics.set(metric::kTheoreticalOccupancy, 3);
+  for (const double kilobytes : {8, 228}) {
+    launch.metrics.set(metric::kSharedConfigBytes, 1024 * kilobytes);
+    EXPECT_TRUE(is_advised(launch, kilobytes == 8 ? "no_cache_preference" : "less_shared_memory"));
   }
 }
 

@@ -21,9 +21,8 @@ CUfunction function_of(const LaunchCall& call) {
 std::mutex preferences_mutex;
 std::map<const void*, CUfunc_cache>& preferences = *new std::map<const void*, CUfunc_cache>;
 
-// The older way to divide an SM between L1 and shared memory, as the percentage that it stands for. -1 leaves it to
-// the driver.
-int preferred_carveout(const LaunchCall& call, CUfunction function) {
+// The older way to divide an SM between L1 and shared memory. A kernel's own overrides its context's.
+CUfunc_cache cache_preference(const LaunchCall& call, CUfunction function) {
   CUfunc_cache preference = CU_FUNC_CACHE_PREFER_NONE;
   HOTWARP_DRIVER(cuCtxGetCacheConfig)(&preference);
   const std::lock_guard lock(preferences_mutex);
@@ -31,8 +30,7 @@ int preferred_carveout(const LaunchCall& call, CUfunction function) {
     const auto own = preferences.find(handle);
     if (own != preferences.end() && own->second != CU_FUNC_CACHE_PREFER_NONE) preference = own->second;
   }
-  constexpr std::array kCarveouts{-1, 100, 0, 50};  // For none, shared, L1 and equal.
-  return kCarveouts.at(preference % kCarveouts.size());
+  return preference;
 }
 
 void copy_arguments(const LaunchCall& call, CUfunction function, recording::Launch& launch) {
@@ -105,11 +103,11 @@ void describe_launch(const LaunchCall& call, recording::Launch& launch) {
   copy_arguments(call, function, launch);
   for (const auto id :
        {CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED}) {
-    int value = 0;
-    if (HOTWARP_DRIVER(cuFuncGetAttribute)(&value, id, function) != CUDA_SUCCESS) continue;
-    if (id == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT && value < 0) value = preferred_carveout(call, function);
-    launch.function_attributes.push_back({id, {static_cast<std::uint32_t>(value)}});
+    if (int value = 0; HOTWARP_DRIVER(cuFuncGetAttribute)(&value, id, function) == CUDA_SUCCESS)
+      launch.function_attributes.push_back({id, {static_cast<std::uint32_t>(value)}});
   }
+  if (const CUfunc_cache preference = cache_preference(call, function); preference != CU_FUNC_CACHE_PREFER_NONE)
+    launch.function_attributes.push_back({recording::kCachePreference, {preference}});
   CUdevice device = 0;
   HOTWARP_DRIVER(cuCtxGetLimit)(&launch.stack_bytes, CU_LIMIT_STACK_SIZE);
   HOTWARP_DRIVER(cuCtxGetDevice)(&device);

@@ -125,9 +125,10 @@ class Chooser {
     if (finding.trial && finding.trial->outcome != Trial::Outcome::kFaster) {
       const bool differs = finding.trial->outcome == Trial::Outcome::kDifferentResults;
       const double gain_pct = differs ? -finding.trial->change_pct.value_or(0) : 0;
-      return {finding.kernel, finding.cause,
-              strf("{}, but {} {}{}", finding.title, finding.trial->title, differs ? "changed its results" : "gave no gain",
-                   gain_pct > 1 ? strf(", while saving {} of its time", format_percent(gain_pct)) : "")};
+      return {
+          finding.kernel, finding.cause,
+          strf("{}, but {} {}{}", finding.title, finding.trial->title, differs ? "changed its results" : "gave no gain",
+               gain_pct > 1 ? strf(", while saving {} of its time", format_percent(gain_pct)) : "")};
     }
     return {finding.kernel, finding.cause, strf("{}, but fixing that {}", finding.title, gain)};
   }

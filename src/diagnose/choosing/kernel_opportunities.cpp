@@ -276,12 +276,16 @@ void find_in_kernels(const ProcessReport& report, const Environment& environment
       found.push_back(grid ? fixing(kernel, *grid) : unexplained(kernel, report, environment));
       continue;
     }
-    const auto refuted = std::ranges::find_if(kernel.flaws, [](auto& one) { return one.trial && one.saving.value == 0; });
+    const auto refuted =
+        std::ranges::find_if(kernel.flaws, [](auto& one) { return one.trial && one.saving.value == 0; });
     const bool is_refuted = is_own && refuted != kernel.flaws.end();
     const bool has_finding = !is_open && has_flaw && kernel.flaws.front().saving.value * ns >= hot_ns;
     const auto incurable = std::ranges::find_if(kernel.flaws, has_no_fix);
     if (is_hot && !has_finding && is_own && incurable != kernel.flaws.end()) {
-      found.push_back({.finding = finding_about(kernel, *incurable), .removed_ns = {ns, ns, ns}, .shortens = {&kernel}, .is_priced = false});
+      found.push_back({.finding = finding_about(kernel, *incurable),
+                       .removed_ns = {ns, ns, ns},
+                       .shortens = {&kernel},
+                       .is_priced = false});
     } else if (is_hot && !has_finding && is_own && has_full_counters(kernel) && is_far_from_ceiling(kernel)) {
       found.push_back(stalling(kernel));
     } else if (is_open && !is_refuted && (!is_own || has_full_counters(kernel))) {

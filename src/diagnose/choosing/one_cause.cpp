@@ -22,9 +22,10 @@ void absorb(const std::vector<Opportunity*>& others, Opportunity& first) {
   std::vector<std::string> names;
   for (Opportunity* one : others) {
     const auto& line = one->finding.source;
-    const std::string where = one->finding.trial ? one->finding.trial->title.substr(0, one->finding.trial->title.rfind(" on the"))
-                              : line             ? strf("line {}", line->line)
-                                                 : "";
+    const std::string where = one->finding.trial
+                                  ? one->finding.trial->title.substr(0, one->finding.trial->title.rfind(" on the"))
+                              : line ? strf("line {}", line->line)
+                                     : "";
     if (names.size() < kMostNamed)
       names.push_back(strf("`{}`{}", one->shortens.front()->short_name, where.empty() ? "" : strf(" ({})", where)));
     if (one->finding.basis == Basis::kHypothesis) one->removed_ns.low = 0;
@@ -40,7 +41,8 @@ void absorb(const std::vector<Opportunity*>& others, Opportunity& first) {
 void join_alike(Opportunities& found, double least_ns) {
   std::map<std::tuple<Cause, std::string, bool>, std::vector<Opportunity*>> by_change;
   for (Opportunity& one : found) {
-    if (may_join(one)) by_change[{one.finding.cause, one.finding.fix.name, one.finding.trial.has_value()}].push_back(&one);
+    if (may_join(one))
+      by_change[{one.finding.cause, one.finding.fix.name, one.finding.trial.has_value()}].push_back(&one);
   }
   std::vector<bool> is_absorbed(found.size());
   std::set<const KernelStats*> explained;

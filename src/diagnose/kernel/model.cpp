@@ -215,7 +215,8 @@ KernelModel::KernelModel(const Counters& counters)
 
   const Amount duration_ns = counters.get(metric::kDuration), waves = counters.get(metric::kWaves);
   launch_floor_ = duration_ns > calibration::kLaunchSizedNs ? calibration::kLaunchSizedNs / *duration_ns : 1;
-  start_floor_ = std::min(1.0, ratio(calibration::kFastestBlockStartNs * counters.blocks().value_or(0), duration_ns.value_or(0)));
+  start_floor_ =
+      std::min(1.0, ratio(calibration::kFastestBlockStartNs * counters.blocks().value_or(0), duration_ns.value_or(0)));
   if (work_.least_bytes)
     traffic_share_ = busy_pct_[index_of(Unit::kDram)] / 100 *
                      share_needed(*work_.least_bytes / kSectorBytes, Traffic(counters).dram);
@@ -252,7 +253,8 @@ KernelModel::Times KernelModel::times(const FixEffect& effect) const {
 
 Estimate KernelModel::saving(const FixEffect& effect) const {
   const Times before = times({}), after = times(effect);
-  const double hard_limit = std::max({launch_floor_, start_floor_ * effect.waves_, largest(after.groups) / std::max(1.0, largest(before.groups))});
+  const double hard_limit = std::max(
+      {launch_floor_, start_floor_ * effect.waves_, largest(after.groups) / std::max(1.0, largest(before.groups))});
   const double modelled = 1 - std::max(hard_limit, ratio(norm(after.groups, after.latency, calibration::kOverlap),
                                                          norm(before.groups, before.latency, calibration::kOverlap)));
   const double rewritten = 1 - std::max(launch_floor_, 100 * traffic_share_ / calibration::kDramCeilingPct);

@@ -24,8 +24,9 @@ std::optional<Advice> about_configuration(const Trial& trial, const KernelStats&
                 .expect = "The kernel takes as long as its replay did."};
   if (knob("blocks") == 0) {
     advice.title = strf("is faster in blocks of {} threads", knob("threads"));
-    advice.action = strf("Launch it with `blockDim.x` = {} in place of {}, and scale `gridDim.x` to match, rounding up.",
-                         knob("x"), shape->block.x);
+    advice.action =
+        strf("Launch it with `blockDim.x` = {} in place of {}, and scale `gridDim.x` to match, rounding up.", knob("x"),
+             shape->block.x);
     advice.risks = "Other kernels that share the constant may not gain, or may depend on it.";
     return advice;
   }

@@ -66,7 +66,7 @@ bool is_like_the_program(const ReplayedKernel& kernel) {
 }  // namespace
 
 void try_advice(capture::Session& session) try {
-  constexpr double kCompilationS = 30;  // A heavier file would take longer than all other passes.
+  constexpr double kCompilationS = 30;           // A heavier file would take longer than all other passes.
   constexpr std::chrono::seconds kExploring(4);  // The hottest kernels come first.
   // Approximations lose a few bits, and a difference of near values, somewhere among millions, magnifies that.
   constexpr double kRoundingPct = 1;

@@ -60,7 +60,8 @@ void assemble(const Ptx& ptx, const KernelVariant& original, const Workplace& pl
   for_each_in_order(variants.size(), [&](std::size_t i) -> InOrder {
     Flags flags = flags_in_cubin(original.code);
     flags.insert(flags.end(), {"-Xptxas", "--entry=" + original.symbol});
-    std::erase_if(flags, [&](auto& one) { return variants[i].macros.contains("blocks") && one.starts_with("-maxrreg"); });
+    std::erase_if(flags,
+                  [&](auto& one) { return variants[i].macros.contains("blocks") && one.starts_with("-maxrreg"); });
     const std::string file = strf("{}/{}.ptx", place.folder, i);
     write_file_atomically(file, variants[i].code);
     variants[i].code = compile(file, flags, place).code, variants[i].symbol = original.symbol;
@@ -69,7 +70,8 @@ void assemble(const Ptx& ptx, const KernelVariant& original, const Workplace& pl
   // Without the file's other kernels, its constants lie elsewhere.
   const auto rebuilt = instructions(variants.back().code);
   const bool is_exact = std::ranges::equal(rebuilt, instructions(original.code), {}, &Sass::opcode, &Sass::opcode);
-  std::erase_if(variants, [&](auto& one) { return !is_exact || one.code.empty() || instructions(one.code) == rebuilt; });
+  std::erase_if(variants,
+                [&](auto& one) { return !is_exact || one.code.empty() || instructions(one.code) == rebuilt; });
 }
 
 }  // namespace
@@ -91,19 +93,24 @@ Attempts make_attempts(const KernelStats& stats, const Device& device, Search se
   const Ptx ptx(original.code, original.symbol);
   const Dim3 block = original.shape_for(launch).block;
   const auto threads = static_cast<std::uint32_t>(block.volume());
-  if (!std::ranges::all_of(stats.shapes, [&](auto& one) { return one.launch.shape && one.launch.shape->block == block; })) search = Search::kNone;
+  if (!std::ranges::all_of(stats.shapes,
+                           [&](auto& one) { return one.launch.shape && one.launch.shape->block == block; }))
+    search = Search::kNone;
 
   std::set<std::uint32_t> sizes;
   if (search == Search::kWide && ptx.follows_block_size() && stats.shapes.front().launch.shared_bytes_per_block == 0)
     sizes = {threads > 128 ? 128U : 64U, 256, 512};
-  if (const Fix* fix = advised(stats, {"block_size"})) sizes.insert(static_cast<std::uint32_t>(fix->settings.at("threads")));
+  if (const Fix* fix = advised(stats, {"block_size"}))
+    sizes.insert(static_cast<std::uint32_t>(fix->settings.at("threads")));
   attempts.exact = with_other_blocks(sizes, block, original);
 
   const auto registers = static_cast<double>(stats.registers_per_thread.value_or(0));
   std::set<std::uint32_t> counts;
-  if (search != Search::kNone && stats.occupancy_limiter == "registers") counts = more_blocks(registers, threads, device);
+  if (search != Search::kNone && stats.occupancy_limiter == "registers")
+    counts = more_blocks(registers, threads, device);
   if (search == Search::kOneCap && counts.size() > 1) counts.erase(counts.begin());
-  if (const Fix* fix = advised(stats, {"launch_bounds"})) counts.insert(static_cast<std::uint32_t>(fix->settings.at("blocks")));
+  if (const Fix* fix = advised(stats, {"launch_bounds"}))
+    counts.insert(static_cast<std::uint32_t>(fix->settings.at("blocks")));
   if (advised(stats, {"allow_more_registers"}) != nullptr) counts.insert(1);
   std::vector<KernelVariant> from_ptx;
   for (const std::uint32_t blocks : counts) {
@@ -117,7 +124,8 @@ Attempts make_attempts(const KernelStats& stats, const Device& device, Search se
     from_ptx.push_back({.name = fix->name, .code = ptx.with_approximations()});
   if (!ptx.has_kernel()) return attempts;
   assemble(ptx, original, place, from_ptx);
-  for (KernelVariant& one : from_ptx) (one.macros.empty() ? attempts.rounding : attempts.exact).push_back(std::move(one));
+  for (KernelVariant& one : from_ptx)
+    (one.macros.empty() ? attempts.rounding : attempts.exact).push_back(std::move(one));
   return attempts;
 }
 

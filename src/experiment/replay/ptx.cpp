@@ -38,7 +38,8 @@ Ptx::Ptx(std::string_view cubin, const std::string& symbol) {
 }
 
 bool Ptx::follows_block_size() const {
-  static const Pattern kCopy(R"(^(?:mov|cvt)\S*\s+(%\w+), (%[\w.]+);)"), kProduct(R"(^m(?:ad|ul)\S*\s+%\w+, (%\w+), (%\w+))");
+  static const Pattern kCopy(R"(^(?:mov|cvt)\S*\s+(%\w+), (%[\w.]+);)"),
+      kProduct(R"(^m(?:ad|ul)\S*\s+%\w+, (%\w+), (%\w+))");
   std::set<std::string_view> indices{"%ctaid.x"}, sizes{"%ntid.x"};
   for (const std::string_view line : split(body_, '\n')) {
     if (const auto copy = kCopy.search(line)) {

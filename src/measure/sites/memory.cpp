@@ -38,7 +38,8 @@ class MemoryStudy {
                   history_.device};
     std::erase_if(use.lines, [&](const MemoryUse::Holder& line) { return line.bytes <= use.peak_bytes / 2000; });
     if (history_.has_roles) use.split = peak.split;
-    if (history_.reserved_bytes) use.reserve_bytes = std::max<std::int64_t>(0, *history_.reserved_bytes - use.peak_bytes);
+    if (history_.reserved_bytes)
+      use.reserve_bytes = std::max<std::int64_t>(0, *history_.reserved_bytes - use.peak_bytes);
     use.limit_bytes = history_.limit_bytes;
     for (const IterationStarts& loop : loops) {
       auto growth = growth_in(loop);

@@ -72,12 +72,14 @@ std::optional<Proposal> check_atomics(const Counters& counters, const KernelMode
                                            : atomic_unit_phrase(busiest, average);
   // Of several atomics, the one that queues is where warps wait, however often the others run.
   const auto line_by = [&](const Counter& count) {
-    return worst_line(counters, [&](auto& line) { return contains(line.location.text, "atomic") ? on_line(line, count) : 0; });
+    return worst_line(counters,
+                      [&](auto& line) { return contains(line.location.text, "atomic") ? on_line(line, count) : 0; });
   };
   const auto sampled = line_by(metric::kSamples), named = sampled ? sampled : line_by(metric::kExecuted);
   const std::string in_array = in_array_at(
       counters, worst_instruction(counters, [&](const Instruction& one) {
-        const bool is_atomic = one.memory.reads && one.memory.writes && (one.memory.space == Space::kShared) == is_shared;
+        const bool is_atomic =
+            one.memory.reads && one.memory.writes && (one.memory.space == Space::kShared) == is_shared;
         return is_atomic && (!named || line_of(counters, &one).value_or(*named).line == named->line) ? one.executed : 0;
       }));
   return Proposal{
@@ -92,10 +94,11 @@ std::optional<Proposal> check_atomics(const Counters& counters, const KernelMode
        .action =
            is_shared
                ? "Sum within each warp first (`__shfl_down_sync` or `cub::WarpReduce`), and let one lane do the atomic."
-           : is_contended ? "Combine in registers, then per block (shuffles, or bins in shared memory), and do one global "
-                            "atomic per block and address. A counter of slots can reserve a whole block's at once."
-                          : "Combine updates to one address within the thread, warp or block before the atomic, or "
-                            "gather instead of scattering.",
+           : is_contended
+               ? "Combine in registers, then per block (shuffles, or bins in shared memory), and do one global "
+                 "atomic per block and address. A counter of slots can reserve a whole block's at once."
+               : "Combine updates to one address within the thread, warp or block before the atomic, or "
+                 "gather instead of scattering.",
        .why = "Atomics on one address run one after another, however many threads wait.",
        .risks =
            "Floating-point sums change order and so rounding; a missing `__syncthreads` around shared bins is a race.",

@@ -50,8 +50,8 @@ std::optional<Proposal> unsorted_lookups(const Counters& counters, const KernelM
       Effort::kRewrite};
 }
 
-// Whether most idle lanes were still there when the outermost loop around them began. Which threads belong together then
-// changes from one iteration to the next, unless each loads a new item.
+// Whether most idle lanes were still there when the outermost loop around them began. Which threads belong together
+// then changes from one iteration to the next, unless each loads a new item.
 bool parts_ways_in_a_loop(const KernelCode& code, const Work& work, double lanes) {
   const auto idle = [&](Loop stretch) {
     double sum = 0;
@@ -91,25 +91,28 @@ std::optional<Proposal> check_divergence(const Counters& counters, const KernelM
   if (work.uneven_loop) return Proposal{share_long_lists(counters, *work.uneven_loop), effect, false, Effort::kRewrite};
   // Threads that are regrouped lose their neighbours' addresses, which eats up what a few more lanes would gain.
   if (used > 0.5 && work.loads.requests + work.shared_loads.requests > work.instructions / 50) return std::nullopt;
-  Advice advice{.title = "diverges within its warps",
-                .summary = strf("{} of {} lanes work on an average instruction; {}", format_number(lanes),
-                                format_number(launched), busiest_units(model)),
-                .evidence = counters.cite({metric::kLanes, metric::kUnpredicatedLanes, metric::kUniformBranches, metric::kSm}),
-                .why = "A warp runs every path that any of its threads takes, with the other lanes switched off.",
-                .risks = "Regrouping costs a pass of its own and can scatter memory accesses; the gain depends on the input.",
-                .expect = "Close to 32 active threads per instruction.",
-                .source = worst_line(counters, [](auto& line) {
-                  return 32 * on_line(line, metric::kExecuted) - on_line(line, metric::kExecutedByThreads);
-                })};
+  Advice advice{
+      .title = "diverges within its warps",
+      .summary = strf("{} of {} lanes work on an average instruction; {}", format_number(lanes),
+                      format_number(launched), busiest_units(model)),
+      .evidence = counters.cite({metric::kLanes, metric::kUnpredicatedLanes, metric::kUniformBranches, metric::kSm}),
+      .why = "A warp runs every path that any of its threads takes, with the other lanes switched off.",
+      .risks = "Regrouping costs a pass of its own and can scatter memory accesses; the gain depends on the input.",
+      .expect = "Close to 32 active threads per instruction.",
+      .source = worst_line(counters, [](auto& line) {
+        return 32 * on_line(line, metric::kExecuted) - on_line(line, metric::kExecutedByThreads);
+      })};
   if (work.is_walk() || parts_ways_in_a_loop(counters.code(), work, lanes)) {
     advice.basis = Basis::kHypothesis;
-    advice.action = "No sorting beforehand helps, since each thread finds its way as it goes. That takes another "
-                    "algorithm, such as one where a thread that is done takes up the next item inside the same loop. "
-                    "Try it with `hotwarp replay`.";
+    advice.action =
+        "No sorting beforehand helps, since each thread finds its way as it goes. That takes another "
+        "algorithm, such as one where a thread that is done takes up the next item inside the same loop. "
+        "Try it with `hotwarp replay`.";
     return used < 0.5 ? std::optional(Proposal{advice, {}, true, Effort::kRewrite}) : std::nullopt;
   }
   advice.fix = {"regroup_work"};
-  advice.action = "Sort or regroup the work so that the 32 threads of a warp take the same branch and loop equally long.";
+  advice.action =
+      "Sort or regroup the work so that the 32 threads of a warp take the same branch and loop equally long.";
   return Proposal{advice, effect, false, Effort::kRewrite};
 }
 

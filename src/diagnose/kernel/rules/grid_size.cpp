@@ -43,17 +43,19 @@ std::optional<Proposal> check_grid_size(const Counters& counters, const KernelMo
   const double needed = std::ceil(places / std::ceil(*threads / 32) / *blocks);
   // It has as many blocks as would be advised. They are small, which is another matter.
   if (!leaves_sms_idle && !is_tile && *blocks >= std::ceil(places / 8)) return std::nullopt;
-  Advice advice{.title = "launches too few blocks",
-                .summary = strf("{} of {} for {} SMs; {}", format_plural(static_cast<std::uint64_t>(*blocks), "block"),
-                                format_plural(static_cast<std::uint64_t>(*threads), "thread"), *sms, busiest_units(model)),
-                .evidence = counters.cite({metric::kGridSize, metric::kBlockSize, metric::kWaves, metric::kOccupancy}),
-                .why = leaves_sms_idle ? "A block runs on one SM, so the other SMs have nothing to do."
-                                       : "Each SM has too few warps to cover one warp's wait with another's work.",
-                .expect = "At least one full wave, and a unit near its peak."};
+  Advice advice{
+      .title = "launches too few blocks",
+      .summary = strf("{} of {} for {} SMs; {}", format_plural(static_cast<std::uint64_t>(*blocks), "block"),
+                      format_plural(static_cast<std::uint64_t>(*threads), "thread"), *sms, busiest_units(model)),
+      .evidence = counters.cite({metric::kGridSize, metric::kBlockSize, metric::kWaves, metric::kOccupancy}),
+      .why = leaves_sms_idle ? "A block runs on one SM, so the other SMs have nothing to do."
+                             : "Each SM has too few warps to cover one warp's wait with another's work.",
+      .expect = "At least one full wave, and a unit near its peak."};
   if (work.has_recurrence) {
     advice.basis = Basis::kHypothesis;
-    advice.action = "Each iteration of its loop needs the last, so that loop cannot be split. Do several problems in "
-                    "one launch, give a block's independent warps blocks of their own, or use a parallel scan.";
+    advice.action =
+        "Each iteration of its loop needs the last, so that loop cannot be split. Do several problems in "
+        "one launch, give a block's independent warps blocks of their own, or use a parallel scan.";
     advice.risks = "Warps that share memory or a barrier must stay in one block.";
     return Proposal{advice, {}, true, Effort::kRewrite};
   }
@@ -64,16 +66,20 @@ std::optional<Proposal> check_grid_size(const Counters& counters, const KernelMo
   advice.fix = is_tile ? Fix{"split_tiles", {{"times", needed}}}
                        : Fix{"more_blocks", {{"blocks", std::ceil(places / 8)}, {"threads", 256}}};
   if (may_be_serial || (!leaves_sms_idle && counters.stalls().empty())) advice.basis = Basis::kHypothesis;
-  advice.action = is_tile ? strf("Its {} tiles are too few: the GPU needs {} times as many. Split the loop inside each over "
+  advice.action = is_tile
+                      ? strf(
+                            "Its {} tiles are too few: the GPU needs {} times as many. Split the loop inside each over "
                             "`gridDim.z` and add up the parts, or do several problems in one launch.",
                             format_number(*blocks), format_number(needed))
-                     : strf("Split the work over at least {} blocks of 256 threads, and size the grid from the "
+                      : strf(
+                            "Split the work over at least {} blocks of 256 threads, and size the grid from the "
                             "data or the SM count.",
                             format_number(std::ceil(places / 8)));
-  advice.risks = may_be_serial
-               ? "Each thread has its own few values, so this pays only if the iterations of its loop are independent."
-               : "The work must be divisible. Blocks cannot wait for each other, and a reduction changes its order and "
-                 "so its rounding.";
+  advice.risks =
+      may_be_serial
+          ? "Each thread has its own few values, so this pays only if the iterations of its loop are independent."
+          : "The work must be divisible. Blocks cannot wait for each other, and a reduction changes its order and "
+            "so its rounding.";
   return Proposal{advice, effect, may_be_serial, Effort::kLaunch};
 }
 

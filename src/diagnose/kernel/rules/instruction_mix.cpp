@@ -15,7 +15,8 @@ struct SlowOperation {
 };
 
 // By the instruction that marks the operation, or else by the source's text.
-std::optional<SourceLocation> busiest_line_with(const Counters& counters, const Pattern& opcode, const Pattern& pattern) {
+std::optional<SourceLocation> busiest_line_with(const Counters& counters, const Pattern& opcode,
+                                                const Pattern& pattern) {
   const Instruction* marked =
       worst_instruction(counters, [&](auto& one) { return opcode.found_in(one.sass.opcode()) ? one.executed : 0; });
   if (const auto line = line_of(counters, marked); line && pattern.found_in(line->text)) return line;
@@ -79,7 +80,8 @@ std::optional<Proposal> check_instruction_mix(const Counters& counters, const Ke
       0.0, std::min(branches, fixups) - roots);
   const double slow_paths = slow_path_instructions(counters);
   const std::array operations{
-      SlowOperation{"exact divisions", "fast_division", "Compile with `--prec-div=false --prec-sqrt=false`, or multiply by a reciprocal computed once.",
+      SlowOperation{"exact divisions", "fast_division",
+                    "Compile with `--prec-div=false --prec-sqrt=false`, or multiply by a reciprocal computed once.",
                     kSavedPerDivision * divisions + (roots > divisions ? 0 : slow_paths + kSavedPerRoot * reciprocals),
                     busiest_line_with(counters, kDivision, kDivides)},
       SlowOperation{

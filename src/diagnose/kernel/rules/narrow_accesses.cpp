@@ -23,7 +23,9 @@ std::optional<Proposal> check_narrow_accesses(const Counters& counters, const Ke
   constexpr double kStreams = 0.1;    // Of DRAM's peak. Below it, something else holds the kernel.
   constexpr double kMostly = 0.5, kBusyIssue = 0.6;
   const Work& work = model.work();
-  if (work.is_indexed()) return std::nullopt;
+  // A loop that cannot be shortened is widened by having fewer threads, which puts no more bytes in flight unless
+  // blocks were waiting for a place.
+  if (work.is_indexed() || (work.has_recurrence && counters.get(metric::kWaves).value_or(1) < 1)) return std::nullopt;
   // Loads that a warp's lanes share, or that few of them make, cannot be widened.
   const auto streamed = [&](const Instruction& one) {
     const AccessSite* site = counters.site_of(one);

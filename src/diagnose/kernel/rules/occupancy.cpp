@@ -117,13 +117,14 @@ std::optional<Proposal> check_occupancy(const Counters& counters, const KernelMo
       is_block_size || remedy.fix.name == "no_cache_preference" ? Effort::kLaunch : Effort::kEdit};
 }
 
-const Listed<KernelRule> kOccupancyRule(
-    {.cause = Cause("low_occupancy"),
-     .precedence = 100,
-     .check = check_occupancy,
-     .needs = {{metric::kTheoreticalOccupancy}, {metric::kBlockSize}},
-     .reads = {metric::kOccupancy, metric::kOccupancyLimits, metric::kTheoreticalWarps, metric::kRegisters,
-               metric::kDriverSharedBytes, metric::kSharedConfigBytes, metric::kWaves, metric::kInstructions, metric::kStalls}});
+const Listed<KernelRule> kOccupancyRule({.cause = Cause("low_occupancy"),
+                                         .precedence = 100,
+                                         .check = check_occupancy,
+                                         .needs = {{metric::kTheoreticalOccupancy}, {metric::kBlockSize}},
+                                         .reads = {metric::kOccupancy, metric::kOccupancyLimits,
+                                                   metric::kTheoreticalWarps, metric::kRegisters,
+                                                   metric::kDriverSharedBytes, metric::kSharedConfigBytes,
+                                                   metric::kWaves, metric::kInstructions, metric::kStalls}});
 
 }  // namespace
 }  // namespace hotwarp::diagnose

@@ -30,23 +30,23 @@ std::optional<Proposal> check_tail(const Counters& counters, const KernelModel& 
     advice.summary += strf("; the average SM works {} as long as the busiest", format_percent(100 * model.balance()));
     return Proposal{advice, effect, false, Effort::kRewrite};
   }
-  return Proposal{
-      {.fix = {is_geometry ? "fill_last_wave" : "balance_blocks"},
-       .basis = counters.stalls().empty() ? Basis::kHypothesis : Basis::kPredicted,
-       .title = is_geometry ? "ends with a nearly empty wave of blocks" : "waits for a few long blocks",
-       .summary = strf("{} waves of blocks; the average SM works {} as long as the busiest", format_number(waves),
-                       format_percent(100 * model.balance())),
-       .evidence = counters.cite(
-           {metric::kWaves, metric::kGridSize, metric::kActiveCycles, metric::kBusiestSmCycles, metric::kOccupancy}),
-       .action = is_geometry ? strf("Launch several times as many threads with less work for each, or share the work evenly among {} blocks with a grid-stride loop.",
-                                    format_number(std::round(*counters.blocks() / waves)))
-                             : "Give blocks equal work: split the long ones, or start them first.",
-       .why = "The kernel lasts until its last block ends, however few SMs are still working.",
-       .risks = "A grid fitted to one GPU's SM count suits no other, so compute it at run time.",
-       .expect = "The average SM is active for nearly the whole kernel."},
-      effect,
-      false,
-      is_geometry ? Effort::kEdit : Effort::kRewrite};
+  return Proposal{{.fix = {is_geometry ? "fill_last_wave" : "balance_blocks"},
+                   .basis = counters.stalls().empty() ? Basis::kHypothesis : Basis::kPredicted,
+                   .title = is_geometry ? "ends with a nearly empty wave of blocks" : "waits for a few long blocks",
+                   .summary = strf("{} waves of blocks; the average SM works {} as long as the busiest",
+                                   format_number(waves), format_percent(100 * model.balance())),
+                   .evidence = counters.cite({metric::kWaves, metric::kGridSize, metric::kActiveCycles,
+                                              metric::kBusiestSmCycles, metric::kOccupancy}),
+                   .action = is_geometry ? strf("Launch several times as many threads with less work for each, or "
+                                                "share the work evenly among {} blocks with a grid-stride loop.",
+                                                format_number(std::round(*counters.blocks() / waves)))
+                                         : "Give blocks equal work: split the long ones, or start them first.",
+                   .why = "The kernel lasts until its last block ends, however few SMs are still working.",
+                   .risks = "A grid fitted to one GPU's SM count suits no other, so compute it at run time.",
+                   .expect = "The average SM is active for nearly the whole kernel."},
+                  effect,
+                  false,
+                  is_geometry ? Effort::kEdit : Effort::kRewrite};
 }
 
 const Listed<KernelRule> kTailRule({.cause = Cause("tail"),
