@@ -176,7 +176,7 @@ TEST(KernelRules, PromiseNothingForSplittingALoopWhoseIterationsFollowEachOther)
 }
 
 TEST(KernelRules, TellAPreferenceForL1FromTooMuchSharedMemory) {
-  ProfiledLaunch launch = planted_with("block_size");
+  ProfiledLaunch launch = planted_with("less_shared_memory");
   launch.kernel.shared_bytes_per_block = 3072;
   launch.metrics.set("launch__occupancy_limit_shared_mem", 2), launch.metrics.set(metric::kTheoreticalOccupancy, 3);
   for (const double kilobytes : {8, 228}) {

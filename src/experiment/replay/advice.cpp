@@ -87,11 +87,13 @@ void try_advice(capture::Session& session) try {
   VariantMaker maker(recording, options, work.path());
   std::optional<Player> player;
   Replay tried;
+  // A search would take the GPU from a job that is still running, and that job would disturb its times.
+  const bool is_alone = session.options().job.empty() && !session.options().extent.keep_running;
   const auto exploring_ends = std::chrono::steady_clock::now() + kExploring;
   for (const KernelStats& stats : analysis.judged().kernels) {
     const auto kernel = std::ranges::find(recording.kernels, stats.name, &store::RecordedKernel::name);
     if (kernel == recording.kernels.end() || kernel->launches.empty() || !stats.library.empty()) continue;
-    const bool has_time = std::chrono::steady_clock::now() < exploring_ends;
+    const bool has_time = is_alone && std::chrono::steady_clock::now() < exploring_ends;
     if (!has_time && std::ranges::count(analysis.diagnosis.findings, stats.name, &Finding::kernel) == 0) continue;
     if (take_interrupts()) break;
     show_progress(strf("Trying other ways to build and launch {}, on its replay", short_name(stats.name)));

@@ -74,55 +74,66 @@ void assemble(const Ptx& ptx, const KernelVariant& original, const Workplace& pl
                 [&](auto& one) { return !is_exact || one.code.empty() || instructions(one.code) == rebuilt; });
 }
 
+std::set<std::uint32_t> block_sizes(const KernelStats& stats, Search search, const Ptx& ptx, std::uint32_t threads) {
+  std::set<std::uint32_t> sizes;
+  if (search == Search::kWide && ptx.follows_block_size() && stats.shapes.front().launch.shared_bytes_per_block == 0)
+    sizes = {threads > 128 ? 128U : 64U, 256, 512};
+  if (const Fix* fix = advised(stats, {"block_size"}))
+    sizes.insert(static_cast<std::uint32_t>(fix->settings.at("threads")));
+  return sizes;
+}
+
+std::vector<KernelVariant> with_launch_bounds(const KernelStats& stats, Search search, const Ptx& ptx,
+                                              std::uint32_t threads, const Device& device) {
+  std::set<std::uint32_t> counts;
+  if (search != Search::kNone && stats.occupancy_limiter == "registers")
+    counts = more_blocks(static_cast<double>(stats.registers_per_thread.value_or(0)), threads, device);
+  if (search == Search::kOneCap && counts.size() > 1) counts.erase(counts.begin());
+  if (const Fix* fix = advised(stats, {"launch_bounds"}))
+    counts.insert(static_cast<std::uint32_t>(fix->settings.at("blocks")));
+  if (advised(stats, {"allow_more_registers"}) != nullptr) counts.insert(1);
+  std::vector<KernelVariant> variants;
+  variants.reserve(counts.size());
+  for (const std::uint32_t blocks : counts) {
+    variants.push_back({.name = blocks == 1 ? "allow_more_registers" : "launch_bounds",
+                        .code = ptx.with_launch_bounds(threads, blocks),
+                        .macros = {{"threads", strf("{}", threads)},
+                                   {"blocks", strf("{}", blocks)},
+                                   {"registers", strf("{}", registers_allowed(threads, blocks, kRegistersPerSm))}}});
+  }
+  return variants;
+}
+
 }  // namespace
 
 Attempts make_attempts(const KernelStats& stats, const Device& device, Search search, const std::string& launch_folder,
                        store::RecordedKernel& kernel, VariantMaker& maker, const Workplace& place) {
   if (!kernel.triton_note.empty()) return {};  // Its code is made for one configuration, which `replay --set` sweeps.
-  Attempts attempts;
-  const auto rebuild = [&](const char* fix, const char* added, const char* removed, std::vector<KernelVariant>& list) {
-    auto variant = advised(stats, {fix}) != nullptr ? maker.with_flag(kernel, added, removed) : std::nullopt;
-    if (variant && !variant->symbol.empty()) list.emplace_back(*variant).name = fix;
+  const auto from_source = [&](const char* fix, const char* added, const char* removed) {
+    std::vector<KernelVariant> variants;
+    const auto variant = advised(stats, {fix}) != nullptr ? maker.with_flag(kernel, added, removed) : std::nullopt;
+    if (variant && !variant->symbol.empty()) variants.emplace_back(*variant).name = fix;
+    return variants;
   };
-  rebuild("drop_debug_flag", "-lineinfo", "-G", attempts.exact);
-  if (advised(stats, {"drop_debug_flag"}) != nullptr) return attempts;
-  rebuild("math_intrinsics", "--use_fast_math", "", attempts.rounding);
+  if (advised(stats, {"drop_debug_flag"}) != nullptr) return {from_source("drop_debug_flag", "-lineinfo", "-G"), {}};
 
   const recording::Launch launch = read_launch(launch_folder);
   const KernelVariant original = original_of(launch_folder, launch);
   const Ptx ptx(original.code, original.symbol);
   const Dim3 block = original.shape_for(launch).block;
   const auto threads = static_cast<std::uint32_t>(block.volume());
-  if (!std::ranges::all_of(stats.shapes,
-                           [&](auto& one) { return one.launch.shape && one.launch.shape->block == block; }))
-    search = Search::kNone;
+  // One size or bound would not suit a kernel that is launched with several.
+  const bool has_one_block = std::ranges::all_of(
+      stats.shapes, [&](auto& one) { return one.launch.shape && one.launch.shape->block == block; });
+  Attempts attempts{
+      with_other_blocks(block_sizes(stats, has_one_block ? search : Search::kNone, ptx, threads), block, original),
+      from_source("math_intrinsics", "--use_fast_math", "")};
+  if (!ptx.has_kernel()) return attempts;
 
-  std::set<std::uint32_t> sizes;
-  if (search == Search::kWide && ptx.follows_block_size() && stats.shapes.front().launch.shared_bytes_per_block == 0)
-    sizes = {threads > 128 ? 128U : 64U, 256, 512};
-  if (const Fix* fix = advised(stats, {"block_size"}))
-    sizes.insert(static_cast<std::uint32_t>(fix->settings.at("threads")));
-  attempts.exact = with_other_blocks(sizes, block, original);
-
-  const auto registers = static_cast<double>(stats.registers_per_thread.value_or(0));
-  std::set<std::uint32_t> counts;
-  if (search != Search::kNone && stats.occupancy_limiter == "registers")
-    counts = more_blocks(registers, threads, device);
-  if (search == Search::kOneCap && counts.size() > 1) counts.erase(counts.begin());
-  if (const Fix* fix = advised(stats, {"launch_bounds"}))
-    counts.insert(static_cast<std::uint32_t>(fix->settings.at("blocks")));
-  if (advised(stats, {"allow_more_registers"}) != nullptr) counts.insert(1);
   std::vector<KernelVariant> from_ptx;
-  for (const std::uint32_t blocks : counts) {
-    from_ptx.push_back({.name = blocks == 1 ? "allow_more_registers" : "launch_bounds",
-                        .code = ptx.with_launch_bounds(threads, blocks),
-                        .macros = {{"threads", strf("{}", threads)},
-                                   {"blocks", strf("{}", blocks)},
-                                   {"registers", strf("{}", registers_allowed(threads, blocks, kRegistersPerSm))}}});
-  }
+  if (has_one_block) from_ptx = with_launch_bounds(stats, search, ptx, threads, device);
   if (const Fix* fix = advised(stats, {"fast_division", "fast_roots"}))
     from_ptx.push_back({.name = fix->name, .code = ptx.with_approximations()});
-  if (!ptx.has_kernel()) return attempts;
   assemble(ptx, original, place, from_ptx);
   for (KernelVariant& one : from_ptx)
     (one.macros.empty() ? attempts.rounding : attempts.exact).push_back(std::move(one));

@@ -19,7 +19,7 @@ std::optional<SourceLocation> busiest_line_with(const Counters& counters, const 
                                                 const Pattern& pattern) {
   const Instruction* marked =
       worst_instruction(counters, [&](auto& one) { return opcode.found_in(one.sass.opcode()) ? one.executed : 0; });
-  if (const auto line = line_of(counters, marked); line && pattern.found_in(line->text)) return line;
+  if (auto line = line_of(counters, marked); line && pattern.found_in(line->text)) return line;
   return worst_line(counters, [&](auto& line) {
     return pattern.found_in(line.location.text) ? on_line(line, metric::kExecuted) : 0;
   });
