@@ -117,7 +117,7 @@ import ctypes, signal, sys, threading, torch
 from torch.autograd import _profiler_enabled as is_described, profiler, profiler_legacy
 reports = []
 report = ctypes.PYFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p)(lambda *words: reports.append(b" ".join(words)))
-script = {"REPORT_ADDRESS": ctypes.cast(report, ctypes.c_void_p).value}
+script = {"REPORT_ADDRESS": ctypes.cast(report, ctypes.c_void_p).value, "MAY_HOLD": True}
 for path in sys.argv[1:]: exec(open(path).read(), script)
 def follow(is_wanted): exec(f"follow({is_wanted})", script)
 def told():

@@ -176,7 +176,8 @@ TEST(KernelRules, PromiseNothingForSplittingALoopWhoseIterationsFollowEachOther)
 }
 
 TEST(KernelRules, TellAPreferenceForL1FromTooMuchSharedMemory) {
-  ProfiledLaunch launch = planted_with("less_shared_memory");
+  ProfiledLaunch launch = planted_with("launch_bounds");
+  launch.metrics.set("launch__occupancy_limit_registers", 8);
   launch.kernel.shared_bytes_per_block = 3072;
   launch.metrics.set("launch__occupancy_limit_shared_mem", 2), launch.metrics.set(metric::kTheoreticalOccupancy, 3);
   for (const double kilobytes : {8, 228}) {
