@@ -17,17 +17,18 @@ bool may_join(const Opportunity& one) {
           one.removed_ns.value >= kLeastShare * static_cast<double>(one.shortens.front()->time.total_ns));
 }
 
+// Each kernel may have gained from another setting.
+std::string detail_of(const Finding& finding) {
+  if (finding.trial) return strf(" ({})", finding.trial->title);
+  return finding.source ? strf(" (line {})", finding.source->line) : "";
+}
+
 void absorb(const std::vector<Opportunity*>& others, Opportunity& first) {
   constexpr std::size_t kMostNamed = 3;
   std::vector<std::string> names;
   for (Opportunity* one : others) {
-    const auto& line = one->finding.source;
-    const std::string where = one->finding.trial
-                                  ? one->finding.trial->title.substr(0, one->finding.trial->title.rfind(" on the"))
-                              : line ? strf("line {}", line->line)
-                                     : "";
     if (names.size() < kMostNamed)
-      names.push_back(strf("`{}`{}", one->shortens.front()->short_name, where.empty() ? "" : strf(" ({})", where)));
+      names.push_back(strf("`{}`{}", one->shortens.front()->short_name, detail_of(one->finding)));
     if (one->finding.basis == Basis::kHypothesis) one->removed_ns.low = 0;
     first.removed_ns += one->removed_ns;
     first.shortens.push_back(one->shortens.front());
