@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <chrono>
 #include <cstring>
 #include <mutex>
@@ -20,10 +21,11 @@ namespace {
 constexpr std::size_t kSlotBytes = 256;  // Larger than any record, as a newer CUPTI's would be.
 constexpr std::uint32_t kContext = 1, kDefaultStream = 7;
 
-// With this library preloaded and $FAKE_CLOCK set, time passes only as the main thread reads it or waits for the GPU.
-// So a program's steps take the same time however busy the machine is.
+// With this library preloaded and $FAKE_CLOCK set, time passes only as the main thread reads it, sleeps or waits for the
+// GPU. So a program's steps take the same time however busy the machine is.
 const bool kHasMadeUpTime = std::getenv("FAKE_CLOCK") != nullptr;
-std::atomic<std::uint64_t> made_up_ns = 1'000'000'000;
+constexpr std::uint64_t kSecond = 1'000'000'000;
+std::atomic<std::uint64_t> made_up_ns = kSecond;
 
 std::uint64_t steady_ns() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 
@@ -170,10 +172,16 @@ CUptiResult change(Change action) {
 extern "C" {
 
 int clock_gettime(clockid_t clock, timespec* time) {
-  constexpr std::uint64_t kSecond = 1'000'000'000, kReadingNs = 500;
+  constexpr std::uint64_t kReadingNs = 500;
   if (!kHasMadeUpTime || clock != CLOCK_MONOTONIC) return static_cast<int>(syscall(SYS_clock_gettime, clock, time));
   const std::uint64_t now = made_up_ns += gettid() == getpid() ? kReadingNs : 0;
   return *time = {static_cast<time_t>(now / kSecond), static_cast<long>(now % kSecond)}, 0;
+}
+
+int clock_nanosleep(clockid_t clock, int flags, const timespec* until, timespec* left) {
+  if (!kHasMadeUpTime || clock != CLOCK_MONOTONIC || flags != TIMER_ABSTIME || gettid() != getpid())
+    return syscall(SYS_clock_nanosleep, clock, flags, until, left) == 0 ? 0 : errno;
+  return spin_until(until->tv_sec * kSecond + until->tv_nsec), 0;
 }
 
 CUptiResult cuptiGetVersion(std::uint32_t* version) {

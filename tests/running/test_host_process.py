@@ -24,7 +24,7 @@ void step() { fake_launch("relax", 1024, 256, 200000), fake_synchronize(); }
 
 @pytest.fixture
 def machine(hotwarp):
-    return Machine(hotwarp)
+    return Machine(hotwarp).use_real_time()
 
 
 def run(machine, source, *flags):

@@ -37,7 +37,7 @@ SERVER = """
 
 @pytest.fixture
 def machine(hotwarp):
-    machine = Machine(hotwarp)
+    machine = Machine(hotwarp).use_real_time()
     machine.env["HOTWARP_JOBS"] = str(machine.folder / "jobs")
     yield machine
     (machine.folder / "stop").touch()

@@ -14,10 +14,10 @@ from torch import nn
 def make(width=128, layers=8):
     return nn.Sequential(*[nn.Sequential(nn.Linear(width, width), nn.GELU()) for _ in range(layers)])
 def await_detail(step):
-    states = []
-    while cpu_as_gpu.cupti.fake_is_tracing() and (True not in states or True in states[-5:]):
+    states = ""  # An early look can take a layer for the step. The detail of the real one spans three.
+    while cpu_as_gpu.cupti.fake_is_tracing() and ("111" not in states or "1" in states[-5:]):
         step()
-        states.append(torch.autograd._profiler_enabled())
+        states += str(int(torch.autograd._profiler_enabled()))
     print("peak", cpu_as_gpu.peak)
 """
 WEIGHTS = 8 * (128 * 128 + 128) * 4

@@ -27,9 +27,7 @@ KNOB = LOOP.format("launch(DIFFUSE, int(os.environ.get('MS', 9)) * 1_000_000)")
 
 @pytest.fixture
 def machine(hotwarp):
-    machine = Machine(hotwarp)
-    machine.make_up_time()
-    return machine
+    return Machine(hotwarp)
 
 
 def confine(machine, limits):

@@ -19,6 +19,7 @@ def machine(hotwarp):
 
 
 def test_one_command_gives_the_timeline_the_counters_and_a_folder(machine, hotwarp):
+    machine.use_real_time()
     done = machine.run(HEAT, "--format", "json", env={"API_TOKEN": "hunter2"})
     analysis = json.loads(done.stdout)
     assert "runs once for real" in done.stderr.splitlines()[0]
@@ -246,6 +247,7 @@ def test_a_child_forked_after_cuda_started_writes_nothing(machine):
 
 
 def test_a_program_that_reuses_our_descriptor_keeps_its_own_file_clean(machine):
+    machine.use_real_time()
     source = """
         start()
         launch(PROBES, 2000)
@@ -269,6 +271,7 @@ def test_another_profiler_taking_over_is_reported(machine):
 
 
 def test_a_killed_program_leaves_a_readable_trace(machine, hotwarp):
+    machine.use_real_time()
     source = """
         start()
         launch(DIFFUSE, 5000, times=3)
@@ -299,6 +302,7 @@ ENDLESS = """
 
 @pytest.mark.parametrize("flags", [[], ["--timeout", "3"]], ids=["ctrl-c", "timeout"])
 def test_being_cut_short_ends_the_children_and_keeps_the_capture(machine, hotwarp, flags):
+    machine.use_real_time()
     command = [hotwarp.binary, "profile", "--format", "json", *flags, "--", *machine.program(ENDLESS)]
     pids = machine.folder / "pids"
     with subprocess.Popen(
@@ -316,11 +320,13 @@ def test_being_cut_short_ends_the_children_and_keeps_the_capture(machine, hotwar
 
 
 def test_a_time_out_under_ncu_keeps_its_report(machine):
+    machine.use_real_time()
     analysis = machine.profile(HEAT, "--timeout", "3", env={"FAKE_NCU": "slow"}, status=4)
     assert analysis["kernels"][0]["profiled_launches"] == 1
 
 
 def test_a_pass_that_overruns_is_dropped_and_the_answer_still_comes(machine):
+    machine.use_real_time()
     done = machine.run(HEAT, "--pass-budget", "1", "--format", "json", env={"FAKE_NCU": "slow"})
     analysis = json.loads(done.stdout)
     assert launches(analysis)["diffuse"] == 16 and "(run 1 of 1), in at most 1 s" in done.stderr

@@ -52,7 +52,6 @@ for step in itertools.count() if "ENDLESS" in os.environ else range(20):
         cuda.cuLaunchKernelEx(config, function, arguments, None)
         launch("ampere_sgemm_128x64_nn", 100_000)
         wait()
-    time.sleep(0.002)
 print(y[0], y[9999])
 """
 
@@ -63,7 +62,6 @@ class Project(Machine):
         self.recordings = self.folder.parent / f"{self.folder.name}-recordings"
         self.env |= {"LD_LIBRARY_PATH": str(self.cupti.parent / "driver"), "HOTWARP_RECORDINGS": str(self.recordings)}
         self.env["PATH"] += f":{Path(shutil.which('nvcc')).parent}"
-        self.make_up_time()
         (self.folder / "scale.cu").write_text(KERNEL)
 
     def edit(self, **changes):

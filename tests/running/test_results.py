@@ -17,9 +17,7 @@ TWICE = "--repeat", 2, "--warmup", 0
 
 @pytest.fixture
 def machine(hotwarp):
-    machine = Machine(hotwarp)
-    machine.make_up_time()
-    return machine
+    return Machine(hotwarp)
 
 
 def test_a_candidate_with_other_results_fails_the_gate_unless_that_is_meant(hotwarp, tmp_path):

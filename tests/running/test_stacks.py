@@ -42,7 +42,7 @@ PYTHON = (
 
 @pytest.fixture
 def machine(hotwarp):
-    return Machine(hotwarp)
+    return Machine(hotwarp).use_real_time()
 
 
 def profile(machine, *command):

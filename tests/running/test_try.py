@@ -22,7 +22,6 @@ TRAINING = "import torch\nmodel = torch.nn.Module()" + LOOP.format(
 def machine(hotwarp):
     machine = Machine(hotwarp)
     machine.env["PYTHONPATH"] += f":{FAKES}/pytorch"
-    machine.make_up_time()
     return machine
 
 

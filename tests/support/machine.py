@@ -41,10 +41,13 @@ class Machine:
         self.flags = ["--no-accesses"]  # Compiling the probe takes seconds.
         self.env = {"PATH": f"{self.tools}:/usr/bin:/bin", "NCU_PATH": "", "NSYS_PATH": "", "CUDA_VISIBLE_DEVICES": "0"}
         self.env |= {"FAKE_TOOLS": str(self.talk), "FAKE_CUPTI": str(self.cupti), "PYTHONPATH": str(FAKES)}
-
-    def make_up_time(self):
-        """Steps then take what their kernels do, however busy the machine is. A sleep takes no time."""
+        # A step then takes what its kernels and sleeps do, however busy the machine is.
         self.env |= {"FAKE_CLOCK": "1", "LD_PRELOAD": str(self.cupti)}
+
+    def use_real_time(self):
+        """For samples of the host, and for what another thread or process must do while the program sleeps."""
+        del self.env["FAKE_CLOCK"], self.env["LD_PRELOAD"]
+        return self
 
     def program(self, source):
         (self.folder / "program.py").write_text(PRELUDE + textwrap.dedent(source))
