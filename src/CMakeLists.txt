@@ -75,7 +75,7 @@ endfunction()
 # compile. File-local names must differ among the folders of one namespace in a unit.
 add_unit(capture -Og nvidia pipeline capture capture/tracer capture/timeline experiment/run cli cli/commands)
 add_unit(report  -Og result compare compare/pairing store report report/document report/analysis report/comparison
-                     diagnose/choosing)
+                     report/exports diagnose/choosing)
 add_unit(cells   -O2 import/text/launches/ncu_launch import/text/parsing/numbers import/text/parsing/table)
 add_unit(pages   -Og report/pages import/text import/text/parsing import/text/launches)
 add_unit(html    -Og report/html import/timers diagnose/kernel/rules)
@@ -85,7 +85,7 @@ add_unit(tables  -Og base/system/console base/system/files base/system/process b
                      import/access_file import/formats import/load import/systems_file measure/ranks
                      measure/tables measure/views/metric_column measure/views/metric_table
                      measure/views/without_timeline
-                     report/charts diagnose/kernel experiment/try)
+                     report/charts diagnose/kernel diagnose/kernel/study experiment/try)
 add_unit(replay  -Og experiment/player experiment/replay)
 add_unit(judge   -O2 compare/results experiment)
 add_unit(measure -O2 base base/system model model/kernels model/runs import measure measure/loops measure/sites
@@ -115,6 +115,6 @@ file(GLOB embedded "${PROJECT_SOURCE_DIR}/inject/accesses/*.*" "${PROJECT_SOURCE
      "${PROJECT_SOURCE_DIR}/inject/replay/*.cu" "${PROJECT_SOURCE_DIR}/schemas/analysis-*"
      "${PROJECT_SOURCE_DIR}/skills/*/SKILL.md")
 set_source_files_properties(capture/probe_sources.cpp experiment/hook.cpp experiment/replay/compiler.cpp cli/commands/skill.cpp
-                            report/analysis/database.cpp PROPERTIES
+                            report/exports/database.cpp PROPERTIES
                             COMPILE_DEFINITIONS "HOTWARP_PROJECT_FOLDER=\"${PROJECT_SOURCE_DIR}\""
                             OBJECT_DEPENDS "${embedded}")

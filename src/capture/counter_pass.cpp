@@ -9,7 +9,7 @@
 #include "capture/access_pass.hpp"
 #include "capture/counter_plan.hpp"
 #include "capture/timeline/pass.hpp"
-#include "diagnose/kernel/study.hpp"
+#include "diagnose/kernel/study/study.hpp"
 #include "import/load.hpp"
 #include "model/kernels/gpu_facts.hpp"
 #include "model/kernels/kernel_name.hpp"

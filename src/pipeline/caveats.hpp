@@ -1,6 +1,6 @@
 #pragma once
 
-#include "diagnose/kernel/counter_index.hpp"
+#include "diagnose/kernel/study/counter_index.hpp"
 #include "result/analysis.hpp"
 
 namespace hotwarp::pipeline {

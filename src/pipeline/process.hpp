@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "diagnose/choosing/diagnose.hpp"
-#include "diagnose/kernel/counter_index.hpp"
+#include "diagnose/kernel/study/counter_index.hpp"
 #include "pipeline/options.hpp"
 #include "result/event.hpp"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/kernel/counter_index.hpp"
+#include "diagnose/kernel/study/counter_index.hpp"
 #include "import/load.hpp"
 #include "pipeline/options.hpp"
 #include "store/summary_file.hpp"

@@ -21,8 +21,8 @@ namespace {
 constexpr std::size_t kSlotBytes = 256;  // Larger than any record, as a newer CUPTI's would be.
 constexpr std::uint32_t kContext = 1, kDefaultStream = 7;
 
-// With this library preloaded and $FAKE_CLOCK set, time passes only as the main thread reads it, sleeps or waits for the
-// GPU. So a program's steps take the same time however busy the machine is.
+// With this library preloaded and $FAKE_CLOCK set, time passes only as the main thread reads it, sleeps or waits for
+// the GPU. So a program's steps take the same time however busy the machine is.
 const bool kHasMadeUpTime = std::getenv("FAKE_CLOCK") != nullptr;
 constexpr std::uint64_t kSecond = 1'000'000'000;
 std::atomic<std::uint64_t> made_up_ns = kSecond;

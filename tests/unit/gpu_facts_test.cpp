@@ -6,7 +6,7 @@
 
 #include "base/system/files.hpp"
 #include "base/text.hpp"
-#include "diagnose/kernel/study.hpp"
+#include "diagnose/kernel/study/study.hpp"
 
 namespace hotwarp {
 namespace {

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "diagnose/kernel/counter_index.hpp"
+#include "diagnose/kernel/study/counter_index.hpp"
 #include "import/load.hpp"
 #include "measure/site_index.hpp"
 #include "model/kernels/kernel_class.hpp"

@@ -8,7 +8,7 @@
 
 #include "base/text.hpp"
 #include "diagnose/choosing/kernel_opportunities.hpp"
-#include "diagnose/kernel/study.hpp"
+#include "diagnose/kernel/study/study.hpp"
 #include "import/load.hpp"
 #include "instructions.hpp"
 

@@ -19,9 +19,9 @@
 #include "pipeline/analyze.hpp"
 #include "pipeline/process.hpp"
 #include "pipeline/run_files.hpp"
-#include "report/analysis/database.hpp"
-#include "report/analysis/perfetto.hpp"
 #include "report/charts/charts.hpp"
+#include "report/exports/database.hpp"
+#include "report/exports/perfetto.hpp"
 #include "store/own_files.hpp"
 
 namespace hotwarp::cli {

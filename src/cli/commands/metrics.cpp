@@ -6,7 +6,7 @@
 #include "import/load.hpp"
 #include "measure/views/metric_table.hpp"
 #include "pipeline/run_files.hpp"
-#include "report/analysis/metric_report.hpp"
+#include "report/exports/metric_report.hpp"
 
 namespace hotwarp::cli {
 namespace {

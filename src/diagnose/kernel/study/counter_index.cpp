@@ -1,14 +1,14 @@
-#include "diagnose/kernel/counter_index.hpp"
+#include "diagnose/kernel/study/counter_index.hpp"
 
 #include <algorithm>
 #include <set>
 
 #include "base/text.hpp"
-#include "diagnose/kernel/access_study.hpp"
-#include "diagnose/kernel/estimate.hpp"
-#include "diagnose/kernel/listing.hpp"
-#include "diagnose/kernel/study.hpp"
-#include "diagnose/kernel/trials.hpp"
+#include "diagnose/kernel/study/access_study.hpp"
+#include "diagnose/kernel/study/estimate.hpp"
+#include "diagnose/kernel/study/listing.hpp"
+#include "diagnose/kernel/study/study.hpp"
+#include "diagnose/kernel/study/trials.hpp"
 #include "model/kernels/kernel_name.hpp"
 #include "model/stage_name.hpp"
 

@@ -1,4 +1,4 @@
-#include "diagnose/kernel/access_study.hpp"
+#include "diagnose/kernel/study/access_study.hpp"
 
 #include <algorithm>
 #include <map>

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <map>
 
-#include "diagnose/kernel/study.hpp"
+#include "diagnose/kernel/study/study.hpp"
 
 namespace hotwarp::diagnose {
 namespace {

@@ -1,4 +1,4 @@
-#include "diagnose/kernel/trials.hpp"
+#include "diagnose/kernel/study/trials.hpp"
 
 #include <algorithm>
 #include <cstdlib>

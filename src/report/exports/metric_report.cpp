@@ -1,4 +1,4 @@
-#include "report/analysis/metric_report.hpp"
+#include "report/exports/metric_report.hpp"
 
 #include <array>
 

@@ -1,4 +1,4 @@
-#include "report/analysis/perfetto.hpp"
+#include "report/exports/perfetto.hpp"
 
 #include <algorithm>
 #include <map>

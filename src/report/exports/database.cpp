@@ -1,4 +1,4 @@
-#include "report/analysis/database.hpp"
+#include "report/exports/database.hpp"
 
 #include <sqlite3.h>
 

@@ -1,4 +1,4 @@
-#include "diagnose/kernel/listing.hpp"
+#include "diagnose/kernel/study/listing.hpp"
 
 #include <algorithm>
 #include <map>

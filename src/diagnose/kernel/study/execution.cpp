@@ -1,4 +1,4 @@
-#include "diagnose/kernel/execution.hpp"
+#include "diagnose/kernel/study/execution.hpp"
 
 #include <algorithm>
 #include <cmath>

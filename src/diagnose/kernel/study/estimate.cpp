@@ -1,4 +1,4 @@
-#include "diagnose/kernel/estimate.hpp"
+#include "diagnose/kernel/study/estimate.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "diagnose/calibration.hpp"
 #include "diagnose/kernel/counters.hpp"
-#include "diagnose/kernel/execution.hpp"
+#include "diagnose/kernel/study/execution.hpp"
 
 namespace hotwarp::diagnose {
 namespace {

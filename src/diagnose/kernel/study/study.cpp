@@ -1,13 +1,13 @@
 // Reads one launch's counters into figures, a bound and flaws.
-#include "diagnose/kernel/study.hpp"
+#include "diagnose/kernel/study/study.hpp"
 
 #include <algorithm>
 
 #include "base/format.hpp"
 #include "base/statistics.hpp"
 #include "diagnose/calibration.hpp"
-#include "diagnose/kernel/estimate.hpp"
 #include "diagnose/kernel/rules.hpp"
+#include "diagnose/kernel/study/estimate.hpp"
 #include "diagnose/kernel/traffic.hpp"
 
 namespace hotwarp::diagnose {
