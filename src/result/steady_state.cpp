@@ -23,7 +23,7 @@ std::string_view to_string(CostKind kind) {
 
 std::string loop_place(const LoopStats& loop) {
   if (!loop.source || loop.source->line == 0) return "";
-  return strf("{}:{}", split(loop.source->file, '/').back(), loop.source->line);
+  return source_phrase(*loop.source);
 }
 
 std::string loop_label(const LoopStats& loop) {

@@ -43,6 +43,14 @@ def test_the_timed_steps_give_the_untraced_step_and_the_pause_is_no_event(hotwar
     assert finding["saving_pct"] == pytest.approx(100 * (1 - 67_000 / steps["untraced_median_ns"]), abs=2)
 
 
+def test_the_first_line_gives_the_step_the_busy_share_and_the_bound_of_one_untraced_run(hotwarp, tmp_path):
+    trace = run(tmp_path / "t.hwtrace", 20_000, 11_500, gpu_ns=8000)
+    steps = hotwarp.json("analyze", trace)["steady_state"]
+    busy_pct = 100 * len(LAYERS) * 8000 / steps["untraced_median_ns"]
+    headline = hotwarp("analyze", trace, env={"COLUMNS": "300"}).stdout.splitlines()[0]
+    assert busy_pct > 70 and headline.endswith(f"GPU busy {busy_pct:.0f}% · bound by kernels")
+
+
 def test_a_host_that_runs_ahead_says_nothing_of_the_step(hotwarp, tmp_path):
     analysis = hotwarp.json("analyze", run(tmp_path / "t.hwtrace", 10_000, 7000, gpu_ns=50_000, waits=False))
     assert analysis["steady_state"]["untraced_median_ns"] == pytest.approx(len(LAYERS) * 50_000, rel=0.01)

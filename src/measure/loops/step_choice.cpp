@@ -49,7 +49,7 @@ bool names_set_up(const Loop& loop) {
 
 std::string place_of(const Loop& loop) {
   if (!loop.source || loop.source->line == 0) return strf("`{}`", loop.name);
-  return strf("{}:{}", split(loop.source->file, '/').back(), loop.source->line);
+  return source_phrase(*loop.source);
 }
 
 class StepChooser {

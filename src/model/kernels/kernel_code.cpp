@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/format.hpp"
 #include "base/text.hpp"
 
 namespace hotwarp::inline model {
@@ -37,6 +38,11 @@ std::vector<Loop> loops_by_counts(const std::vector<Instruction>& instructions) 
 }
 
 }  // namespace
+
+std::string source_phrase(const SourceLocation& source) {
+  if (source.file.empty()) return source.function;
+  return strf("{}:{}", source.file.substr(source.file.find_last_of("/\\") + 1), source.line);
+}
 
 std::string_view to_string(Space space) {
   return std::array{"none", "global", "shared", "local"}.at(static_cast<std::size_t>(space));

@@ -19,6 +19,8 @@ struct SourceLocation {
   std::string text = {};
   std::string function = {};  // Of host code, which without debug information has nothing else.
 };
+// "pcg.cu:77", or the function if there is no file.
+std::string source_phrase(const SourceLocation& source);
 
 enum class Space : std::uint8_t { kNone, kGlobal, kShared, kLocal };
 std::string_view to_string(Space space);

@@ -1,4 +1,5 @@
 // The order of the analysis report, and its opening and closing lines.
+#include <algorithm>
 #include <array>
 
 #include "base/statistics.hpp"
@@ -14,6 +15,8 @@ std::string span_phrase(const Analysis& analysis) {
   const std::string range = analysis.range.empty() ? "" : strf(" in `{}`", analysis.range);
   switch (analysis.time.basis) {
     case TimeBasis::kTimeline:
+      if (analysis.time.untraced_span_ns && duration_phrase(analysis.time.untraced_span_ns) != span)
+        return strf("{} untraced{} ({} traced)", duration_phrase(analysis.time.untraced_span_ns), range, span);
       return span + (range.empty() ? " traced" : range);
     case TimeBasis::kStageTimers:
       return span + (range.empty() ? " by stage timers" : range);
@@ -43,8 +46,11 @@ void add_headline(const Analysis& analysis, Document& document) {
     const char* why = analysis.loops.empty() ? ", in which little or nothing repeats" : ", with no steady step";
     parts.push_back(span_phrase(analysis) + (has_no_step ? why : ""));
   }
-  if (analysis.time.gpu_busy_ns)
-    parts.push_back("GPU busy " + display_text(share_of(analysis.time.gpu_busy_ns, analysis.time.span_ns)));
+  // Like the time before it and the bound after it, this leaves out what tracing added.
+  if (const TimeBreakdown& time = analysis.time; time.gpu_busy_ns) {
+    const auto span_ns = time.untraced_span_ns ? std::max(time.untraced_span_ns, time.gpu_busy_ns) : time.span_ns;
+    parts.push_back("GPU busy " + display_text(share_of(time.gpu_busy_ns, span_ns)));
+  }
   if (analysis.bound != RunBound::kUnknown) parts.push_back("bound by " + bound_phrase(analysis.bound));
   if (!parts.empty()) document.add(Paragraph{join(parts, " · "), Tone::kStrong}, Block::Tag::kHeadline);
 }
@@ -143,11 +149,6 @@ void add_capture(const Analysis& analysis, Document& document) {
 std::string bound_phrase(RunBound bound) {
   return std::array{"kernels", "transfers", "launch overhead", "the host", "something unknown"}.at(
       static_cast<std::size_t>(bound));
-}
-
-std::string source_phrase(const SourceLocation& source) {
-  if (source.file.empty()) return source.function;
-  return strf("{}:{}", source.file.substr(source.file.find_last_of("/\\") + 1), source.line);
 }
 
 void add_opening(const Analysis& analysis, Document& document) {

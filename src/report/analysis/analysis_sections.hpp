@@ -73,7 +73,6 @@ Table kernel_table(const Analysis& analysis, std::span<const KernelStats> kernel
 std::string saving_phrase(const Analysis& analysis, const Finding& finding);
 // "kernels", "the host": what a run is bound by.
 std::string bound_phrase(RunBound bound);
-std::string source_phrase(const SourceLocation& source);
 
 // A dash if it is not known.
 inline std::string duration_phrase(std::optional<double> ns) { return display_text(duration(ns)); }
