@@ -84,6 +84,28 @@ TEST(KernelRules, SayWhatAKernelWaitsForIfItIsFarFromItsCeiling) {
             "its traffic and arithmetic need 25% of its time; its warps wait for global memory 70%");
 }
 
+TEST(KernelRules, NameTheLinesOfAKernelThatIssuesFarMoreThanItsArithmetic) {
+  ProcessReport report;
+  KernelStats& kernel = report.kernels.emplace_back();
+  kernel.time.count = kernel.profiled_launches = 1;
+  kernel.time.total_ns = 1'000'000;
+  kernel.bound = KernelBound::kCompute;
+  kernel.stalls = {{"not_selected", 70}};
+  kernel.hot_lines = {{{"/src/spin.cu", 12}, 40}, {{"/src/spin.cu", 9}, 20}, {{"/src/spin.cu", 30}, 5}};
+  kernel.ceiling = {.time_share = 0.3};
+  const auto found_with = [&](double fp32_pct) {
+    kernel.units = {{kIssueUnit, 80}, {"FP32 pipe", fp32_pct}};
+    Opportunities found;
+    std::vector<SetAside> sound;
+    find_in_kernels(report, {}, 0, found, sound);
+    return found;
+  };
+  EXPECT_EQ(found_with(35).at(0).finding.summary,
+            "its traffic and arithmetic need 30% of its time; it issues instructions at 80% of the peak rate; of its "
+            "samples, spin.cu:12 40%, spin.cu:9 20%");
+  EXPECT_TRUE(found_with(70).empty());
+}
+
 TEST(KernelRules, LetNeitherASmallFlawNorABusyCacheHideThatAKernelIsFarFromItsCeiling) {
   ProcessReport report;
   KernelStats& kernel = report.kernels.emplace_back();
@@ -172,6 +194,18 @@ TEST(KernelRules, PromiseNothingForSplittingALoopWhoseIterationsFollowEachOther)
     const auto grid = std::ranges::find(flaws, Cause("small_grid"), &Flaw::cause);
     ASSERT_NE(grid, flaws.end());
     EXPECT_EQ(grid->saving.value == 0 && grid->fix.name.empty(), addend == kSum);
+  }
+}
+
+TEST(KernelRules, WidenALoopWhoseIterationsFollowEachOtherOnlyIfBlocksWaitForAPlace) {
+  using namespace instructions;
+  for (const auto& [addend, waves] : {std::pair(kSum, 0.5), {kSum, 4}, {kValue, 0.5}}) {
+    ProfiledLaunch launch = planted_with("more_blocks");
+    launch.metrics.set(metric::kWaves, waves), launch.metrics.set(metric::kDram, 40);
+    Instruction loading = load(kValue, kIn);
+    loading.executed = 1e6, loading.threads = 32e6, loading.sectors = loading.ideal_sectors = 4e6;
+    launch.code = loop_of({loading, add(kSum, addend, kValue), store(kOut, kSum), advance(kIn), advance(kOut)});
+    EXPECT_EQ(is_advised(launch, "widen_accesses"), addend != kSum || waves > 1) << addend << ' ' << waves;
   }
 }
 

@@ -181,38 +181,73 @@ std::string stall_phrase(const std::string& stall) {
   return kAwaited.contains(stall) ? std::string(kAwaited.at(stall)) : strf("`{}`", stall);
 }
 
-bool has_busy_unit(const KernelStats& kernel) { return kernel.units.front().pct >= 60; }
+bool is_busy(const Share& unit) { return unit.pct >= 60; }  // Nsight Compute's own line.
+bool has_busy_unit(const KernelStats& kernel) { return is_busy(kernel.units.front()); }
+// If a pipe is busy too, the instructions are mostly its work.
+bool is_bound_by_issue(const KernelStats& kernel) {
+  return std::ranges::count_if(kernel.units, is_busy) == 1 && kernel.units.front().name == kIssueUnit;
+}
 
 // It could be twice as fast by its traffic and arithmetic, and its launch is a small part. Even a well tiled kernel may
-// fill a cache's bandwidth, but not for ten times that long.
+// fill a cache's bandwidth, but not for ten times that long. A busy math pipe is a ceiling of its own.
 bool is_far_from_ceiling(const KernelStats& kernel) {
   if (!kernel.ceiling || kernel.units.empty() || kernel.stalls.empty()) return false;
-  const double far = !has_busy_unit(kernel) ? 0.5 : kernel.bound == KernelBound::kMemory ? 0.1 : 0;
+  const double far = !has_busy_unit(kernel) || is_bound_by_issue(kernel) ? 0.5
+                     : kernel.bound == KernelBound::kMemory              ? 0.1
+                                                                         : 0;
   return kernel.ceiling->time_share < far &&
          ratio(kernel.time.total_ns, kernel.time.count) >= 5 * calibration::kLaunchSizedNs;
 }
 
-// That no rule fits is no reason to call it sound.
-Opportunity stalling(const KernelStats& kernel) {
+// The first, and the others that matter beside it.
+std::string largest_phrase(const std::vector<Share>& shares) {
   constexpr double kNamedPct = 15;
+  std::vector<std::string> named;
+  for (const Share& share : shares) {
+    if (named.empty() || share.pct >= kNamedPct) named.push_back(strf("{} {}", share.name, format_percent(share.pct)));
+  }
+  return join(named, ", ");
+}
+
+Advice cut_instructions(const KernelStats& kernel) {
+  return {.title = "issues far more instructions than its arithmetic needs",
+          .summary = strf("it issues instructions at {} of the peak rate", format_percent(kernel.units.front().pct)),
+          .action =
+              "Find work on those lines that could be done once for several elements, or left out, and try the "
+              "edit with `hotwarp replay`.",
+          .why = "An SM issues four instructions in a cycle at most, whatever they do.",
+          .risks = "The ceiling counts floating-point work alone, and its algorithm may need the rest."};
+}
+
+Advice find_stalls(const KernelStats& kernel) {
+  std::vector<Share> waits = kernel.stalls;
+  for (Share& wait : waits) wait.name = stall_phrase(wait.name);
+  return {.title = "is far from its ceiling, for no known cause",
+          .summary = "its warps wait for " + largest_phrase(waits),
+          .action = "Find what causes those waits, and try an edit with `hotwarp replay`.",
+          .why = has_busy_unit(kernel)
+                     ? strf("It keeps {} busy with far more than its data needs.", kernel.units.front().name)
+                     : "No unit of the GPU is near its peak, so the time goes to waiting.",
+          .risks = "Its algorithm may need those waits."};
+}
+
+// That no rule fits is no reason to call it sound.
+Opportunity far_from_ceiling(const KernelStats& kernel) {
   const auto ns = static_cast<double>(kernel.time.total_ns);
   const double share = kernel.ceiling.value_or(Ceiling()).time_share;
-  std::vector<std::string> waits;
-  for (const Share& stall : kernel.stalls) {
-    if (waits.empty() || stall.pct >= kNamedPct)
-      waits.push_back(strf("{} {}", stall_phrase(stall.name), format_percent(stall.pct)));
+  Advice advice = is_bound_by_issue(kernel) ? cut_instructions(kernel) : find_stalls(kernel);
+  advice.basis = Basis::kHypothesis;
+  advice.evidence = {{"kernel time", ns, "ns"}};
+  advice.summary =
+      strf("its traffic and arithmetic need {} of its time; {}", format_percent(100 * share), advice.summary);
+  if (!kernel.hot_lines.empty()) {
+    advice.source = kernel.hot_lines.front().location;
+    std::vector<Share> lines;
+    for (const HotLine& line : kernel.hot_lines) lines.push_back({source_phrase(line.location), line.samples_pct});
+    advice.summary += "; of its samples, " + largest_phrase(lines);
+  } else if (is_bound_by_issue(kernel)) {
+    advice.action = "Compile it with `-lineinfo` and profile it again, to see which lines issue them.";
   }
-  Advice advice{.basis = Basis::kHypothesis,
-                .title = "is far from its ceiling, for no known cause",
-                .summary = strf("its traffic and arithmetic need {} of its time; its warps wait for {}",
-                                format_percent(100 * share), join(waits, ", ")),
-                .evidence = {{"kernel time", ns, "ns"}},
-                .action = "Find what causes those waits, and try an edit with `hotwarp replay`.",
-                .why = has_busy_unit(kernel)
-                           ? strf("It keeps {} busy with far more than its data needs.", kernel.units.front().name)
-                           : "No unit of the GPU is near its peak, so the time goes to waiting.",
-                .risks = "Its algorithm may need those waits."};
-  if (!kernel.hot_lines.empty()) advice.source = kernel.hot_lines.front().location;
   return {.finding = finding_about(kernel, advice),
           .removed_ns = Estimate{1, 1, 1} * ((1 - share) * ns),
           .shortens = {&kernel},
@@ -287,7 +322,7 @@ void find_in_kernels(const ProcessReport& report, const Environment& environment
                        .shortens = {&kernel},
                        .is_priced = false});
     } else if (is_hot && !has_finding && is_own && has_full_counters(kernel) && is_far_from_ceiling(kernel)) {
-      found.push_back(stalling(kernel));
+      found.push_back(far_from_ceiling(kernel));
     } else if (is_open && !is_refuted && (!is_own || has_full_counters(kernel))) {
       sound.push_back(needs_nothing(kernel));
     }

@@ -31,7 +31,7 @@ constexpr std::array<UnitFacts, kUnits> kFacts{{
      1,
      calibration::kFastPipeCeilingPct,
      {"sm__inst_executed_pipe_lsu.avg.pct_of_peak_sustained_elapsed"}},
-    {"instruction issue",
+    {kIssueUnit,
      2,
      calibration::kIssueCeilingPct,
      {"sm__issue_active.avg.pct_of_peak_sustained_elapsed", "sm__inst_executed.avg.pct_of_peak_sustained_elapsed"}},
