@@ -1,6 +1,8 @@
 """Real PyTorch over a made-up GPU with little memory. Each advised change is then made, and must fit."""
 
 import json
+import re
+import shutil
 import subprocess
 import textwrap
 
@@ -114,6 +116,32 @@ def test_a_model_whose_state_cannot_fit(hotwarp):
     finding, _ = failure_of(program)
     assert finding["fix"]["name"] == "bf16_weights" and "alone need 2.11 MB" in finding["summary"]
     program.run_with("from torch import nn", "from torch import nn; torch.set_default_dtype(torch.bfloat16)")
+
+
+def test_a_model_that_cannot_fit_in_half_precision_either(hotwarp):
+    finding, _ = failure_of(Program(hotwarp, TRAINING.replace("ROWS", "4"), 2.1 * WEIGHTS))
+    gpus = int(re.search(r"Shard it over (\d+) such GPUs", finding["action"])[1])
+    assert finding["fix"]["name"] == "shard" and 2.1 * WEIGHTS / 4 < 4 * WEIGHTS / gpus < 2.1 * WEIGHTS / 2
+
+
+def test_a_gpu_that_other_processes_have_filled(hotwarp):
+    program = Program(hotwarp, TRAINING.replace("ROWS", "2048"), 16e6)
+    program.env["FAKE_TAKEN_MEMORY"] = "1e9"  # As much as a context takes.
+    assert failure_of(program)[0]["fix"]["name"] == "smaller_batch"
+    shutil.rmtree(hotwarp.folder / "out")
+    program.env["FAKE_TAKEN_MEMORY"] = "20e9"
+    finding, _ = failure_of(program)
+    assert finding["fix"]["name"] == "free_the_gpu" and "20 GB of the GPU are taken" in finding["title"]
+
+
+def test_free_memory_that_lies_in_pieces(hotwarp):
+    program = Program(hotwarp, TRAINING.replace("ROWS", "1280"), 16e6)
+    program.env["FAKE_GAPS"] = "1"
+    finding, memory = failure_of(program)
+    assert (finding["fix"]["name"], memory["reserve_bytes"]) == ("expandable_segments", 4e6)
+    name, value = re.search(r"Set `(\w+)=(.+?)`", finding["action"]).groups()
+    program.env[name] = value
+    program.run_with("import nn", "import nn")
 
 
 def test_an_evaluation_with_gradients_on(hotwarp):
