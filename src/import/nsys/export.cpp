@@ -231,12 +231,12 @@ class ExportReader {
     constexpr std::int64_t kPushPop = 59, kStartEnd = 60, kImportedPushPop = 70, kImportedStartEnd = 71;
     scanner_.scan(kRanges, {"start", "end", "globalTid", "eventType", "text", "textId"}, [&](const Row& row) {
       const std::int64_t type = row.optional(kType).value_or(kPushPop);
-      const bool process_wide = type == kStartEnd || type == kImportedStartEnd;
-      Process* owner = process_wide || type == kPushPop || type == kImportedPushPop ? known_process(row) : nullptr;
+      const bool is_start_end = type == kStartEnd || type == kImportedStartEnd;
+      Process* owner = is_start_end || type == kPushPop || type == kImportedPushPop ? known_process(row) : nullptr;
       if (owner == nullptr) return;
       const auto id = row.optional(kTextId);
       const Index name = id ? range_name(*owner, *id) : owner->builder.range_name(row.text(kText));
-      owner->builder.add_range(row.integer(kStart), row.optional(kEnd), name, owner->thread(row), process_wide);
+      owner->builder.add_range(row.integer(kStart), row.optional(kEnd), name, owner->thread(row));
     });
   }
 

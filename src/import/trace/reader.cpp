@@ -133,9 +133,9 @@ class TraceReader {
 
   Profile finish() && {
     for (const auto& [key, stack] : pushed_) {
-      for (const OpenRange& range : stack) add_range(range, std::nullopt, false);
+      for (const OpenRange& range : stack) add_range(range, std::nullopt);
     }
-    for (const auto& [id, range] : started_) add_range(range, std::nullopt, true);
+    for (const auto& [id, range] : started_) add_range(range, std::nullopt);
     add_streams();
     Profile profile{.inputs = {{.formats = {{"hotwarp-trace", Tool::kHotwarp}}}},
                     .notices = facts_.notices(events_->builder.has_cuda_events())};
@@ -321,14 +321,14 @@ class TraceReader {
   void close_range(Tag tag, TraceFields& in) {
     const Nanos end = in.time();
     if (tag == Tag::kRangeEnd) {
-      if (const auto range = started_.extract(in.number())) add_range(range.mapped(), end, true);
+      if (const auto range = started_.extract(in.number())) add_range(range.mapped(), end);
     } else if (std::vector<OpenRange>& stack = pushed_[{in.u32(), in.number()}]; !stack.empty()) {
-      add_range(stack.back(), end, false);
+      add_range(stack.back(), end);
       stack.pop_back();
     }
   }
 
-  void add_range(const OpenRange& range, std::optional<Nanos> end, bool process_wide) {
+  void add_range(const OpenRange& range, std::optional<Nanos> end) {
     const auto part = coverage_.clip(range.start, end);
     if (is_hotwarps(facts_.texts[range.name])) hook_thread_.reset();
     if (!part || is_detail(range)) return;
@@ -339,7 +339,7 @@ class TraceReader {
     }
     const Index name =
         events_->range_names.get(range.name, [&] { return builder.range_name(facts_.texts[range.name]); });
-    builder.add_range(part->start, part->end, name, thread(range.thread), process_wide);
+    builder.add_range(part->start, part->end, name, thread(range.thread));
   }
 
   void start_profiler(TraceFields& in) {

@@ -71,7 +71,6 @@ struct SyncTarget {
 struct Range : Interval {
   Index name = 0;  // In Timeline::range_names.
   std::uint16_t thread = 0;
-  bool process_wide = false;   // A start/end range, which may cross threads.
   bool was_left_open = false;  // Its end is only that of the trace.
 };
 

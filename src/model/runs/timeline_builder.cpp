@@ -189,12 +189,11 @@ void TimelineBuilder::add_sync_target(std::uint32_t correlation, Index stream, s
   timeline_.sync_targets.push_back({correlation, stream, event});
 }
 
-void TimelineBuilder::add_range(Nanos start, std::optional<Nanos> end, Index name, std::uint16_t thread,
-                                bool process_wide) {
+void TimelineBuilder::add_range(Nanos start, std::optional<Nanos> end, Index name, std::uint16_t thread) {
   const Interval when{start, end.value_or(start)};
   if (!accept(when)) return;
   if (!end) open_ranges_.push_back(static_cast<Index>(timeline_.ranges.size()));
-  timeline_.ranges.push_back({when, name, thread, process_wide, !end});
+  timeline_.ranges.push_back({when, name, thread, !end});
 }
 
 void TimelineBuilder::add_overhead(Interval when, Overhead::Kind kind, std::uint16_t thread) {

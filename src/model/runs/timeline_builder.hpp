@@ -39,7 +39,7 @@ class TimelineBuilder {
   // What the call with this correlation id recorded or waited for. `stream` may be kNoIndex.
   void add_sync_target(std::uint32_t correlation, Index stream, std::optional<std::uint64_t> event);
   // A range without an end lasts until the last event.
-  void add_range(Nanos start, std::optional<Nanos> end, Index name, std::uint16_t thread, bool process_wide = false);
+  void add_range(Nanos start, std::optional<Nanos> end, Index name, std::uint16_t thread);
   void add_overhead(Interval when, Overhead::Kind kind, std::uint16_t thread);
   void add_page_faults(std::uint64_t gpu, std::uint64_t cpu);
 
