@@ -119,7 +119,6 @@ class OrderedLoop {
 
 }  // namespace
 
-std::size_t thread_limit() { return limit; }
 void set_thread_limit(std::size_t threads) { limit = std::max<std::size_t>(threads, 1); }
 
 void for_each_in_order(std::size_t count, const std::function<InOrder(std::size_t)>& work) {

@@ -7,8 +7,7 @@
 
 namespace hotwarp::inline base {
 
-// The cores that this process may use, unless a limit was set. Set it while no loop runs.
-std::size_t thread_limit();
+// By default the limit is the cores that this process may use. Set it while no loop runs.
 void set_thread_limit(std::size_t threads);
 
 // Runs `work` for each index below `count`, in parallel. What each returns is then run for one index at a time, in

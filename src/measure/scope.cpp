@@ -86,8 +86,7 @@ ScopedView view_of_range(const View& wider, const std::string& range) {
                 }});
   View timeline = range.empty() ? wider : view_of_instances(wider, range, scope);
   const Nanos with_pauses_ns = scope.host.duration();
-  if (const TimeSet pauses(timeline.whole.pauses()); !pauses.intervals().empty())
-    scope.host = scope.host - without_busy_times(pauses, timeline);
+  scope.host = scope.host - without_busy_times(TimeSet(timeline.whole.pauses()), timeline);
   const Nanos with_startup_ns = scope.host.duration();
   scope.paused_ns = with_pauses_ns - with_startup_ns;
   scope.host = scope.host - without_busy_times(loading + setup, timeline);
@@ -96,7 +95,7 @@ ScopedView view_of_range(const View& wider, const std::string& range) {
   for (const Overhead& overhead : timeline.overheads) {
     if (overhead.kind == Overhead::Kind::kStopped) stopped.append(overhead);
   }
-  if (!stopped.intervals().empty()) scope.host = scope.host - stopped;
+  scope.host = scope.host - stopped;
   return {std::move(timeline), std::move(scope)};
 }
 

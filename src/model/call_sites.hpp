@@ -75,7 +75,6 @@ class CallSites {
   Index site(Index caller, const Frame& inner) { return site(caller, frame(inner)); }
 
   std::size_t size() const { return sites_.size(); }
-  bool empty() const { return sites_.empty(); }
   Index caller_of(Index site) const { return sites_[site].caller; }
   Index frame_number(Index site) const { return sites_[site].frame; }
   const Frame& frame_of(Index site) const { return frames_[sites_[site].frame]; }

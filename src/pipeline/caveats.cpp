@@ -48,19 +48,19 @@ void check_same_run(Analysis& analysis) {
   }
 }
 
-void warn_of_time(const Analysis& analysis, Notices& notices) {
+void warn_of_time(Analysis& analysis) {
   const TimeBreakdown& time = analysis.time;
   if (time.basis != TimeBasis::kTimeline) return;
-  if (time.gpu_busy_ns == 0) notices.push_back({NoticeKind::kMissingData, "No GPU work was traced here."});
+  if (time.gpu_busy_ns == 0) analysis.notices.push_back({NoticeKind::kMissingData, "No GPU work was traced here."});
   if ((analysis.bound == RunBound::kLaunch || analysis.bound == RunBound::kHost) && !time.untraced_span_ns) {
-    notices.push_back(
+    analysis.notices.push_back(
         {NoticeKind::kTracingCost,
          "Tracing slows the host, so a plain run is shorter: trust the percentages more than the times."});
   }
 }
 
 // A kernel's blocks come in waves that fill the GPU, and tracing lengthens each wave.
-void warn_of_lengthened_kernels(const Analysis& analysis, Notices& notices) {
+void warn_of_lengthened_kernels(Analysis& analysis) {
   constexpr double kNoticeable = 0.05;
   constexpr std::size_t kMostNamed = 3;
   if (analysis.provenance().tracer != Tracer::kCupti || analysis.environment.devices.empty()) return;
@@ -85,7 +85,7 @@ void warn_of_lengthened_kernels(const Analysis& analysis, Notices& notices) {
       named.push_back(strf("{} of `{}`", format_percent(100 * share), kernel.short_name));
   }
   if (named.empty()) return;
-  notices.push_back(
+  analysis.notices.push_back(
       {NoticeKind::kTracingCost,
        strf("Tracing lengthens kernels that have many short blocks. Its overhead is about {}.", join(named, " and "))});
 }
@@ -108,8 +108,8 @@ void warn_of_unknown_peaks(const Profile& profile, Analysis& analysis) {
 
 void add_caveats(const Profile& profile, const diagnose::CounterIndex& counters, Analysis& analysis) {
   check_same_run(analysis);
-  warn_of_time(analysis, analysis.notices);
-  warn_of_lengthened_kernels(analysis, analysis.notices);
+  warn_of_time(analysis);
+  warn_of_lengthened_kernels(analysis);
   warn_of_unknown_peaks(profile, analysis);
   const auto is_known = [&](const KernelStats& kernel) { return counters.knows(kernel); };
   if (!counters.empty() && std::none_of(analysis.kernels.begin(), analysis.kernels.end(), is_known)) {

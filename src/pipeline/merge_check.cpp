@@ -31,14 +31,11 @@ void MergeCheck::check_choices(const store::ReducedTrace& trace) {
                 "Give --step-at to `hotwarp reduce` too, or analyse the trace itself.");
   }
   if (own.min_share_pct != wanted_.min_share_pct) {
-    warn_once(NoticeKind::kNotUsed,
-              strf("The findings in a summary were chosen with --min-share {}.", own.min_share_pct));
+    warn_once(strf("The findings in a summary were chosen with --min-share {}.", own.min_share_pct));
   }
-  if (own.kernel != wanted_.kernel)
-    warn_once(NoticeKind::kNotUsed, "--kernel narrows the tables, but not the findings in a summary.");
+  if (own.kernel != wanted_.kernel) warn_once("--kernel narrows the tables, but not the findings in a summary.");
   if (own.had_counters != wanted_.had_counters) {
     warn_once(
-        NoticeKind::kNotUsed,
         own.had_counters
             ? "A summary's findings use counters that are not among the inputs. Add them to fill the kernel tables."
             : "A summary's findings were made without the counters. Pass them to `hotwarp reduce` too.");
@@ -53,15 +50,15 @@ bool MergeCheck::is_new(const store::ReducedTrace& trace, const ProcessReport& r
     return (own.is_summary || other.is_summary) && (own.rank == other.rank || !own.rank || !other.rank);
   });
   if (repeats) {
-    warn_once(NoticeKind::kNotUsed, "Some inputs hold the same process, as a trace or as a summary. It counts once.");
+    warn_once("Some inputs hold the same process, as a trace or as a summary. It counts once.");
   } else {
     alike.push_back(own);
   }
   return !repeats;
 }
 
-void MergeCheck::warn_once(NoticeKind kind, const std::string& text) {
-  const Notice notice{kind, text};
+void MergeCheck::warn_once(const std::string& text) {
+  const Notice notice{NoticeKind::kNotUsed, text};
   if (std::count(notices_.begin(), notices_.end(), notice) == 0) notices_.push_back(notice);
 }
 

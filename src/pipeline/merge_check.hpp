@@ -26,7 +26,7 @@ class MergeCheck {
     std::optional<std::int64_t> rank;
     bool is_summary;
   };
-  void warn_once(NoticeKind kind, const std::string& text);
+  void warn_once(const std::string& text);
 
   store::ReduceChoices wanted_;
   Notices& notices_;

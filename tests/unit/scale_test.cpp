@@ -8,6 +8,7 @@
 #include <numeric>
 #include <random>
 #include <stdexcept>
+#include <thread>
 
 #include "base/memo.hpp"
 #include "base/parallel.hpp"
@@ -83,9 +84,7 @@ TEST(StageNamer, AgreesWithNamingEachRange) {
 
 class ForEachInOrder : public testing::TestWithParam<std::size_t> {
   void SetUp() override { set_thread_limit(GetParam()); }
-  void TearDown() override { set_thread_limit(limit_); }
-
-  std::size_t limit_ = thread_limit();
+  void TearDown() override { set_thread_limit(std::thread::hardware_concurrency()); }
 };
 
 TEST_P(ForEachInOrder, KeepsTheOrderAndHoldsFewResults) {

@@ -36,7 +36,7 @@ TEST(TimelineView, ThinningLosesNoTimeAndNoLongEvent) {
     const Timeline whole = random_timeline(launches, streams);
     const View timeline{whole};
     const measure::Scope scope{.span = measure::TimeSet({{0, timeline.ops.back().end}})};
-    const TimelineView view = measure::make_view(timeline, measure::StageTree(timeline), scope);
+    const TimelineView view = measure::make_view(timeline, measure::StageTree(timeline), scope, {});
 
     std::size_t marks = 0, kernels = 0, long_ones = 0;
     Nanos busy_ns = 0, idle_ns = 0;

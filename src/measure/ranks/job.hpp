@@ -13,7 +13,7 @@ namespace hotwarp::measure {
 // Folds a job's processes together one at a time, and keeps little of each.
 class Job {
  public:
-  void add(ProcessReport process, std::string file = {});
+  void add(ProcessReport process, std::string file);
   bool empty() const { return ranks_.empty(); }
 
   // The time and the diagnosis of the slowest process, the tables of all, and the straggler. Needs a process.

@@ -178,7 +178,6 @@ void add_time_set(const TimeSet& times, const char* lane_name, const TimelineVie
 
 TimelineView make_view(const View& timeline, const StageTree& tree, const Scope& scope, const FoundLoops& loops) {
   const std::optional<Interval> typical_step = loops.steps ? std::optional(loops.steps->typical) : std::nullopt;
-  if (scope.span.duration() == 0) return {};
   const Interval extent{scope.span.intervals().front().start, scope.span.intervals().back().end};
   const Interval exact = exact_stretch(timeline, extent, typical_step);
   ViewBuilder builder(extent, exact);

@@ -12,7 +12,8 @@
 
 namespace hotwarp::measure {
 
-// `timeline` is already cut to the range that was asked for, and still on its own clock. Linear in time.
-TimelineView make_view(const View& timeline, const StageTree& tree, const Scope& scope, const FoundLoops& loops = {});
+// `timeline` is already cut to the range that was asked for, and still on its own clock. The scope must not be empty.
+// Linear in time.
+TimelineView make_view(const View& timeline, const StageTree& tree, const Scope& scope, const FoundLoops& loops);
 
 }  // namespace hotwarp::measure
