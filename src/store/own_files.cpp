@@ -27,7 +27,7 @@ std::string_view noun_for(OwnFile kind) {
 
 // What released versions wrote must always match.
 std::optional<OwnFile> own_kind_of_head(std::string_view head) {
-  static const std::array<std::pair<Pattern, OwnFile>, 8> kSignatures{{
+  static const std::vector<std::pair<Pattern, std::optional<OwnFile>>> kSignatures{
       {Pattern(R"(^\{\s*"schema": ?"hotwarp\.(analysis|comparison)/)"), OwnFile::kReport},
       {Pattern(R"((?s)^<!doctype html>\n.*<meta name="generator" content="hotwarp )"), OwnFile::kReport},
       {Pattern("^(name,grid,block,launches,total_duration_ns,median_ns,|run,kind,name,figure,unit,baseline,)"),
@@ -38,14 +38,11 @@ std::optional<OwnFile> own_kind_of_head(std::string_view head) {
       {Pattern(R"(^\{\s*"schema": ?"hotwarp\.summary/)"), OwnFile::kSummary},
       {Pattern(R"(^\{\s*"schema": ?"hotwarp\.benchmark/)"), OwnFile::kBenchmark},
       {Pattern(R"(^\{\s*"schema": ?"hotwarp\.outcome/)"), OwnFile::kOutcome},
-  }};
+  };
   constexpr std::size_t kIdAt = 68;
   if (head.starts_with("SQLite format 3") && head.substr(std::min(head.size(), kIdAt)).starts_with("hotw"))
     return OwnFile::kExport;
-  for (const auto& [signature, kind] : kSignatures) {
-    if (signature.found_in(head.substr(0, kSignatureBytes))) return kind;
-  }
-  return std::nullopt;
+  return first_match(kSignatures, head.substr(0, kSignatureBytes), {});
 }
 
 std::optional<OwnFile> own_kind(const std::string& path) {

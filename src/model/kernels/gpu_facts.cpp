@@ -143,9 +143,7 @@ Card card_named(const std::string& name) {
       {Pattern("RTX 4090$"), {2.52, 1008, 0.5}},
       {Pattern("RTX 5090$"), {2.41, 1792, 0.5}},
       {Pattern("GeForce"), {0, 0, 0.5}}};
-  const std::string spaced = replace_all(name, "_", " ");
-  const auto found = std::ranges::find_if(kCards, [&](const auto& one) { return one.first.found_in(spaced); });
-  Card card = found == kCards.end() ? Card() : found->second;
+  Card card = first_match(kCards, replace_all(name, "_", " "), {});
   if (contains(name, "MIG")) card.dram_gb_per_s = 0;  // A slice has only its part.
   return card;
 }

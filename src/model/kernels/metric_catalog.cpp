@@ -10,14 +10,9 @@
 namespace hotwarp::inline model {
 namespace {
 
-struct UnitRule {
-  Pattern counter;
-  std::string_view unit;
-};
-
 // What a counter counts, before any rate is taken of it. The first rule that matches holds.
 std::string_view counted_thing(std::string_view counter) {
-  static const std::array kRules = std::to_array<UnitRule>({
+  static const std::vector<std::pair<Pattern, std::string_view>> kUnits{
       {Pattern("^device__attribute_|_per_opcode|^launch__occupancy_per_|_nway$"), ""},
       {Pattern("_pct$|__pct_"), "%"},
       {Pattern("__time_|_interval_time$"), "ns"},
@@ -40,11 +35,8 @@ std::string_view counted_thing(std::string_view counter) {
       {Pattern("_cycles_|_writeback_active"), "cycle"},
       {Pattern("(^|_)inst_(executed|issued)"), "inst"},
       {Pattern("_warps_"), "warp"},
-  });
-  for (const UnitRule& rule : kRules) {
-    if (rule.counter.found_in(counter)) return rule.unit;
-  }
-  return "";
+  };
+  return first_match(kUnits, counter, {});
 }
 
 // Iterations one spelling into another; `percent_of` and `caveat` are those of MetricEquivalent.
