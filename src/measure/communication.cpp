@@ -16,7 +16,6 @@ bool is_host_communication(std::string_view range_name) {
 }
 
 Communicators::Communicators(const View& timeline, const TimeSet& span) : timeline_(timeline) {
-  for (const KernelClass& kernel : timeline.classes) communicates_.push_back(kernel.communicates());
   std::vector<bool> is_mpi(timeline.range_names.size());
   for (Index name = 0; name < is_mpi.size(); ++name) is_mpi[name] = is_host_communication(timeline.range_names[name]);
   if (std::count(is_mpi.begin(), is_mpi.end(), true) == 0) return;
@@ -27,7 +26,7 @@ Communicators::Communicators(const View& timeline, const TimeSet& span) : timeli
 }
 
 void Communicators::measure(TimeBreakdown& time) const {
-  if (on_host_.duration() == 0 && std::count(communicates_.begin(), communicates_.end(), true) == 0) return;
+  if (on_host_.duration() == 0 && std::ranges::none_of(timeline_.classes, &KernelClass::communicates)) return;
   time.communication = measure_on(std::nullopt);
   for (DeviceTime& device : time.devices) {
     device.communication = time.devices.size() == 1 ? time.communication : measure_on(device.device);

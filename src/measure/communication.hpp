@@ -16,7 +16,9 @@ class Communicators {
  public:
   Communicators(const View& timeline, const TimeSet& span);
 
-  bool includes(const GpuOp& op) const { return op.kind == GpuOp::Kind::kKernel && communicates_[op.what]; }
+  bool includes(const GpuOp& op) const {
+    return op.kind == GpuOp::Kind::kKernel && timeline_.classes[op.what].communicates();
+  }
   const TimeSet& on_host() const { return on_host_; }  // Within the span.
 
   // Fills in the communication of the process and of its devices.
@@ -26,7 +28,6 @@ class Communicators {
   std::optional<Communication> measure_on(std::optional<std::uint32_t> device) const;
 
   const View& timeline_;
-  std::vector<bool> communicates_;  // By kernel.
   TimeSet on_host_;
 };
 

@@ -243,8 +243,11 @@ Index loop_at(const std::vector<Loop>& tree, const std::string& step_at) {
 
 class StepFinder {
  public:
-  StepFinder(const View& timeline, const Scope& scope, const OneTimeCosts& costs, const StepRequest& request)
-      : timeline_(timeline), scope_(scope), costs_(costs), request_(request) {}
+  StepFinder(const Screened& run, const StepRequest& request)
+      : timeline_(run.view.timeline),
+        costs_(run.costs),
+        request_(request),
+        clock_(request.range.empty() ? nullptr : &run.view.scope.span) {}
 
   FoundLoops find(const StageTree& stages) && {
     if (sequence_.launches.size() < 2) return {};
@@ -366,10 +369,9 @@ class StepFinder {
   }
 
   const View& timeline_;
-  const Scope& scope_;
   const OneTimeCosts& costs_;
   const StepRequest& request_;
-  const TimeSet* clock_ = request_.range.empty() ? nullptr : &scope_.span;
+  const TimeSet* clock_;  // The time within the range, if one was asked for.
   SiteIndex sites_{timeline_};
   LaunchSequence sequence_{timeline_, sites_};
   std::vector<Loop> tree_;
@@ -378,7 +380,7 @@ class StepFinder {
 }  // namespace
 
 FoundLoops find_loops(const Screened& run, const StageTree& stages, const StepRequest& request) {
-  return StepFinder(run.view.timeline, run.view.scope, run.costs, request).find(stages);
+  return StepFinder(run, request).find(stages);
 }
 
 void add_timed_frames(const std::vector<Nanos>& frame_ns, ProcessReport& report) {

@@ -49,9 +49,10 @@ class ViewBuilder {
   }
 
  private:
-  static void append_mark(std::vector<Mark>& marks, const Mark& next, Nanos resolution_ns) {
+  void append(std::vector<Mark>& marks, const Mark& next) {
     if (marks.empty() || marks.back().stays_exact || next.stays_exact ||
-        std::max(marks.back().end, next.end) - marks.back().start > resolution_ns) {
+        std::max(marks.back().end, next.end) - marks.back().start > view_.resolution_ns) {
+      ++marks_;
       return marks.push_back(next);
     }
     Mark& last = marks.back();
@@ -66,12 +67,6 @@ class ViewBuilder {
   Interval on_own_clock(Interval when) const {
     const auto shift = [&](Nanos time) { return std::clamp(time, extent_.start, extent_.end) - extent_.start; };
     return {shift(when.start), shift(when.end)};
-  }
-
-  void append(std::vector<Mark>& marks, const Mark& mark) {
-    const std::size_t before = marks.size();
-    append_mark(marks, mark, view_.resolution_ns);
-    marks_ += marks.size() - before;
   }
 
   // By half again each time: close to the finest resolution that fits, in at most a hundred rounds.
