@@ -63,13 +63,13 @@ std::size_t TimeSet::count_started_by(Nanos time) const {
 
 std::size_t TimeSet::count_started_by(Nanos time, std::size_t guess) const {
   std::size_t low = guess, high = guess;
-  for (std::size_t step = 1; low > 0 && intervals_[low - 1].start > time; step *= 2) {
+  for (std::size_t stride = 1; low > 0 && intervals_[low - 1].start > time; stride *= 2) {
     high = low - 1;
-    low -= std::min(low, step);
+    low -= std::min(low, stride);
   }
-  for (std::size_t step = 1; high < intervals_.size() && intervals_[high].start <= time; step *= 2) {
+  for (std::size_t stride = 1; high < intervals_.size() && intervals_[high].start <= time; stride *= 2) {
     low = high + 1;
-    high = std::min(high + step, intervals_.size());
+    high = std::min(high + stride, intervals_.size());
   }
   const Interval* first = intervals_.data();
   return std::ranges::upper_bound(first + low, first + high, time, {}, &Interval::start) - first;

@@ -39,8 +39,8 @@ void take_steady_diagnosis(ProcessReport steady, ProcessReport& report) {
   for (Finding& finding : report.diagnosis.findings) {
     if (finding.saving_ns) finding.saving_per_step_ns = ratio(finding.saving_ns->value, steps_in_span);
   }
-  for (PlannedChange& step : report.diagnosis.plan)
-    step.remaining_ns += report.time.span_ns.value_or(0) - steady.time.span_ns.value_or(0);
+  for (PlannedChange& change : report.diagnosis.plan)
+    change.remaining_ns += report.time.span_ns.value_or(0) - steady.time.span_ns.value_or(0);
   if (const auto untraced_ns = steady.time.untraced_span_ns) {
     report.time.untraced_basis = steady.time.untraced_basis;
     report.time.untraced_span_ns = report.time.span_ns.value_or(0) - (steady.time.span_ns.value_or(0) - *untraced_ns);

@@ -45,8 +45,8 @@ const StageStats* ProcessReport::step_stage() const {
 Analysis as_judged(Analysis analysis) {
   if (analysis.judged_steps() == nullptr) return analysis;
   const Tables& steady = analysis.steady_state->tables;
-  for (PlannedChange& step : analysis.diagnosis.plan)
-    step.remaining_ns -= analysis.time.span_ns.value_or(0) - steady.time.span_ns.value_or(0);
+  for (PlannedChange& change : analysis.diagnosis.plan)
+    change.remaining_ns -= analysis.time.span_ns.value_or(0) - steady.time.span_ns.value_or(0);
   analysis.time = steady.time;
   if (!analysis.ranks.empty()) return analysis;  // A job's tables sum all its ranks.
   static_cast<Tables&>(analysis) = steady;

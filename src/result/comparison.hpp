@@ -196,7 +196,7 @@ std::string_view to_string(Judgement::Subject subject);
 std::string_view describe(TimeBasis basis);
 // "+12.3%"
 std::string format_change(double percent);
-// "2.3 times as fast", "12.3% slower": for a time.
+// "2.3 times as fast", "12.3% longer": for a time.
 std::string describe_speed(const Change& time);
 // "1.5 ms", "72%", "12 GB/s", or "-" for nothing.
 std::string format_value(std::optional<double> value, std::string_view unit);

@@ -95,7 +95,7 @@ struct PlannedChange {
   Cause cause;
   std::string kernel, title;
   Nanos saving_ns, remaining_ns;
-  RunBound bound;  // What limits the run after this step.
+  RunBound bound;  // What limits the run after this change.
 };
 
 // A real flaw that is not worth fixing, or a hot kernel with none.

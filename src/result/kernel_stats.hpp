@@ -78,8 +78,8 @@ struct AccessStudy {
   std::vector<AccessRow> rows = {};  // Costliest first.
   std::vector<ArrayRow> arrays = {};
   std::map<std::string, double> feeds = {};  // The bytes that it writes and a later kernel reads, by that one's name.
-  std::map<std::string, bool> depends_on =
-      {};  // For each kernel that was recorded, itself too: must they keep their order?
+  // For each kernel that was recorded, itself too: must they keep their order?
+  std::map<std::string, bool> depends_on = {};
 };
 
 // What counters and accesses say about a kernel. Without any, it is empty and the bound is unknown.

@@ -42,8 +42,8 @@ struct TimelineView {
   std::optional<Interval> typical_step;
   std::vector<Label> labels;
   std::vector<Lane> lanes;
-  std::vector<std::pair<Index, Index>>
-      launches;                     // The labels of a line or an operator, and of a kernel that it launches.
+  // The labels of a line or an operator, and of a kernel that it launches.
+  std::vector<std::pair<Index, Index>> launches;
   std::uint64_t hidden_ranges = 0;  // Nested too deep, or on too many threads, to get a lane.
 };
 

@@ -27,21 +27,21 @@ double typical(const std::vector<Iteration>& iterations, Figure figure) {
 }
 
 void time_iterations(const LaunchSequence& sequence, const TimeSet* clock, Loop& loop) {
-  constexpr std::size_t kLullsToGoBy = 101;
+  constexpr std::size_t kGapsToGoBy = 101;
   const std::vector<Launch>& launches = sequence.launches;
   std::vector<Iteration>& iterations = loop.iterations;
   iterations.back().is_last = true;
   loop.launches = loop.gpu_ns = loop.updates = loop.alike = 0;
   loop.is_usual.clear();
   Nanos done = -kLatestTime;
-  std::vector<Nanos> lulls_ns;
+  std::vector<Nanos> gaps_ns;
   for (std::size_t i = 0; i < iterations.size(); ++i) {
     Iteration& iteration = iterations[i] = {Span(iterations[i])};
     if (iteration.first > 0) done = std::max(done, launches[iteration.first - 1].end);
     iteration.host_start = loop.marks.empty() ? launches[iteration.first].start : loop.marks[i].start;
     iteration.when.start = std::max(iteration.host_start, done);
     if (i > 0 && !iterations[i - 1].is_last) {
-      if (i + kLullsToGoBy >= iterations.size()) lulls_ns.push_back(iteration.when.start - done);
+      if (i + kGapsToGoBy >= iterations.size()) gaps_ns.push_back(iteration.when.start - done);
       iterations[i - 1].when.end = iteration.when.start;
     }
     done = std::max(iteration.when.start, loop.marks.empty() ? -kLatestTime : loop.marks[i].end);
@@ -55,12 +55,12 @@ void time_iterations(const LaunchSequence& sequence, const TimeSet* clock, Loop&
     loop.launches += iteration.size();
     loop.gpu_ns += iteration.gpu_ns;
   }
-  // The other iterations include the lull before the next, so a last one gets the usual lull.
-  std::ranges::sort(lulls_ns);
-  const Nanos lull_ns = lulls_ns.empty() ? 0 : lulls_ns[(lulls_ns.size() - 1) / 2];
+  // The other iterations include the gap before the next, so a last one gets the usual gap.
+  std::ranges::sort(gaps_ns);
+  const Nanos gap_ns = gaps_ns.empty() ? 0 : gaps_ns[(gaps_ns.size() - 1) / 2];
   for (Iteration& iteration : iterations) {
     iteration.ns = static_cast<float>(clock != nullptr ? clock->within(iteration.when)
-                                                       : iteration.when.duration() + (iteration.is_last ? lull_ns : 0));
+                                                       : iteration.when.duration() + (iteration.is_last ? gap_ns : 0));
   }
 }
 
@@ -68,7 +68,7 @@ void time_iterations(const LaunchSequence& sequence, const TimeSet* clock, Loop&
 void compare_contents(const LaunchSequence& sequence, Loop& loop) {
   constexpr double kMostIterations = 0.6;  // Clearly over half, so that what comes every other iteration is not usual.
   constexpr double kLeastUsual = 0.75, kMostRare = 0.35;
-  // Where the loop is a fact, so are its branches, and only a seldom taken one makes another kind of iteration.
+  // A loop that stacks show may have branches, and only a seldom taken one makes another kind of iteration.
   const double rare = loop.origin == StepSource::kStacks ? 0.25 : kMostIterations;
   std::vector<Index> iterations_with(sequence.place_count()), seen_in(iterations_with.size(), kNoIndex);
   std::vector<Iteration>& iterations = loop.iterations;
@@ -123,7 +123,7 @@ void mark_cut_iterations(const LaunchSequence& sequence, Loop& loop) {
 }
 
 // Sizes that vary fill a range. Where a gap of a factor of two or more divides the GPU's work, there are two kinds. In
-// a loop that is a fact, more launches are only more iterations of a loop within it, so the work of a launch is what
+// a loop that stacks show, more launches are only more iterations of a loop within it, so the work of a launch is what
 // counts.
 void mark_other_kinds(Loop& loop) {
   constexpr int kBinsPerOctave = 2, kBins = 64 * kBinsPerOctave;

@@ -157,8 +157,8 @@ LaunchSequence::LaunchSequence(const View& timeline, const SiteIndex& sites)
 Index LaunchSequence::first_from(Nanos time, Index earliest) const {
   const auto is_before = [&](const Launch& one) { return one.start < time; };
   std::size_t end = earliest;
-  for (std::size_t step = 1; end < launches.size() && is_before(launches[end]); step *= 2)
-    end = std::min(end + step, launches.size());
+  for (std::size_t stride = 1; end < launches.size() && is_before(launches[end]); stride *= 2)
+    end = std::min(end + stride, launches.size());
   const Launch* all = launches.data();
   return static_cast<Index>(std::partition_point(all + earliest, all + end, is_before) - all);
 }

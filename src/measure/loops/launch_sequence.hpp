@@ -42,8 +42,9 @@ struct LaunchSequence {
     std::uint16_t thread;
   };
   std::vector<Wait> waits;
-  std::vector<Interval> pauses, untimed;  // The tracer was paused then; or that, or slowed so much as to mislead.
-  bool has_optimiser = false;             // By the stacks. Otherwise updates are guessed from the names of kernels.
+  std::vector<Interval> pauses;   // Of the tracer.
+  std::vector<Interval> untimed;  // Those, and the times in which tracing slowed the program so much as to mislead.
+  bool has_optimiser = false;     // By the stacks. Otherwise updates are guessed from the names of kernels.
 
   Index family(std::size_t launch) const { return family_of_name[launches[launch].name]; }
   Index place(std::size_t launch) const { return places.empty() ? family(launch) : places[launch]; }

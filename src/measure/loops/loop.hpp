@@ -11,7 +11,7 @@
 
 namespace hotwarp::measure {
 
-// Of launches.
+// Consecutive launches, by their indexes in the LaunchSequence.
 struct Span {
   Index first = 0, end = 0;
   bool is_last = false;  // The loop was left after it.

@@ -11,7 +11,7 @@
 namespace hotwarp::measure {
 namespace {
 
-// Two that are written are two, even if one holds nothing but the other.
+// Two loops that stacks show are never one, even if the outer holds nothing but the inner.
 bool are_one(const Loop& a, const Loop& b) {
   constexpr double kSameLength = 1.5;  // Under two, since a period may be twice another.
   const double lengths = std::max(enclosure(a, b), ratio(1, enclosure(b, a)));
@@ -91,6 +91,7 @@ std::vector<Loop> loop_tree(std::vector<Loop> loops, const LaunchSequence& seque
   for (const Index index : order) {
     Loop& loop = tree.emplace_back(std::move(kept[index]));
     loop.parent = kNoIndex;
+    // Adding 1 wraps kNoIndex to 0, so that it counts as the least.
     for (const Index outer : around[index]) loop.parent = std::max(loop.parent + 1, place[outer] + 1) - 1;
     place[index] = static_cast<Index>(tree.size() - 1);
   }

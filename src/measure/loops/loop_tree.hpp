@@ -11,7 +11,8 @@ namespace hotwarp::measure {
 // Measures the loops, joins those that are one, and sorts them so that each comes after its parent.
 std::vector<Loop> loop_tree(std::vector<Loop> loops, const LaunchSequence& sequence, const TimeSet* clock);
 
-// How many times as long as the iterations of `inner` those of `outer` are around them, or 0 if most lie outside it.
+// The length of an iteration of `outer` over that of an iteration of `inner` within it, both in launches. It is 0
+// unless most of `inner` lies within `outer`.
 double enclosure(const Loop& outer, const Loop& inner);
 
 // The iteration that holds a launch, or null.

@@ -119,7 +119,7 @@ void StackWalk::find_cycles() {
     if (!before.empty()) visit.cycle = take(*fork++);
     // A pause ends anywhere in an iteration. A path that began there would seem to be another cycle.
     for (; before.empty() && fork != forks.end(); ++fork) {
-      is_on_path(*fork) ? nodes_[nodes_[*fork].parent].path.resize(nodes_[*fork].step + 1) : void(take(*fork));
+      is_on_path(*fork) ? nodes_[nodes_[*fork].parent].path.resize(nodes_[*fork].path_index + 1) : void(take(*fork));
     }
     for (; fork != forks.end(); ++fork) nodes_[nodes_[*fork].parent].path.clear(), take(*fork);
     before = forks;
@@ -128,7 +128,7 @@ void StackWalk::find_cycles() {
 
 bool StackWalk::is_on_path(Index node) const {
   const std::vector<Index>& path = nodes_[nodes_[node].parent].path;
-  return nodes_[node].step < path.size() && path[nodes_[node].step] == node;
+  return nodes_[node].path_index < path.size() && path[nodes_[node].path_index] == node;
 }
 
 // Returns the cycle that this closes, if it does.
@@ -136,11 +136,11 @@ Index StackWalk::take(Index node) {
   Node& own = nodes_[node];
   std::vector<Index>& path = nodes_[own.parent].path;
   if (!is_on_path(node)) {
-    own.step = path.size();
+    own.path_index = path.size();
     path.push_back(node);
     return kNoIndex;
   }
-  const auto round = std::span(path).subspan(own.step);
+  const auto round = std::span(path).subspan(own.path_index);
   const auto written = std::find_if(own.around.rbegin(), own.around.rend(), [&](Index number) {
     return block(node, number).kind == SourceBlock::Kind::kLoop && std::ranges::all_of(round, [&](Index other) {
              return nodes_[other].unit == own.unit && block(node, number).holds(frame(other).line);
@@ -150,7 +150,7 @@ Index StackWalk::take(Index node) {
     nodes_[own.unit].is_header = true;
     for (const Index other : round) put_under(nodes_[other].unit, own.unit);
   }
-  path.resize(own.step + 1);
+  path.resize(own.path_index + 1);
   return cycle(own.unit, written == own.around.rend() ? kNoIndex : *written);
 }
 

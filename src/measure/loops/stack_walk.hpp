@@ -20,7 +20,7 @@ class StackWalk {
   struct Node {
     Index parent = kNoIndex, launches = 0;
     std::vector<Index> children, path;  // The second has those that the walk took, less the cycles that it closed.
-    Index step = 0;                     // Where it stands in its parent's path, if it does.
+    Index path_index = 0;               // Where it stands in its parent's path, if it does.
     const std::vector<SourceBlock>* blocks = nullptr;  // Of its file, if that was read.
     std::vector<Index> around;                         // The blocks that hold its line, outermost first.
     Index unit = kNoIndex;    // Stands for it in cycles. The lines of a function that was read share one.
@@ -50,8 +50,8 @@ class StackWalk {
   // Numbers a loop under one stack: a unit, and the block that is the loop or kNoIndex for the cycle that it heads.
   Index cycle(Index unit, Index block);
 
-  // Whether no other line of its loop, or of its function, launches each time that this one does. Nothing but its
-  // callee's starting over then shows that the loop has turned.
+  // Whether no other line of its loop, or of its function, launches each time that this one does. A new iteration
+  // then shows only in that the function it calls starts over.
   bool stands_alone(Index node) const;
   // In the function of that node.
   bool has_loop_after(Index node, std::uint32_t line) const;

@@ -306,7 +306,8 @@ class StepChooser {
     return kernels <= kMostLoggingKernels && !wraps && (reads > 0 || (is_guess && outer.evenness < kEven));
   }
 
-  // As a prefill does among decodes, or a library's other kernel for another shape in turns of one length.
+  // Whether the launch stands in for an iteration's usual work rather than adding to it. A prefill does among decodes,
+  // and so does the kernel that a library picks for another shape, where iterations are of one length.
   static bool replaces_usual_work(const Loop& inner, Index launch) {
     const Iteration* iteration = iteration_holding(inner, launch);
     return iteration != nullptr && (iteration->lacks_usual ||

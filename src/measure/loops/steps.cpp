@@ -47,14 +47,14 @@ std::vector<Iteration> with_work_between(const Loop& loop, const LaunchSequence&
                         iterations.back().is_cut && iteration.is_cut};
       between.host_start = sequence.launches[between.first].start;
       between.when = {iterations.back().when.end, iteration.when.start};
-      Nanos done = between.when.start, longest_lull_ns = 0;
+      Nanos done = between.when.start, longest_gap_ns = 0;
       for (const Launch& launch : std::span(sequence.launches).subspan(between.first, between.size())) {
-        longest_lull_ns = std::max(longest_lull_ns, launch.start - done);
+        longest_gap_ns = std::max(longest_gap_ns, launch.start - done);
         done = std::max(done, launch.end);
         between.gpu_ns += launch.gpu_ns, between.work |= launch.work;
       }
-      longest_lull_ns = std::max(longest_lull_ns, between.when.end - done);
-      between.ns = static_cast<float>(between.when.duration() - (serves ? longest_lull_ns : 0));
+      longest_gap_ns = std::max(longest_gap_ns, between.when.end - done);
+      between.ns = static_cast<float>(between.when.duration() - (serves ? longest_gap_ns : 0));
       iterations.push_back(between);
     }
     if (!iterations.empty() || iteration.kind != Iteration::Kind::kUnlike) iterations.push_back(iteration);
@@ -63,7 +63,7 @@ std::vector<Iteration> with_work_between(const Loop& loop, const LaunchSequence&
   return iterations;
 }
 
-// A server's loop has several kinds of step, or is seen to wait for the network. Its long lulls are no part of a step.
+// A server's loop has several kinds of step, or is seen to wait for the network. Its long gaps are no part of a step.
 bool leave_out_waiting(Loop& loop, const View& timeline, const SiteIndex& sites, const LaunchSequence& sequence) {
   const auto is_other = [](const Iteration& one) {
     return one.kind == Iteration::Kind::kUnlike && !one.is_cut && one.lacks_usual;

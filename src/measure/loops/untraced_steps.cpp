@@ -10,8 +10,8 @@ namespace hotwarp::measure {
 
 namespace {
 
-// A launch as an untraced call would name it. One that no untraced call names counts, but cannot be an anchor.
-std::vector<UntracedCall> untraced_calls_of_traced(const View& timeline) {
+// The traced launches, in the form of untraced calls. One whose name no untraced call has cannot be an anchor.
+std::vector<UntracedCall> traced_launches(const View& timeline) {
   const StringPool& names = timeline.whole.own_tracing->untraced_call_names;
   std::vector<Index> name_of_kernel, name_of_call(timeline.calls.size(), kNoIndex);
   name_of_kernel.reserve(timeline.kernels.size());
@@ -69,7 +69,7 @@ struct Timings {
   std::size_t waiting = 0;
 };
 
-// From any one anchor to its iteration in the next step is a whole step.
+// A whole step lies between one launch of the anchor and the same launch in the next step.
 Timings cut_into_steps(std::span<const UntracedCall> untraced_calls, const StepPattern& pattern) {
   constexpr double kSlack = 0.1;  // For a step that logs, or a library that splits a product.
   Timings timings;
@@ -77,17 +77,17 @@ Timings cut_into_steps(std::span<const UntracedCall> untraced_calls, const StepP
   std::size_t anchors = 0;
   double launches = 0;
   bool has_waited = false;
-  for (const UntracedCall& untraced_call : untraced_calls) {
-    has_waited |= untraced_call.kind == UntracedCall::Kind::kWait;
-    if (untraced_call.kind == UntracedCall::Kind::kWait) continue;
+  for (const UntracedCall& call : untraced_calls) {
+    has_waited |= call.kind == UntracedCall::Kind::kWait;
+    if (call.kind == UntracedCall::Kind::kWait) continue;
     ++launches;
-    if (untraced_call.name != pattern.anchor || anchors++ % pattern.anchors != 0) continue;
+    if (call.name != pattern.anchor || anchors++ % pattern.anchors != 0) continue;
     if (anchors > 1 && launches >= (1 - kSlack) * pattern.fewest_launches &&
         launches <= (1 + kSlack) * pattern.most_launches) {
-      timings.ns.push_back(static_cast<double>(untraced_call.time - start));
+      timings.ns.push_back(static_cast<double>(call.time - start));
       timings.waiting += has_waited ? 1 : 0;
     }
-    start = untraced_call.time;
+    start = call.time;
     launches = 0;
     has_waited = false;
   }
@@ -115,7 +115,7 @@ std::optional<UntracedSteps> time_untraced_steps(const View& timeline, const std
     steps.push_back({iterations[i].host_start, iterations[i + 1].host_start});
     traced_ns.push_back(iterations[i].ns);
   }
-  const std::vector<UntracedCall> traced = untraced_calls_of_traced(timeline);
+  const std::vector<UntracedCall> traced = traced_launches(timeline);
   std::optional<UntracedSteps> best;
   for (const Interval pause : timeline.whole.pauses()) {
     const auto before = static_cast<std::size_t>(

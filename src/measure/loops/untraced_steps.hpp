@@ -11,8 +11,7 @@ namespace hotwarp::measure {
 struct UntracedSteps {
   std::uint64_t steps = 0;
   double share = 1;  // Their median, over that of the traced steps around them.
-  // Untraced calls are the host's. Unless it waits in every step, it may have run ahead of the GPU and the share is too
-  // low.
+  // The host waits for the GPU in nearly every step. Otherwise it may have run ahead, and the share is too low.
   bool keeps_pace = false;
 };
 

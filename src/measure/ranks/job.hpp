@@ -30,7 +30,7 @@ class Job {
   void take_ranks(Analysis& analysis);
 
   std::vector<RankStats> ranks_;
-  Candidate longest_, latest_;  // Either may turn out to be the slowest.
+  Candidate longest_, latest_;  // By span, and by Lateness. Either may turn out to be the slowest.
   StragglerFinder stragglers_;
   KernelTable kernels_;
   ProcessReport sums_;  // The other tables.

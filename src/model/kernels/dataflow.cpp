@@ -51,8 +51,8 @@ class Depths {
 std::vector<int> load_depths(const KernelCode& code) {
   std::vector<int> found(code.instructions.size());
   if (!code.has_sass()) return found;
-  std::map<std::size_t, std::pair<std::size_t, int>>
-      iterations_left;  // By the loop's last instruction, with its first.
+  // By the loop's last instruction, with its first.
+  std::map<std::size_t, std::pair<std::size_t, int>> iterations_left;
   for (const Loop loop : code.loops()) iterations_left[loop.last] = {loop.first, kWalkDepth};
   Depths depths;
   for (std::size_t at = 0; at < found.size();) {

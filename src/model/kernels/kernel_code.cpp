@@ -63,8 +63,8 @@ std::vector<Loop> KernelCode::loops() const {
   return loops;
 }
 
-// It looks back to the top of its loop, then from the loop's end, for a load of the iteration before, and then further
-// up.
+// It searches backwards: to the top of its loop, then from the loop's end for a load of the iteration before, and last
+// through the code before the loop.
 std::optional<std::size_t> KernelCode::awaited_load(std::size_t index, const std::vector<Loop>& loops) const {
   const unsigned awaited = instructions[index].sass.scoreboards_awaited();
   const auto around = std::ranges::find_if(loops, [&](Loop loop) { return loop.contains(index); });

@@ -39,7 +39,7 @@ std::string_view counted_thing(std::string_view counter) {
   return first_match(kUnits, counter, {});
 }
 
-// Iterations one spelling into another; `percent_of` and `caveat` are those of MetricEquivalent.
+// Turns one spelling into another; `percent_of` and `caveat` are those of MetricEquivalent.
 struct Rewrite {
   Pattern from;
   std::string_view to;

@@ -102,7 +102,7 @@ struct UntracedCall {
   enum class Kind : std::uint8_t { kKernel, kGraph, kWait };
 
   Nanos time = 0;
-  Index name = 0;  // A kernel's, mangled, in OwnTracing::untraced call_names.
+  Index name = 0;  // A kernel's, mangled, in OwnTracing::untraced_call_names.
   Kind kind = Kind::kKernel;
 };
 
