@@ -12,7 +12,6 @@ constexpr std::string_view kSummarySchema = "hotwarp.summary/1";
 
 // What the rest of the analysis takes for granted.
 void check_invariants(const Tables& tables) {
-  require(tables.time.span_ns >= 0, "time");
   for (const StageStats& stage : tables.stages) require(!stage.path_names.empty(), "path_names");
   for (const KernelStats& kernel : tables.kernels) require(!kernel.shapes.empty(), "shapes");
 }
@@ -20,8 +19,9 @@ void check_invariants(const Tables& tables) {
 void check_invariants(const ReducedTrace& trace) {
   require(!trace.processes.empty(), "processes");
   for (const ProcessReport& process : trace.processes) {
+    require(process.time.span_ns >= 0 && process.judged().time.span_ns >= 0, "time");
     check_invariants(process);
-    check_invariants(process.judged());
+    if (process.steady_state) check_invariants(process.steady_state->tables);
     require(!process.steady_state || process.steady_state->steps > 0, "steps");
     for (std::size_t i = 0; i < process.loops.size(); ++i) require(process.loops[i].parent < i, "parent");
     if (const auto& state = process.steady_state)

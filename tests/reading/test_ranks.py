@@ -255,6 +255,16 @@ def test_a_damaged_or_newer_summary_is_refused(hotwarp, job, tmp_path, damage, m
     assert message in error and path.name in error
 
 
+def test_a_summary_is_checked_in_the_steps_that_are_not_judged(hotwarp, data, tmp_path):
+    path = tmp_path / hotwarp("reduce", data / "heat-slow.sqlite").stdout.strip()
+    summary = json.loads(path.read_text())
+    steps = summary["processes"][0]["steady_state"]
+    steps["is_judged"] = False
+    steps["tables"]["kernels"][0]["shapes"] = []
+    path.write_text(json.dumps(summary))
+    assert "`shapes` is not valid" in hotwarp("analyze", path, status=2).stderr
+
+
 def test_a_summary_may_be_packed_or_have_new_fields(hotwarp, job, tmp_path):
     path = tmp_path / hotwarp("reduce", job / "rank0.sqlite").stdout.strip()
     (tmp_path / "packed.gz").write_bytes(gzip.compress(json.dumps({**json.loads(path.read_text()), "x": 1}).encode()))
