@@ -82,6 +82,11 @@ TEST(GpuFacts, DeriveThePeaksOfAnyCardFromItsClock) {
   EXPECT_NEAR(gpu_facts(card).peak_flop_per_s.at(MathType::kHalf), 10.05e12, 1e10);  // It has no tensor cores.
 }
 
+TEST(GpuFacts, DoNotTakeAP1000ForAP100) {
+  EXPECT_EQ(gpu_facts(Device{0, "Tesla P100-PCIE-16GB", "6.0", 56}).dram_bytes_per_s, 732e9);
+  EXPECT_FALSE(gpu_facts(Device{0, "Quadro P1000", "6.1", 5}).dram_bytes_per_s);
+}
+
 TEST(GpuFacts, AllowTheRegistersThatPtxasDoes) {
   EXPECT_EQ(registers_allowed(64, 9, 65536), 96);
   EXPECT_EQ(registers_allowed(96, 3, 65536), 168);

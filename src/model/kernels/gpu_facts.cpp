@@ -115,7 +115,7 @@ struct Card {
 // The first that fits is taken. GeForce cards, and some others, sum in FP32 at half the rate.
 Card card_named(const std::string& name) {
   static const std::vector<std::pair<Pattern, Card>> kCards{
-      {Pattern("P100"), {1.48, 732}},
+      {Pattern(R"(P100\b)"), {1.48, 732}},
       {Pattern("V100"), {1.53, 900}},
       {Pattern(R"(\bT4\b)"), {1.59, 320}},
       {Pattern(R"(\b(GTX 16\d0|MX[45]50|T[4-6]\d0|T1[02]00|T2000)\b)"), {0, 0, 0}},
