@@ -1,6 +1,7 @@
 #include "measure/loops/untraced_steps.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <span>
 
