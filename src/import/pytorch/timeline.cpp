@@ -14,19 +14,13 @@ using Kind = TraceEvent::Kind;
 
 }  // namespace
 
-std::uint32_t PytorchTimeline::intern(std::string_view name) {
-  const std::uint32_t id = names_.intern(name);
-  uses_.resize(names_.size());
-  return id;
-}
-
 Index PytorchTimeline::stream(const TraceEvent& event, std::int64_t id) {
   return builder_.stream(static_cast<std::uint32_t>(event.device.value_or(0)), id);
 }
 
 Index PytorchTimeline::kernel(const TraceEvent& event) {
   const auto [entry, is_new] =
-      kernels_.try_emplace({intern(event.name), event.shape, event.registers, event.shared_bytes});
+      kernels_.try_emplace({names_.intern(event.name), event.shape, event.registers, event.shared_bytes});
   if (is_new) {
     entry->second = builder_.kernel({.full_name = std::string(event.name),
                                      .shape = event.shape,
@@ -81,9 +75,8 @@ void PytorchTimeline::add_work(TraceEvent event, Interval when, std::uint32_t co
   // On a device's rows, the thread is the stream.
   const Index own_stream = stream(event, event.stream.value_or(event.tid.value_or(0)));
   if (event.kind == Kind::kKernel) return builder_.add_kernel(when, kernel(event), own_stream, correlation);
-  std::optional<TransferKind>& kind = uses_[intern(event.name)].transfer;
-  if (!kind) kind = transfer_kind(event.name);
-  builder_.add_transfer(when, {static_cast<std::uint64_t>(event.bytes.value_or(0)), *kind}, own_stream, correlation);
+  const TransferKind kind = transfer_kinds_.get({names_.intern(event.name)}, [&] { return transfer_kind(event.name); });
+  builder_.add_transfer(when, {static_cast<std::uint64_t>(event.bytes.value_or(0)), kind}, own_stream, correlation);
 }
 
 void PytorchTimeline::add(const TraceEvent& event) {
@@ -98,8 +91,7 @@ void PytorchTimeline::add(const TraceEvent& event) {
   } else if (event.kind == Kind::kKernel || event.kind == Kind::kTransfer) {
     add_work(event, when, correlation);
   } else if (event.kind == Kind::kAnnotation) {
-    Index& name = uses_[intern(event.name)].range;
-    if (name == kNoIndex) name = builder_.range_name(event.name);
+    const Index name = builder_.range_name(event.name);
     builder_.add_range(when.start, when.end, name, thread());
     stacks_.add(event, when, thread());
   } else if (event.kind == Kind::kSync) {

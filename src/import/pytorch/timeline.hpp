@@ -8,6 +8,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "base/memo.hpp"
 #include "import/pytorch/event.hpp"
 #include "import/pytorch/stacks.hpp"
 #include "model/runs/timeline_builder.hpp"
@@ -24,11 +25,6 @@ class PytorchTimeline {
   Timeline finish(Notices& notices) &&;
 
  private:
-  // What is worked out once for each distinct name.
-  struct NameUse {
-    Index range = kNoIndex;
-    std::optional<TransferKind> transfer;
-  };
   // ROCm gives these with the call, and not always with the work itself.
   struct HipArguments {
     std::optional<LaunchShape> shape;
@@ -38,7 +34,6 @@ class PytorchTimeline {
   using KernelKey =
       std::tuple<std::uint32_t, std::optional<LaunchShape>, std::optional<std::int64_t>, std::optional<std::int64_t>>;
 
-  std::uint32_t intern(std::string_view name);
   Index stream(const TraceEvent& event, std::int64_t id);
   Index kernel(const TraceEvent& event);
   void add_call(const TraceEvent& event, Interval when, std::uint32_t correlation);
@@ -48,7 +43,7 @@ class PytorchTimeline {
 
   TimelineBuilder builder_;
   StringPool names_;
-  std::vector<NameUse> uses_;
+  Memo<1, TransferKind> transfer_kinds_;  // By name.
   std::map<KernelKey, Index> kernels_;
   PytorchStacks stacks_;
   std::vector<Overhead> overheads_;

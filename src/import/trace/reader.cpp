@@ -184,15 +184,11 @@ class TraceReader {
     std::vector<HostSample> samples = {};
     TraceDetail detail = {};
     TraceMemory memory = {};
-    std::pair<std::int64_t, std::uint16_t> last_thread = {-1, 0};
   };
 
   void start_afresh() { events_.emplace(Events{TimelineBuilder({}, verbatim_range_)}); }
 
-  std::uint16_t thread(std::uint32_t id) {
-    if (events_->last_thread.first != id) events_->last_thread = {id, events_->builder.thread(id)};
-    return events_->last_thread.second;
-  }
+  std::uint16_t thread(std::uint32_t id) { return events_->builder.thread(id); }
 
   // Whether it is one of the ranges that PyTorch opens only because the tracer asked it to describe its operators.
   bool is_detail(const OpenRange& range) const {
