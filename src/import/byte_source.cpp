@@ -33,7 +33,7 @@ class ByteSource::Stream {
   virtual std::size_t read(std::span<char> into) = 0;  // 0 at the end.
   virtual std::uint64_t seek_forward(std::uint64_t /*count*/) { return 0; }
   virtual std::uint64_t stored_bytes_read() const = 0;
-  virtual std::uint64_t known_size() const { return 0; }
+  virtual std::uint64_t known_size() const { return 0; }  // Only a regular, uncompressed file has one.
   virtual bool was_cut_short() const { return false; }
 };
 
@@ -54,14 +54,12 @@ class FileStream : public ByteSource::Stream {
   }
   ~FileStream() override { close(descriptor_); }
 
-  bool is_regular() const { return size_ > 0; }
-
   std::size_t read(std::span<char> into) override {
     const ssize_t count = ::read(descriptor_, into.data(), into.size());
     if (count < 0) throw Error(std::strerror(errno), "Check that the file is readable.");
     constexpr std::uint64_t kBytesPerUpdate = std::uint64_t{16} << 20U;
     const std::uint64_t before = std::exchange(offset_, offset_ + static_cast<std::uint64_t>(count));
-    if (is_regular() && offset_ / kBytesPerUpdate != before / kBytesPerUpdate) {
+    if (size_ > 0 && offset_ / kBytesPerUpdate != before / kBytesPerUpdate) {
       show_step(strf("Reading {}: {}%", path_, 100 * offset_ / size_));
     }
     return static_cast<std::size_t>(count);
@@ -198,13 +196,7 @@ ByteSource::ByteSource(ByteSource&& other) noexcept = default;
 ByteSource& ByteSource::operator=(ByteSource&& other) noexcept = default;
 ByteSource::~ByteSource() = default;
 
-ByteSource ByteSource::open(const std::string& path) {
-  auto file = std::make_unique<FileStream>(path);
-  const bool is_regular = file->is_regular();
-  ByteSource source(std::move(file));
-  source.is_plain_file_ = is_regular;
-  return unwrap(std::move(source));
-}
+ByteSource ByteSource::open(const std::string& path) { return unwrap(ByteSource(std::make_unique<FileStream>(path))); }
 
 ByteSource ByteSource::from_memory(std::string bytes) {
   return unwrap(ByteSource(std::make_unique<InMemoryStream>(std::move(bytes))));
@@ -265,6 +257,8 @@ std::uint64_t ByteSource::skip(std::uint64_t count) {
   }
   return count - (target - position_);
 }
+
+bool ByteSource::is_plain_file() const { return stream_->known_size() > 0; }
 
 bool ByteSource::was_cut_short() const { return stream_->was_cut_short(); }
 

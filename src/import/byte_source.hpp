@@ -28,7 +28,7 @@ class ByteSource {
   std::uint64_t skip(std::uint64_t count);
 
   std::uint64_t position() const { return position_; }
-  bool is_plain_file() const { return is_plain_file_; }
+  bool is_plain_file() const;
   // Whether a compressed stream stopped in mid-frame. Known once the end is reached.
   bool was_cut_short() const;
 
@@ -42,7 +42,6 @@ class ByteSource {
   std::string buffer_;
   std::size_t begin_ = 0, end_ = 0;
   std::uint64_t position_ = 0;
-  bool is_plain_file_ = false;
 };
 
 }  // namespace hotwarp::import

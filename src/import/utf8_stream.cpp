@@ -13,7 +13,6 @@ struct Bytes {
   using Ch = char;
 
   const char* Peek4() const { return source.peek(4).size() == 4 ? source.peek(4).data() : nullptr; }
-  char Peek() const { return source.peek(1).empty() ? '\0' : source.peek(1).front(); }
   char Take() {
     const std::string_view byte = source.take(1);
     ended = byte.empty();

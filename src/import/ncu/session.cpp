@@ -12,7 +12,7 @@ namespace hotwarp::import::ncu {
 namespace {
 
 enum SessionField { kTarget = 4, kVersions = 8, kExecutable = 9, kSettings = 10, kCommandLine = 11 };
-enum SettingsField { kSections = 7, kClockControl = 8, kReplayMode = 11 };
+enum SettingsField { kClockControl = 8, kReplayMode = 11 };
 
 std::vector<std::string> read_program(Message executable) {
   if (executable.text(1).empty()) return {};

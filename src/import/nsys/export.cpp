@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "base/error.hpp"
-#include "base/format.hpp"
 #include "base/memo.hpp"
 #include "base/text.hpp"
 #include "import/nsys/bulk_scan.hpp"

@@ -1,6 +1,5 @@
 #include "import/nsys/machine.hpp"
 
-#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <set>

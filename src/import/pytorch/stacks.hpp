@@ -3,7 +3,7 @@
 #pragma once
 
 #include <deque>
-#include <string>
+#include <vector>
 
 #include "import/pytorch/event.hpp"
 #include "model/runs/timeline.hpp"

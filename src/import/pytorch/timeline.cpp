@@ -1,6 +1,5 @@
 #include "import/pytorch/timeline.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/text.hpp"

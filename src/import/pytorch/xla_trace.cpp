@@ -2,7 +2,6 @@
 // stream holds work, and a host's event with a correlation id is the call that launched some.
 #include <map>
 #include <set>
-#include <tuple>
 
 #include "base/error.hpp"
 #include "base/format.hpp"

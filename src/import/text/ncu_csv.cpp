@@ -117,8 +117,7 @@ class LaunchPerRow : public LaunchRows {
     LaunchDraft& launch = add_launch(cells);
     for (const auto& [column, measure] : measures_) {
       if (column >= cells.size()) break;
-      if (!launch.set(measure, cells[column]))
-        paste_.warn(NoticeKind::kMissingData, strf("Left out unreadable values of {}.", measure.metric));
+      if (!launch.set(measure, cells[column])) paste_.skip_value(measure.metric);
     }
     return Fit::kRow;
   }

@@ -4,7 +4,7 @@
 #include <iterator>
 #include <utility>
 
-#include "base/text.hpp"
+#include "base/format.hpp"
 #include "import/text/launches/quoted_launches.hpp"
 
 namespace hotwarp::import {
@@ -84,8 +84,8 @@ void Paste::begin_ncu_session() {
   end_passage();
 }
 
-void Paste::warn(NoticeKind kind, const std::string& text) {
-  const Notice notice{kind, text};
+void Paste::skip_value(std::string_view metric) {
+  const Notice notice{NoticeKind::kMissingData, strf("Left out unreadable values of {}.", metric)};
   constexpr std::size_t kMostWarnings = 8;
   Notices& notices = runs_.back().profile.notices;
   if (notices.size() < kMostWarnings && std::count(notices.begin(), notices.end(), notice) == 0) {

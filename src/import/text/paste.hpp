@@ -52,7 +52,7 @@ class Paste {
   RunTables& tables() { return runs_.back().tables; }
   SanitizerReader& sanitizer() { return runs_.back().sanitizer; }
 
-  void warn(NoticeKind kind, const std::string& text);
+  void skip_value(std::string_view metric);
   void skip_row(std::uint64_t line);
 
   // Empty if the text held nothing.

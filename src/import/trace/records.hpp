@@ -99,7 +99,6 @@ void for_each_trace_record(ByteSource& source, Visit visit) {
     } catch (const TraceFields::Damage&) {
       throw Error(strf("the trace is damaged at byte {}", source.position() + used), "Copy or record it again.");
     }
-    if (chunk.size() < 2) return;
   }
 }
 

@@ -1,4 +1,3 @@
-#include "base/text.hpp"
 #include "report/comparison/comparison.hpp"
 
 namespace hotwarp::report {

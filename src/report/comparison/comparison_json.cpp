@@ -1,6 +1,4 @@
-#include "base/format.hpp"
 #include "base/json_writer.hpp"
-#include "base/text.hpp"
 #include "report/comparison/comparison.hpp"
 #include "report/document/notice_json.hpp"
 
