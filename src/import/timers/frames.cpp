@@ -47,21 +47,11 @@ class StageCollector {
   std::map<std::pair<std::size_t, std::string>, std::size_t> indexes_;
 };
 
-struct NodeInTree {
-  const TimerNode* node;
-  std::string parent_path;
-};
-
-void write_node(JsonWriter& json, const TimerNode& node, const std::string& parent_path);
-
-void write_fields(JsonWriter& json, const NodeInTree& entry) { write_node(json, *entry.node, entry.parent_path); }
-
 void write_node(JsonWriter& json, const TimerNode& node, const std::string& parent_path) {
-  std::vector<NodeInTree> children;
-  children.reserve(node.children.size());
-  for (const TimerNode& child : node.children) children.push_back({&child, strf("{}/{}", parent_path, node.name)});
   json.field("name", node.name).field("duration", static_cast<double>(node.duration_ns) / 1e9);
-  json.field("count", node.calls).field("parent", parent_path).field("children", children);
+  json.field("count", node.calls).field("parent", parent_path);
+  const std::string path = strf("{}/{}", parent_path, node.name);
+  json.objects("children", node.children, [&](const TimerNode& child) { write_node(json, child, path); });
 }
 
 }  // namespace
