@@ -23,7 +23,7 @@ bool is_count(std::string_view metric) {
 
 template <class Visit>
 void for_each_address(Message metric, Visit visit) {
-  constexpr std::uint32_t kInstance = 3, kKey = 1, kValue = 2, kAddress = 5;
+  constexpr std::uint32_t kAddress = 5;
   constexpr double kLargestCount = 1e30;  // Well within a float, which is how counts are kept.
   for (const Message instance : metric.children(kInstance)) {
     const double value = number_in(instance.child(kValue)).value_or(0);

@@ -12,8 +12,6 @@ namespace hotwarp::import::ncu {
 namespace {
 
 enum KernelField { kThread = 1, kMangled = 5, kFunction = 6, kDemangled = 7, kGrid = 10, kBlock = 11, kSource = 15 };
-enum MetricField { kNameId = 1, kTotal = 2, kInstance = 3 };
-enum InstanceField { kKey = 1, kValue = 2 };
 
 std::uint32_t metrics_field(ResultKind kind) { return kind == ResultKind::kKernel ? 13 : 4; }
 std::uint32_t nvtx_field(ResultKind kind) { return kind == ResultKind::kKernel ? 21 : 10; }

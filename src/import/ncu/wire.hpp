@@ -47,6 +47,9 @@ class Message {
   std::string_view bytes_;
 };
 
+enum MetricField { kNameId = 1, kTotal = 2, kInstance = 3 };
+enum InstanceField { kKey = 1, kValue = 2 };
+
 // A metric's value is one of a string (field 1), a float (2), a double (3) or an integer (4, 5).
 inline std::optional<double> number_in(Message value) {
   for (auto fields = value.reader(); fields.next(); fields.skip()) {
