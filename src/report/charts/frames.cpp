@@ -105,8 +105,7 @@ Chart frames_chart(const FrameTimes& times, Palette& colours) {
   }
   // A step that compiles takes a thousand times the others, and would flatten them.
   constexpr double kTallest = 5;
-  if (const double most_ns = kTallest * quantile(totals_ns, 0.5);
-      times.clock == StageClock::kStep && longest_ns > most_ns) {
+  if (const double most_ns = kTallest * median(totals_ns); times.clock == StageClock::kStep && longest_ns > most_ns) {
     chart.note += strf(" Tall bars are cut off; the longest step takes {}.", format_duration(longest_ns));
     longest_ns = most_ns;
   }

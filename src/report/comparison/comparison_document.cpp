@@ -124,7 +124,7 @@ void add_one_time(const RunComparison& run, Detail detail, Facts& facts) {
 void add_account(const RunComparison& run, Detail detail, const std::string& title, Document& document) {
   Facts facts{title};
   for (const Judgement& gate : run.gates) {
-    facts.facts.push_back({"Gate", strf("{}: {}", to_string(gate.verdict), figure_text(gate))});
+    facts.add("Gate", strf("{}: {}", to_string(gate.verdict), figure_text(gate)));
   }
   // Bare profiles never hold results, which need not be said each time.
   if (detail == Detail::kFull || !run.results.remedy.empty() || run.results.outcome != Results::Outcome::kUnchecked)
@@ -265,15 +265,15 @@ void add_predictions(const RunComparison& run, std::size_t most, Facts& facts) {
              format_duration(saving.high), to_string(prediction.cause),
              prediction.kernel.empty() ? "" : strf(" in `{}`", short_name(prediction.kernel)));
     if (prediction.is_resolved) {
-      facts.facts.push_back({"Predicted", strf("{}; measured {}{}.", promise, format_value(prediction.gained_ns, "ns"),
-                                               prediction.is_by_kernel ? " in that kernel" : "")});
+      facts.add("Predicted", strf("{}; measured {}{}.", promise, format_value(prediction.gained_ns, "ns"),
+                                  prediction.is_by_kernel ? " in that kernel" : ""));
     } else if (prediction.has_shrunk) {
-      facts.facts.push_back({"Predicted", promise + "; partly fixed."});
+      facts.add("Predicted", promise + "; partly fixed.");
     } else if (run.verdict != Verdict::kRegressed) {
       open.push_back(promise);
     }
   }
-  if (!open.empty()) facts.facts.push_back({"Still open", join(open, "; ") + "."});
+  if (!open.empty()) facts.add("Still open", join(open, "; ") + ".");
 }
 
 Document comparison_document(const Comparison& comparison, Detail detail) {
