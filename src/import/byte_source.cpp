@@ -66,9 +66,9 @@ class FileStream : public ByteSource::Stream {
   }
 
   std::uint64_t seek_forward(std::uint64_t count) override {
-    const std::uint64_t step = std::min(count, size_ - std::min(size_, offset_));
-    if (step > 0) lseek(descriptor_, static_cast<off_t>(offset_ += step), SEEK_SET);
-    return step;
+    const std::uint64_t skipped = std::min(count, size_ - std::min(size_, offset_));
+    if (skipped > 0) lseek(descriptor_, static_cast<off_t>(offset_ += skipped), SEEK_SET);
+    return skipped;
   }
 
   std::uint64_t stored_bytes_read() const override { return offset_; }
@@ -105,16 +105,16 @@ class Decompressor : public ByteSource::Stream {
     while (true) {
       const std::string_view input = compressed_.peek(kChunkBytes);
       if (input.empty() && !in_frame_) return 0;
-      const Decoded step = decode(input, into);
-      compressed_.skip(step.consumed);
-      if (step.consumed == 0 && step.produced == 0) return 0;
-      in_frame_ = !step.ends_frame;
-      produced_ += step.produced;
+      const Decoded decoded = decode(input, into);
+      compressed_.skip(decoded.consumed);
+      if (decoded.consumed == 0 && decoded.produced == 0) return 0;
+      in_frame_ = !decoded.ends_frame;
+      produced_ += decoded.produced;
       if (produced_ > std::max(kCompressionRatioFloorBytes, kMostCompressionRatio * stored_bytes_read())) {
         throw Error(strf("it decompresses to over {} times its size, which no profile does", kMostCompressionRatio),
                     "If it is a profile, decompress it yourself and pass the result.");
       }
-      if (step.produced > 0) return step.produced;
+      if (decoded.produced > 0) return decoded.produced;
     }
   }
 

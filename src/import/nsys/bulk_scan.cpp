@@ -65,12 +65,12 @@ void BulkScanner::scan_batches(std::string_view table, Columns columns,
   const auto text_column = static_cast<int>(std::find(columns.begin(), columns.end(), "text") - columns.begin());
   const std::size_t rows_per_batch = kCellsPerBatch / columns.size();
   const std::size_t batches = ids->rows_at_most / rows_per_batch + 1;
-  const std::uint64_t step = ids->extent / batches + 1;
+  const std::uint64_t ids_per_batch = ids->extent / batches + 1;
 
   for_each_in_order(batches, [&](std::size_t index) -> InOrder {
-    if (index * step > ids->extent) return {};
+    if (index * ids_per_batch > ids->extent) return {};
     const auto id_at = [&](std::uint64_t offset) { return static_cast<std::int64_t>(ids->first + offset); };
-    const std::uint64_t from = index * step, to = from + std::min(step - 1, ids->extent - from);
+    const std::uint64_t from = index * ids_per_batch, to = from + std::min(ids_per_batch - 1, ids->extent - from);
     const auto batch = std::make_shared<Batch>(Batch{columns.size()});
     batch->cells.reserve(std::min<std::size_t>(ids->rows_at_most, rows_per_batch) * columns.size());
     const std::string some_rows = strf("{} WHERE rowid BETWEEN {} AND {}", rows, id_at(from), id_at(to));

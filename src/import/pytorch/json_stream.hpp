@@ -11,7 +11,7 @@
 
 namespace hotwarp::import {
 
-// The caller steps over the outer brackets and commas itself, so one damaged value need not cost the rest.
+// The caller skips the outer brackets and commas itself, so one damaged value need not cost the rest.
 class JsonStream {
  public:
   // A string, or a number as it was written, under the nearest key before it. Each bracket around it adds to `depth`.
@@ -28,7 +28,7 @@ class JsonStream {
 
   // The next character that is not a space, or 0 at the end.
   char peek();
-  // Steps over `mark` if it comes next.
+  // Skips `mark` if it comes next.
   bool accept(char mark);
 
   // Throws Error if the value exceeds the limits on size or nesting.

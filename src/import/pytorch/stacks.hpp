@@ -1,4 +1,4 @@
-// Iterations one process's operators and Python functions into the sites of its calls. They are matched by time, since
+// Turns one process's operators and Python functions into the sites of its calls. They are matched by time, since
 // the ids that link them are wrong in some versions.
 #pragma once
 

@@ -37,10 +37,10 @@ LaunchDraft& Paste::add_launch(Format format) {
   return run.launches.emplace_back(launch_context_, passage_);
 }
 
-Totals& Paste::add_table(Report report, Format format, bool continues) {
+Totals& Paste::add_table(TableKind kind, Format format, bool continues) {
   const auto starts_a_run = [&] {
-    const std::map<Report, Totals>& known = tables().totals;
-    return !known.empty() && (has_run_ended_ || (known.contains(report) && !continues));
+    const std::map<TableKind, Totals>& known = tables().totals;
+    return !known.empty() && (has_run_ended_ || (known.contains(kind) && !continues));
   };
   if (!continues && (table_passage_ != passage_ || starts_a_run())) fold_quoted_run();
   table_passage_ = passage_;
@@ -48,7 +48,7 @@ Totals& Paste::add_table(Report report, Format format, bool continues) {
   has_run_ended_ = false;
   Run& run = run_for(format, is_new);
   run.table_passage = passage_;
-  return run.tables.totals.try_emplace(report, memory_).first->second;
+  return run.tables.totals.try_emplace(kind, memory_).first->second;
 }
 
 // If the latest tables are those of an earlier run, they join it.

@@ -34,7 +34,7 @@ class Paste {
 
   LaunchDraft& add_launch(Format format);
   // `continues` says that the table is one more part of an earlier one.
-  Totals& add_table(Report report, Format format, bool continues = false);
+  Totals& add_table(TableKind kind, Format format, bool continues = false);
   // A device that a row of the latest table names.
   void add_device(const Device& device) { runs_.back().profile.environment.absorb({.devices = {device}}); }
   void end_run() { has_run_ended_ = true; }

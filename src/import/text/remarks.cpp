@@ -123,8 +123,9 @@ bool RemarkReader::take_nvprof_remark(std::string_view text) {
     const auto id = static_cast<std::uint32_t>(parse_id((*device)[2]).value_or(0));
     paste_.upcoming().absorb({.devices = {{id, std::string((*device)[1])}}});
     title_.continues = true;
-  } else if (const auto faults = kCpuFaults.search(text); faults && paste_.tables().totals.contains(Report::kNvprof)) {
-    paste_.add_table(Report::kNvprof, kNvprofText, true).add_page_faults(0, parse_id((*faults)[1]).value_or(0));
+  } else if (const auto faults = kCpuFaults.search(text);
+             faults && paste_.tables().totals.contains(TableKind::kNvprof)) {
+    paste_.add_table(TableKind::kNvprof, kNvprofText, true).add_page_faults(0, parse_id((*faults)[1]).value_or(0));
   } else {
     return false;
   }

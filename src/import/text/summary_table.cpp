@@ -46,7 +46,7 @@ class SummaryTable : public TableReader {
     if ((sum_ns_ += static_cast<double>(time->total_ns)) > kMostTotalNs) return Fit::kDamaged;
     if (static_cast<double>(time->count) > kMostCount) return Fit::kDamaged;
     if (totals_ == nullptr) {
-      totals_ = &paste_.add_table(report_of(subject), is_nvprof_ ? kNvprofText : kNsysStats, title_.continues);
+      totals_ = &paste_.add_table(table_kind(subject), is_nvprof_ ? kNvprofText : kNsysStats, title_.continues);
       first_name_ = name;
       // Some versions round a share down to a whole percent.
       if (share && !is_nvprof_) least_whole_ns_ = static_cast<double>(time->total_ns) * 100 / (*share + 1);
@@ -111,21 +111,21 @@ class SummaryTable : public TableReader {
     return layout_.find({"instances", "kavg"}) && !layout_.find({"source"}) ? Subject::kKernel : Subject::kOther;
   }
 
-  Report report_of(Subject subject) const {
-    if (is_nvprof_) return Report::kNvprof;
+  TableKind table_kind(Subject subject) const {
+    if (is_nvprof_) return TableKind::kNvprof;
     if (category_) {
       const bool is_gpu_only = subject != Subject::kCall && !contains(title_.text, "api");
-      return is_gpu_only ? Report::kGpuWork : Report::kApiAndGpuWork;
+      return is_gpu_only ? TableKind::kGpuWork : TableKind::kApiAndGpuWork;
     }
-    if (subject == Subject::kCall) return Report::kApiCalls;
-    if (subject == Subject::kTransfer) return total_ ? Report::kTransferTimes : Report::kTransferSizes;
-    if (subject == Subject::kKernelInRange) return Report::kKernelsByRange;
+    if (subject == Subject::kCall) return TableKind::kApiCalls;
+    if (subject == Subject::kTransfer) return total_ ? TableKind::kTransferTimes : TableKind::kTransferSizes;
+    if (subject == Subject::kKernelInRange) return TableKind::kKernelsByRange;
     if (subject == Subject::kKernel)
-      return !total_ ? Report::kLaunches : grid_ ? Report::kKernelsByShape : Report::kKernels;
-    if (layout_.find({"totalprojtime"})) return Report::kProjectedRanges;
-    if (layout_.find({"style"})) return Report::kRanges;
-    return contains(title_.text, "start") || contains(title_.text, "nvtxse") ? Report::kStartEndRanges
-                                                                             : Report::kPushPopRanges;
+      return !total_ ? TableKind::kLaunches : grid_ ? TableKind::kKernelsByShape : TableKind::kKernels;
+    if (layout_.find({"totalprojtime"})) return TableKind::kProjectedRanges;
+    if (layout_.find({"style"})) return TableKind::kRanges;
+    return contains(title_.text, "start") || contains(title_.text, "nvtxse") ? TableKind::kStartEndRanges
+                                                                             : TableKind::kPushPopRanges;
   }
 
   void add(Subject subject, const StatsRow& row, const Tally& time, std::optional<double> bytes) {
@@ -182,8 +182,8 @@ class FaultTable : public TableReader {
     StatsRow row(layout_.split(line), units_, paste_.numbers());
     const auto cpu = row.count(cpu_), gpu = row.count(gpu_);
     if (!row.is_sound() || (!cpu && !gpu)) return Fit::kForeign;
-    const Report report = layout_.find({"virtualaddress"}) ? Report::kFaultsByAddress : Report::kFaultTotals;
-    if (totals_ == nullptr) totals_ = &paste_.add_table(report, kNsysStats);
+    const TableKind kind = layout_.find({"virtualaddress"}) ? TableKind::kFaultsByAddress : TableKind::kFaultTotals;
+    if (totals_ == nullptr) totals_ = &paste_.add_table(kind, kNsysStats);
     totals_->add_page_faults(gpu.value_or(0), cpu.value_or(0));
     totals_->note_row(row.text(0), static_cast<std::int64_t>(gpu.value_or(0)), 0, static_cast<double>(cpu.value_or(0)));
     return Fit::kRow;

@@ -41,9 +41,9 @@ void fill_stages(std::vector<StageTotal>& known, const std::vector<StageTotal>& 
   }
 }
 
-Summary combine(std::map<Report, Totals>& tables) {
+Summary combine(std::map<TableKind, Totals>& tables) {
   Summary all;
-  for (auto& [report, totals] : tables) {
+  for (auto& [kind, totals] : tables) {
     const Summary& table = totals.summary();
     if (all.kernels.empty()) all.kernels = table.kernels;
     if (all.api_calls.empty()) all.api_calls = table.api_calls;
@@ -123,8 +123,8 @@ bool Totals::includes(const Totals& other) const {
 bool RunTables::is_quoted_in(const RunTables& later) const {
   std::size_t shared = 0;
   bool shares_times = false;
-  for (const auto& [report, table] : later.totals) {
-    const auto own = totals.find(report);
+  for (const auto& [kind, table] : later.totals) {
+    const auto own = totals.find(kind);
     if (own == totals.end()) continue;
     if (!own->second.includes(table) && !table.includes(own->second)) return false;
     ++shared;
@@ -143,8 +143,8 @@ void RunTables::absorb(RunTables later) {
   const auto has_more_events = [](const RunTables& one, const RunTables& other) {
     return std::any_of(one.totals.begin(), one.totals.end(), [&](const auto& table) {
       const auto same = other.totals.find(table.first);
-      const bool is_trace =
-          table.first == Report::kGpuTrace || table.first == Report::kApiTrace || table.first == Report::kRangeTrace;
+      const bool is_trace = table.first == TableKind::kGpuTrace || table.first == TableKind::kApiTrace ||
+                            table.first == TableKind::kRangeTrace;
       return is_trace && (same == other.totals.end() || !same->second.includes(table.second));
     });
   };
@@ -154,23 +154,23 @@ void RunTables::absorb(RunTables later) {
     traces_several_processes |= later.traces_several_processes;
     lacks_events |= has_more_events(*this, later);
   }
-  for (auto& [report, table] : later.totals) {
-    const auto own = totals.find(report);
-    if (own == totals.end() || !own->second.includes(table)) totals.insert_or_assign(report, std::move(table));
+  for (auto& [kind, table] : later.totals) {
+    const auto own = totals.find(kind);
+    if (own == totals.end() || !own->second.includes(table)) totals.insert_or_assign(kind, std::move(table));
   }
 }
 
 void RunTables::finish(Profile& profile) && {
   if (totals.empty()) return;
-  for (const auto& [report, table] : totals) {
+  for (const auto& [kind, table] : totals) {
     if (table.caveat) profile.notices.push_back(*table.caveat);
   }
   Summary summary = combine(totals);
-  const auto gpu_trace = totals.find(Report::kGpuTrace);
+  const auto gpu_trace = totals.find(TableKind::kGpuTrace);
   // A trace table is often only an excerpt, and it does not say which process each piece of GPU work is from.
   const bool is_whole_trace = events && gpu_trace != totals.end() && !traces_several_processes && !lacks_events &&
                               launch_count(gpu_trace->second.summary()) == launch_count(summary);
-  const bool would_lose_calls = !summary.api_calls.empty() && !totals.contains(Report::kApiTrace);
+  const bool would_lose_calls = !summary.api_calls.empty() && !totals.contains(TableKind::kApiTrace);
   if (is_whole_trace && !would_lose_calls) {
     events->add_page_faults(summary.gpu_page_faults, summary.cpu_page_faults);
     profile.timelines.push_back(std::move(*events).finish(profile.notices));

@@ -14,8 +14,8 @@
 
 namespace hotwarp::import {
 
-// The kinds of table. Where two cover the same work, the earlier one is used.
-enum class Report : std::uint8_t {
+// Where two cover the same work, the earlier one is used.
+enum class TableKind : std::uint8_t {
   kKernelsByShape,
   kKernels,
   kApiCalls,
@@ -72,7 +72,7 @@ class Totals {
 };
 
 struct RunTables {
-  std::map<Report, Totals> totals;
+  std::map<TableKind, Totals> totals;
   // The rows of nsys's trace tables are events, which go here as well as into their totals.
   std::optional<TimelineBuilder> events;
   std::optional<std::uint64_t> traced_pid;

@@ -13,15 +13,15 @@ namespace {
 // One row for each event.
 class TraceTable : public TableReader {
  public:
-  TraceTable(const TableLayout& header, Report report, Paste& paste)
-      : TableReader(header), report_(report), paste_(paste) {
+  TraceTable(const TableLayout& header, TableKind table_kind, Paste& paste)
+      : TableReader(header), table_kind_(table_kind), paste_(paste) {
     if (is_nvprof_) units_.kilo = 1024;
   }
 
   Fit take(std::string_view line) override {
     Cells cells = layout_.split(line, name_);
     if (is_nvprof_ && take_units_row(cells, units_)) return Fit::kRow;
-    if (report_ == Report::kGpuTrace && !is_nvprof_ && !layout_.is_delimited() && !contains(trim(line), "  ")) {
+    if (table_kind_ == TableKind::kGpuTrace && !is_nvprof_ && !layout_.is_delimited() && !contains(trim(line), "  ")) {
       cells = spread_out(line);
     }
     const bool is_overfull = cells.size() > layout_.columns().size();
@@ -33,7 +33,7 @@ class TraceTable : public TableReader {
     constexpr Nanos kMostTotalNs = 1'000'000'000'000'000'000;  // So that no later sum overflows.
     if (!start || !duration || *duration > kMostTotalNs - sum_ns_) return row.misfit();
     const Event event{{*start, *start + *duration}, static_cast<std::uint32_t>(row.count(correlation_).value_or(0))};
-    const bool is_gpu_work = report_ == Report::kGpuTrace || report_ == Report::kLaunchTrace;
+    const bool is_gpu_work = table_kind_ == TableKind::kGpuTrace || table_kind_ == TableKind::kLaunchTrace;
     if (!(is_gpu_work ? add_gpu_work(row, event) : add_host_event(row, event))) return row.misfit();
     totals_->note_row(row.text(name_), *start, *duration);
     sum_ns_ += *duration;
@@ -80,10 +80,10 @@ class TraceTable : public TableReader {
     constexpr std::size_t kEventBytes = 64;
     paste_.memory().spend(kEventBytes);
     if (totals_ == nullptr) {
-      totals_ = &paste_.add_table(report_, is_nvprof_ ? kNvprofText : kNsysStats);
+      totals_ = &paste_.add_table(table_kind_, is_nvprof_ ? kNvprofText : kNsysStats);
       tables_ = &paste_.tables();
     }
-    if (is_nvprof_ || report_ == Report::kLaunchTrace) return nullptr;
+    if (is_nvprof_ || table_kind_ == TableKind::kLaunchTrace) return nullptr;
     return tables_->events ? &*tables_->events : &tables_->events.emplace(ProcessId{});
   }
 
@@ -115,7 +115,7 @@ class TraceTable : public TableReader {
     const std::uint64_t stream_id = row.count(stream_).value_or(0);
     // With single spaces, a launch that never queued has its later cells shifted.
     const bool has_shifted =
-        report_ == Report::kLaunchTrace && !row.text(layout_.find({"apifunction"})).starts_with("cu");
+        table_kind_ == TableKind::kLaunchTrace && !row.text(layout_.find({"apifunction"})).starts_with("cu");
     if (!row.is_sound() || has_shifted) return false;
 
     TimelineBuilder* events = begin_event();
@@ -139,9 +139,9 @@ class TraceTable : public TableReader {
     TimelineBuilder* events = begin_event();
     tables_->traces_several_processes |= tables_->traced_pid && tables_->traced_pid != pid;
     tables_->traced_pid = pid;
-    const std::string_view name = report_ == Report::kApiTrace ? row.text(name_) : range_name(row.text(name_));
+    const std::string_view name = table_kind_ == TableKind::kApiTrace ? row.text(name_) : range_name(row.text(name_));
     const std::uint16_t thread = events->thread(static_cast<std::int64_t>(tid.value_or(0)));
-    if (report_ == Report::kApiTrace) {
+    if (table_kind_ == TableKind::kApiTrace) {
       totals_->add_call(name, event.tally());
       events->add_call(event.when, events->function(name), thread, event.correlation);
     } else {
@@ -151,9 +151,9 @@ class TraceTable : public TableReader {
     return true;
   }
 
-  const Report report_;
+  const TableKind table_kind_;
   Paste& paste_;
-  const bool is_nvprof_ = report_ == Report::kGpuTrace && layout_.find({"gridsize", "gridx"});
+  const bool is_nvprof_ = table_kind_ == TableKind::kGpuTrace && layout_.find({"gridsize", "gridx"});
   const ColumnIndex name_ = layout_.find({"name", "kernelname"}), correlation_ = layout_.find({"corrid"});
   const ColumnIndex start_ = layout_.find({"start", "kernelstart"}),
                     duration_ = layout_.find({"duration", "kerneldur"});
@@ -179,20 +179,20 @@ class TraceTable : public TableReader {
   std::uint32_t device_id_ = 0;
 };
 
-std::optional<Report> report_with(const TableLayout& header) {
+std::optional<TableKind> kind_of_table(const TableLayout& header) {
   if (header.find({"kernelstart"}) && header.find({"kerneldur"}) && header.find({"kernelname"}))
-    return Report::kLaunchTrace;
+    return TableKind::kLaunchTrace;
   if (!header.find({"start"}) || !header.find({"duration"}) || !header.find({"name"})) return std::nullopt;
-  if (header.find({"grdx", "gridsize", "gridx"})) return Report::kGpuTrace;
-  if (header.find({"corrid"}) && header.find({"tid"})) return Report::kApiTrace;
-  return header.find({"rangestack"}) ? std::optional(Report::kRangeTrace) : std::nullopt;
+  if (header.find({"grdx", "gridsize", "gridx"})) return TableKind::kGpuTrace;
+  if (header.find({"corrid"}) && header.find({"tid"})) return TableKind::kApiTrace;
+  return header.find({"rangestack"}) ? std::optional(TableKind::kRangeTrace) : std::nullopt;
 }
 
 }  // namespace
 
 std::unique_ptr<TableReader> open_trace_table(const TableLayout& header, Paste& paste) {
-  const std::optional<Report> report = report_with(header);
-  return report ? std::make_unique<TraceTable>(header, *report, paste) : nullptr;
+  const std::optional<TableKind> table_kind = kind_of_table(header);
+  return table_kind ? std::make_unique<TraceTable>(header, *table_kind, paste) : nullptr;
 }
 
 }  // namespace hotwarp::import

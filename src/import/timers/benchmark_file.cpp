@@ -69,17 +69,17 @@ void read_environment(const JsonTree& facts, Environment& environment) {
 }
 
 // `steps` is a list such as [["advance", 50], ["profile", 10]], in which the frames advanced are the warm-up.
-void read_steps(const JsonTree& file, Provenance& provenance) {
+void read_frame_counts(const JsonTree& file, Provenance& provenance) {
   // `hotwarp run` writes a `num_frames` of 1 for a program that reports no frames, so its files' count is not used.
   const double frames = file["process_wall_times"].is_null() ? file["num_frames"].number().value_or(0) : 0;
   if (frames >= 1) provenance.frames = frames;
-  const std::vector<JsonTree> steps = file["steps"].items();
+  const std::vector<JsonTree> segments = file["steps"].items();
   double warm_up = 0;
-  for (const JsonTree& step : steps) {
-    const std::vector<JsonTree> parts = step.items();
+  for (const JsonTree& segment : segments) {
+    const std::vector<JsonTree> parts = segment.items();
     if (parts.size() == 2 && parts[0].text() == "advance") warm_up += parts[1].number().value_or(0);
   }
-  if (!steps.empty()) provenance.warm_up_frames = warm_up;
+  if (!segments.empty()) provenance.warm_up_frames = warm_up;
 }
 
 Profile read_benchmark(const JsonTree& file) {
@@ -91,7 +91,7 @@ Profile read_benchmark(const JsonTree& file) {
   Profile profile;
   Provenance& provenance = profile.environment.provenance;
   read_environment(file["environment"], profile.environment);
-  read_steps(file, provenance);
+  read_frame_counts(file, provenance);
   if (const auto name = file["name"].text()) provenance.benchmark = *name;
   for (const JsonTree& word : file["command"].items()) profile.environment.program.push_back(word.text().value_or(""));
 

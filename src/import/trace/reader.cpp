@@ -19,7 +19,9 @@ using trace::CopyKind;
 using trace::Memory;
 using trace::Tag;
 
-bool is_hotwarps(std::string_view range) { return range == trace::kFirstStepsRange || range == trace::kRecordingRange; }
+bool is_own_range(std::string_view range) {
+  return range == trace::kFirstStepsRange || range == trace::kRecordingRange;
+}
 
 Direction to_direction(CopyKind kind) {
   switch (kind) {
@@ -309,7 +311,7 @@ class TraceReader {
     const std::uint32_t thread_id = in.u32();
     const std::uint64_t domain_or_id = in.number();
     const OpenRange range{start, thread_id, in.number_below(facts_.texts.size())};
-    if (is_hotwarps(facts_.texts[range.name])) hook_thread_ = thread_id;
+    if (is_own_range(facts_.texts[range.name])) hook_thread_ = thread_id;
     if (tag == Tag::kPush) return pushed_[{thread_id, domain_or_id}].push_back(range);
     started_[domain_or_id] = range;
   }
@@ -326,10 +328,10 @@ class TraceReader {
 
   void add_range(const OpenRange& range, std::optional<Nanos> end) {
     const auto part = coverage_.clip(range.start, end);
-    if (is_hotwarps(facts_.texts[range.name])) hook_thread_.reset();
+    if (is_own_range(facts_.texts[range.name])) hook_thread_.reset();
     if (!part || is_detail(range)) return;
     TimelineBuilder& builder = events_->builder;
-    if (is_hotwarps(facts_.texts[range.name])) {
+    if (is_own_range(facts_.texts[range.name])) {
       hooked_.push_back({part->start, part->end.value_or(part->start)});
       return builder.add_overhead(hooked_.back(), Overhead::Kind::kStartUp, thread(range.thread));
     }

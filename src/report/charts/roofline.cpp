@@ -47,8 +47,8 @@ Plane plane_around(const std::vector<Dot>& dots) {
 
 void add_axes(const Plane& plane, Chart& chart) {
   const auto each_power = [](const Scale& scale, const auto& draw) {
-    const int step = static_cast<int>(scale.high - scale.low) / 9 + 1;
-    for (auto power = static_cast<int>(scale.low); power <= scale.high; power += step) draw(power, scale(power));
+    const int stride = static_cast<int>(scale.high - scale.low) / 9 + 1;
+    for (auto power = static_cast<int>(scale.low); power <= scale.high; power += stride) draw(power, scale(power));
   };
   each_power(plane.x, [&](int power, double x) {
     chart.line({x, kPlotTop}, {x, kPlotBottom}, "grid");

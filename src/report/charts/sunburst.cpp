@@ -11,7 +11,7 @@
 namespace hotwarp::report {
 namespace {
 
-constexpr double kIteration = 2 * std::numbers::pi, kHole = 42, kRadius = 138;
+constexpr double kFullCircle = 2 * std::numbers::pi, kHole = 42, kRadius = 138;
 constexpr Point kCentre{kRadius + 2, kRadius + 2};
 // A ring must be thick enough for a label, and the keys must fit beside the circle.
 constexpr std::size_t kMostRings = 5, kMostArcs = 200, kMostKeys = 13;
@@ -79,7 +79,7 @@ void label_arc(std::string_view name, double inner, double outer, double from, d
   const double chord = 2 * std::sqrt(std::max(0.0, std::pow(outer, 2) - std::pow(radius + kHalfHeight, 2)));
   const double characters = std::min(chord, (to - from) * radius - 6) / kSmallCharacter;
   if (characters < std::min<double>(kFewestCharacters, text_width(name))) return;
-  const double degrees = angle / kIteration * 360 + (std::cos(angle) < 0 ? 180 : 0);
+  const double degrees = angle / kFullCircle * 360 + (std::cos(angle) < 0 ? 180 : 0);
   chart.body += strf(R"svg(<text transform="translate({}) rotate({:.0f})" y="3.5" class="on-colour">{}</text>)svg",
                      on_circle(radius, angle), degrees, markup_text(name, static_cast<std::size_t>(characters)));
 }
@@ -116,7 +116,7 @@ std::optional<Chart> sunburst_chart(const std::vector<StageStats>& stages, Stage
   const double thickness = (kRadius - kHole) / static_cast<double>(rings);
   for (const Arc& arc : arcs) {
     const double inner = kHole + thickness * static_cast<double>(arc.ring), outer = inner + thickness;
-    const double from = kIteration * arc.start / total_ns, to = from + kIteration * arc.size / total_ns;
+    const double from = kFullCircle * arc.start / total_ns, to = from + kFullCircle * arc.size / total_ns;
     chart.shape(
         "path",
         strf(R"(d="{}" fill="{}" class="cut")", sector(inner, outer, from, to), colours.colour(arc.stage->name())),

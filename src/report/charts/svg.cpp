@@ -110,9 +110,10 @@ std::string_view Palette::colour(std::string_view name) {
 std::vector<double> Scale::ticks() const {
   if (high <= low) return {};
   const double rough = (high - low) / 5, power = std::pow(10, std::floor(std::log10(rough)));
-  const double step = power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : rough > power ? 2 : 1);
+  const double spacing = power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : rough > power ? 2 : 1);
   std::vector<double> values;
-  for (int i = 0; (std::ceil(low / step) + i) * step <= high; ++i) values.push_back((std::ceil(low / step) + i) * step);
+  for (int i = 0; (std::ceil(low / spacing) + i) * spacing <= high; ++i)
+    values.push_back((std::ceil(low / spacing) + i) * spacing);
   return values;
 }
 

@@ -106,7 +106,7 @@ void add_loops(const RunComparison& run, Detail detail, Facts& facts) {
   }
 }
 
-// On one screen, only a change that is worth a step and beyond how set-up varies between processes.
+// On one screen, only if the change is longer than a step, and larger than set-up usually varies between processes.
 void add_one_time(const RunComparison& run, Detail detail, Facts& facts) {
   constexpr double kUsualSpreadPct = 25;
   if (!run.one_time || !run.end_to_end) return;
@@ -121,7 +121,7 @@ void add_one_time(const RunComparison& run, Detail detail, Facts& facts) {
                                          : ""));
 }
 
-void add_account(const RunComparison& run, Detail detail, const std::string& title, Document& document) {
+void add_explanation(const RunComparison& run, Detail detail, const std::string& title, Document& document) {
   Facts facts{title};
   for (const Judgement& gate : run.gates) {
     facts.add("Gate", strf("{}: {}", to_string(gate.verdict), figure_text(gate)));
@@ -211,7 +211,7 @@ void add_verdict(const RunComparison& run, double threshold_pct, Document& docum
 
 void add_run(const RunComparison& run, double threshold_pct, Detail detail, Document& document) {
   add_verdict(run, threshold_pct, document);
-  add_account(run, detail, "", document);
+  add_explanation(run, detail, "", document);
   add_kernels(run, detail, document);
   add_stages_and_metrics(run, detail, document);
   add_parity(run, detail, document);
@@ -279,10 +279,10 @@ void add_predictions(const RunComparison& run, std::size_t most, Facts& facts) {
 Document comparison_document(const Comparison& comparison, Detail detail) {
   Document document;
   if (comparison.candidates.size() > 1) document.add(overview(comparison));
-  for (const RunComparison& step : comparison.progression) {
-    RunComparison told = step;
-    told.explanations.insert(told.explanations.end(), step.reasons.begin(), step.reasons.end());
-    add_account(told, detail, strf("To {}. {}", step.label, verdict_line(step)), document);
+  for (const RunComparison& run : comparison.progression) {
+    RunComparison with_reasons = run;
+    with_reasons.explanations.insert(with_reasons.explanations.end(), run.reasons.begin(), run.reasons.end());
+    add_explanation(with_reasons, detail, strf("To {}. {}", run.label, verdict_line(run)), document);
   }
   if (detail == Detail::kFull) {
     for (const RunComparison& run : comparison.candidates) add_run(run, comparison.threshold_pct, detail, document);

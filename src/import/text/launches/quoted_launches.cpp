@@ -28,7 +28,7 @@ using Passage = std::vector<Excerpt>;
 enum class Likeness { kNone, kPossible, kCertain };
 
 Likeness likeness(const Excerpt& a, const Excerpt& b) {
-  // Durations come in steps of 32 ns, so short launches often tie. If three more counters tie, it is not by chance.
+  // Durations are multiples of 32 ns, so short launches often tie. If three more counters tie, it is not by chance.
   constexpr std::size_t kConvincing = 4;
   if (!a.launch->may_be(*b.launch)) return Likeness::kNone;
   std::size_t common = 0, measured = 0;
