@@ -15,7 +15,7 @@ from .._install import HotwarpError
 from .._timer import Frame
 from ._cuda import capture_range, wait_for_gpus
 from ._torch import apply_settings, read_settings, reduce_pinned
-from ._world import Step, World, frame_function, warm_up
+from ._world import Segment, World, frame_function, warm_up
 
 JOB_VARIABLE = "HOTWARP_NSIGHT_JOB"  # Names the job's folder. As an argument, it would make every two runs differ.
 
@@ -31,7 +31,7 @@ class Job:
     """What the child does. It is run once for each profiler, so it changes none of its files."""
 
     folder: Path
-    steps: list[Step]
+    segments: list[Segment]
     is_factory: bool
     resumes: bool
     rehearses: bool
@@ -49,7 +49,7 @@ class Job:
                 gc.collect()
                 world = self._make_world()
         run_frame = frame_function(world)
-        for action, frames in self.steps:
+        for action, frames in self.segments:
             (warm_up if action == "advance" else _capture)(run_frame, frames)
 
     def _load(self, name: str) -> Any:
@@ -76,20 +76,22 @@ def _capture(run_frame: Callable[[], object], frames: int) -> None:
                 wait_for_gpus()
 
 
-def write_job(folder: Path, world: World | None, factory: Factory | None, steps: list[Step], rehearse: bool) -> None:
+def write_job(
+    folder: Path, world: World | None, factory: Factory | None, segments: list[Segment], rehearse: bool
+) -> None:
     """A world that can resume takes its first unmeasured frames here, once, rather than in every child."""
-    steps = list(steps)
+    segments = list(segments)
     resumes = can_resume(world)
     if world is not None and resumes:
-        if steps[0][0] == "advance":
+        if segments[0][0] == "advance":
             _store(folder / "world", factory or world)  # A world that cannot travel is refused before its frames run.
-        while steps[0][0] == "advance":
-            warm_up(frame_function(world), steps.pop(0)[1])
+        while segments[0][0] == "advance":
+            warm_up(frame_function(world), segments.pop(0)[1])
         _store(folder / "state", _dump(world, folder / "dump"))
     elif factory is not None and (frames := _frame_number(world)):
-        steps.insert(0, ("advance", frames))
+        segments.insert(0, ("advance", frames))
     _store(folder / "world", factory or world)  # After dump(), which may note in the world where its state is.
-    job = Job(folder, steps, factory is not None, resumes, rehearse and steps[0][0] == "profile")
+    job = Job(folder, segments, factory is not None, resumes, rehearse and segments[0][0] == "profile")
     (folder / "job").write_bytes(pickle.dumps((sys.path, sys.argv)) + pickle.dumps(job))
 
 

@@ -20,7 +20,7 @@ from .._stats import Stats
 from .._timer import Frame, FrameRecord, Stage, recording
 from ._cuda import describe_gpus, wait_for_gpus
 from ._files import SCHEMA_VERSION, check_folder, save_result
-from ._world import BaseSession, Result, Step, World, frame_function, result_folder, warm_up
+from ._world import BaseSession, Result, Segment, World, frame_function, result_folder, warm_up
 
 _GPU_WAIT = "(waiting for the GPU)"
 
@@ -51,8 +51,8 @@ class Session(BaseSession):
         self._records: list[FrameRecord] = []
         self._folder = None if output_dir is None else _prepare_folder(output_dir, name)
 
-    def _take(self, step: Step) -> None:
-        action, frames = step
+    def _take(self, segment: Segment) -> None:
+        action, frames = segment
         if action == "advance":
             return warm_up(self._run_frame, frames)
         wait_for_gpus()  # Earlier work is not the first frame's.

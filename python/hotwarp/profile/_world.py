@@ -18,7 +18,7 @@ class Advancing(Protocol):
 
 
 World = Union[Advancing, Callable[[], object]]
-Step = tuple[Literal["advance", "profile"], int]
+Segment = tuple[Literal["advance", "profile"], int]
 Result = dict[str, Any]
 
 
@@ -54,7 +54,7 @@ S = TypeVar("S", bound="BaseSession")
 class BaseSession(ABC):
     def __init__(self, name: str) -> None:
         self._name = name
-        self._steps: list[Step] = []
+        self._segments: list[Segment] = []
         self._result: Result | None = None
 
     @property
@@ -77,24 +77,24 @@ class BaseSession(ABC):
     def __exit__(self, exception_type: type[BaseException] | None, *details: object) -> None:
         if exception_type is not None:
             return
-        frames = sum(count for action, count in self._steps if action == "profile")
+        frames = sum(count for action, count in self._segments if action == "profile")
         if frames == 0:
             raise ValueError("no frame was profiled: call profile(n) with n of 1 or more")
-        self._result = self._finish({"name": self._name, "num_frames": frames, "steps": self._steps})
+        self._result = self._finish({"name": self._name, "num_frames": frames, "steps": self._segments})
 
-    def _add(self: S, step: Step) -> S:
+    def _add(self: S, segment: Segment) -> S:
         if self._result is not None:
             raise RuntimeError("this session has ended; start another")
-        if step[1] < 0:
-            raise ValueError(f"{step[0]}() takes a number of frames, not {step[1]}")
-        if step[1] > 0:
-            self._steps.append(step)
-            self._take(step)
+        if segment[1] < 0:
+            raise ValueError(f"{segment[0]}() takes a number of frames, not {segment[1]}")
+        if segment[1] > 0:
+            self._segments.append(segment)
+            self._take(segment)
         return self
 
     @abstractmethod
-    def _take(self, step: Step) -> None:
-        """Called as each step is asked for."""
+    def _take(self, segment: Segment) -> None:
+        """Called as each segment is asked for."""
 
     @abstractmethod
     def _finish(self, plan: Result) -> Result:

@@ -33,7 +33,7 @@ from .._install import HotwarpError
 from .._reports import analyze
 from .._timer import header
 from ._handover import JOB_VARIABLE, Factory, write_job
-from ._world import BaseSession, Result, Step, World, frame_function, result_folder
+from ._world import BaseSession, Result, Segment, World, frame_function, result_folder
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -92,13 +92,13 @@ class Session(BaseSession):
         self._folder = result_folder("hotwarp-results" if output_dir is None else output_dir, name)
         self._replaces = output_dir is not None
 
-    def _take(self, step: Step) -> None:
+    def _take(self, segment: Segment) -> None:
         pass
 
     def _finish(self, plan: Result) -> Result:
         frames = "frame" if header().hotwarp_has_nvtx() else None
         with tempfile.TemporaryDirectory() as job:
-            write_job(Path(job), self._world, self._factory, self._steps, self._rehearse)
+            write_job(Path(job), self._world, self._factory, self._segments, self._rehearse)
             folder = self._choose_folder()
             # Whoever calls this wants counters, even where copies or the host leave no kernel hot.
             words = flags(output=folder, overwrite=self._replaces, range=frames, min_share=0)
@@ -127,9 +127,10 @@ class Session(BaseSession):
         }
 
     def _choose_folder(self) -> Path:
-        suffixes = ["ncu"] if self._replaces else (f"ncu-{number}" for number in itertools.count(1))
-        folders = (Path(f"{self._folder}-{suffix}") for suffix in suffixes)
-        return next(folder for folder in folders if self._replaces or not folder.exists())
+        if self._replaces:
+            return Path(f"{self._folder}-ncu")
+        folders = (Path(f"{self._folder}-ncu-{number}") for number in itertools.count(1))
+        return next(folder for folder in folders if not folder.exists())
 
 
 def _run_profile(words: list[str], job: str) -> None:
