@@ -5,6 +5,7 @@
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "model/kernels/kernel_name.hpp"
+#include "report/analysis/analysis_sections.hpp"
 #include "report/analysis/results_report.hpp"
 #include "report/comparison/change_tables.hpp"
 #include "report/comparison/comparison.hpp"
