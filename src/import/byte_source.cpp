@@ -60,7 +60,7 @@ class FileStream : public ByteSource::Stream {
     constexpr std::uint64_t kBytesPerUpdate = std::uint64_t{16} << 20U;
     const std::uint64_t before = std::exchange(offset_, offset_ + static_cast<std::uint64_t>(count));
     if (size_ > 0 && offset_ / kBytesPerUpdate != before / kBytesPerUpdate) {
-      show_step(strf("Reading {}: {}%", path_, 100 * offset_ / size_));
+      show_activity(strf("Reading {}: {}%", path_, 100 * offset_ / size_));
     }
     return static_cast<std::size_t>(count);
   }
@@ -104,7 +104,7 @@ class Decompressor : public ByteSource::Stream {
   std::size_t read(std::span<char> into) final {
     while (true) {
       const std::string_view input = compressed_.peek(kChunkBytes);
-      if (input.empty() && !in_frame_) return 0;
+      if (!in_frame_ && input.find_first_not_of('\0') == std::string_view::npos) return 0;  // Zeros pad a block.
       const Decoded decoded = decode(input, into);
       compressed_.skip(decoded.consumed);
       if (decoded.consumed == 0 && decoded.produced == 0) return 0;

@@ -24,7 +24,7 @@ void note_untimed_launches(Profile& run) {
   run.notices.push_back({NoticeKind::kUnreadable,
                          strf("There is no duration for {} of its {}, so totals are too low. Check that the program "
                               "runs without errors under ncu, and collect {} for every launch.",
-                              format_count(untimed), format_plural(all, "launch"), kDurationMetric)});
+                              format_count(untimed), format_plural(all, "launch"), metric::kDuration.name)});
 }
 
 void hide_secrets_in_commands(Environment& environment) {
@@ -36,7 +36,7 @@ void hide_secrets_in_commands(Environment& environment) {
 
 std::vector<Profile> load_runs(const std::string& path, const ImportOptions& options) {
   const std::string name = input_name(path);
-  show_step(strf("Reading {}", name));
+  show_activity(strf("Reading {}", name));
   std::vector<Profile> runs;
   try {
     ByteSource source = ByteSource::open(path);

@@ -122,7 +122,7 @@ void add_caveats(const Profile& profile, const diagnose::CounterIndex& counters,
     analysis.notices.push_back(
         {NoticeKind::kMissingData,
          strf("No duration was collected, so nothing can be ranked. Add {} to ncu's --metrics, or use --set full.",
-              kDurationMetric)});
+              metric::kDuration.name)});
   }
   if (profile.summary && analysis.time.basis == TimeBasis::kTimeline)
     analysis.notices.push_back({NoticeKind::kNotUsed, "The summary tables were not used, since there is a timeline."});

@@ -99,7 +99,7 @@ TraceReducer::Result TraceReducer::reduce(File& file) const {
       timelines[index] = {.range_names = std::move(timeline.range_names)};
       return [&, index] { rest.timelines.push_back(std::move(timelines[index])); };
     }
-    show_step(strf("Analysing {}", file.path));
+    show_activity(strf("Analysing {}", file.path));
     return [&, report = analyze_process(timeline, options_, counters_, context)]() mutable {
       for (Notice& notice : report.notices) notice.file = file.path;
       trace.processes.push_back(std::move(report));

@@ -75,6 +75,7 @@ SAVED_FORMS = {
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 big endian": lambda text: text.encode("utf-16-be"),
     "gzip": lambda text: gzip.compress(text.encode()),
+    "padded gzip": lambda text: gzip.compress(text.encode()) + bytes(512),
     "program output": lambda text: f'loss, "step" 1,5\n\x1b[32mok\x1b[0m\n{text}done in 1,234 ms\n'.encode(),
     "spreadsheet": lambda text: resave(text, ",", plain).encode(),
     "german spreadsheet": lambda text: resave(text, ";", lambda n: plain(n).replace(".", ",")).encode("cp1252"),

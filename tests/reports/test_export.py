@@ -6,6 +6,7 @@ import random
 from collections import defaultdict
 from decimal import Decimal
 
+from hwtrace import Trace
 from traces import MARKUP, event, launch, write_trace
 
 
@@ -42,6 +43,17 @@ def test_events_of_one_row_nest_or_lie_apart(hotwarp, tmp_path):
         start, end, ends = one["ts"], one["ts"] + one["dur"], rows[one["tid"]]
         assert all(other <= start or (end <= other and one["cat"] == "stage") for other in ends)
         ends.append(end)
+
+
+def test_a_stretch_after_the_profiler_stops_is_not_called_start_up(hotwarp):
+    trace = Trace()
+    for _ in range(2):
+        trace.start_profiler()
+        trace.launch("sweep", 10_000, 5000)
+        trace.stop_profiler()
+        trace.now += 10**9
+    text = hotwarp("export", trace.save(hotwarp.folder / "run.hwtrace")).stdout
+    assert {one["name"] for one in read(text, "overhead") if one["dur"] > 900_000} == {"not traced"}
 
 
 def test_refusals(hotwarp, data, tmp_path):

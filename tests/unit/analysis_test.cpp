@@ -143,7 +143,7 @@ TEST(KernelModel, StopsAtTheNextUnitAndOrdersItsRange) {
   EXPECT_TRUE(rc::check([] {
     const double dram_pct = pick(0, 88);
     ProfiledLaunch launch;
-    launch.metrics.set(kDurationMetric, 1e6);
+    launch.metrics.set(metric::kDuration, 1e6);
     launch.metrics.set(metric::kDram, dram_pct);
     launch.metrics.set(metric::kSm, pick(0, 100));
     launch.metrics.set(metric::kL1, pick(0, 100));

@@ -17,9 +17,9 @@ void count_progress(std::size_t done, std::size_t total) {
   counted_total = total;
 }
 
-void show_step(std::string_view step) {
+void show_activity(std::string_view activity) {
   const std::size_t total = counted_total;
-  show_progress(total < 2 ? step : strf("[{}/{}] {}", counted_done.load(), total, step));
+  show_progress(total < 2 ? activity : strf("[{}/{}] {}", counted_done.load(), total, activity));
 }
 
 }  // namespace hotwarp::inline base

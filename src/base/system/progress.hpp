@@ -6,8 +6,8 @@
 
 namespace hotwarp::inline base {
 
-// Later steps are shown as "[done/total] step". A total under 2 ends the count.
+// Later activities are shown as "[done/total] activity". A total under 2 ends the count.
 void count_progress(std::size_t done, std::size_t total);
-void show_step(std::string_view step);
+void show_activity(std::string_view activity);
 
 }  // namespace hotwarp::inline base

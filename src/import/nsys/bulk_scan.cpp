@@ -80,7 +80,7 @@ void BulkScanner::scan_batches(std::string_view table, Columns columns,
     return [&, batch, index] {
       constexpr std::size_t kBatchesPerUpdate = 64;
       visit(*batch);
-      if ((index + 1) % kBatchesPerUpdate == 0) show_step(strf("Reading {}: {}%", table, 100 * index / batches));
+      if ((index + 1) % kBatchesPerUpdate == 0) show_activity(strf("Reading {}: {}%", table, 100 * index / batches));
     };
   });
 }

@@ -41,7 +41,7 @@ void for_each_launch(const Profile& profile, const Visit& visit) {
     for (const GpuOp& op : timeline.ops) {
       if (op.kind != GpuOp::Kind::kKernel) continue;
       auto& [launch, name] = kernels[op.what];
-      launch.metrics.set(kDurationMetric, static_cast<double>(op.duration()));
+      launch.metrics.set(metric::kDuration, static_cast<double>(op.duration()));
       visit(launch, name);
     }
   }
@@ -49,7 +49,7 @@ void for_each_launch(const Profile& profile, const Visit& visit) {
   for (const auto& [kernel, time] : profile.summary->kernels) {
     ProfiledLaunch launch = without_counters(kernel, names);
     launch.invocations = time.count;
-    launch.metrics.set(kDurationMetric, static_cast<double>(time.total_ns) / static_cast<double>(time.count));
+    launch.metrics.set(metric::kDuration, static_cast<double>(time.total_ns) / static_cast<double>(time.count));
     visit(launch, kernel_name(kernel));
   }
 }

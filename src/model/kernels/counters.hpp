@@ -50,7 +50,6 @@ struct SourceLine {
   Metrics metrics;
 };
 
-constexpr std::string_view kDurationMetric = metric::kDuration;
 
 struct ProfiledLaunch {
   enum class Kind { kKernel, kRange, kGraph, kEstimate };
@@ -65,7 +64,7 @@ struct ProfiledLaunch {
   std::vector<SourceLine> lines = {};
   KernelCode code = {};  // Only the instructions that ran.
 
-  std::optional<double> duration_ns() const { return metrics.get(kDurationMetric); }
+  std::optional<double> duration_ns() const { return metrics.get(metric::kDuration); }
 };
 
 // The stage that a launch's NVTX stack names.

@@ -1,6 +1,7 @@
 #include "report/exports/perfetto.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <utility>
 
@@ -143,7 +144,7 @@ struct ProcessWriter {
   void write_overheads(std::size_t process) {
     std::vector<Track> tracks = thread_tracks(process, "overhead");
     for (const Overhead& overhead : timeline.overheads) {
-      const char* name = overhead.kind == Overhead::Kind::kProfiler ? "profiler" : "start-up";
+      const char* name = std::array{"profiler", "start-up", "not traced"}.at(static_cast<std::size_t>(overhead.kind));
       add(tracks[overhead.thread], overhead, strf(R"("cat":"overhead","name":"{}")", name));
     }
   }

@@ -73,7 +73,7 @@ class Estimator {
 
   // Returns how many blocks run at once.
   double add_occupancy() {
-    constexpr double kRegistersPerSm = 65536, kReservedSharedBytes = 1024;
+    constexpr double kReservedSharedBytes = 1024;
     const KernelLaunch& kernel = launch_.kernel;
     const double warps = std::ceil(kernel.shape->block.volume() / kWarpLanes), blocks = kernel.shape->grid.volume();
     const double sm_warps = static_cast<double>(device_.max_threads_per_sm.value_or(2048)) / kWarpLanes;
