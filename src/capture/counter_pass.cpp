@@ -139,9 +139,9 @@ class CounterPass {
   void run_program(const CounterRun& run, const std::string& which) {
     const std::string doing = strf("Collecting counters for {} ({})", format_plural(run.launches, "launch"), which);
     collect(run.kernels.size(), experiment::in_place_hint(session_.isolation()), [&](const std::string& name) {
-      return pass_.run(name, doing,
-                       session_.program_under(ncu_.words(how(), run.kernels, run.launch_numbers, run.launches,
-                                                         pass_.tool_path(name), must_finish(session_, first_run_))));
+      const auto ncu = ncu_.for_chosen_launches(how(), run.kernels, run.launch_numbers, run.launches,
+                                                pass_.tool_path(name), must_finish(session_, first_run_));
+      return pass_.run(name, doing, session_.program_under(ncu));
     });
   }
 

@@ -13,7 +13,6 @@ namespace hotwarp::nvidia {
 namespace {
 
 namespace fs = std::filesystem;
-using Kind = GpuObstacle::Kind;
 
 bool is_there(const fs::path& path) { return access(path.c_str(), F_OK) == 0; }
 
@@ -43,22 +42,22 @@ std::optional<GpuObstacle> examine_system(const MachineStatus& status, const fs:
   const fs::path node = root / (is_there(root / "dev/dxg") ? "dev/dxg" : "dev/nvidiactl");  // WSL has the former.
   if (is_there(node)) {
     if (access(node.c_str(), R_OK | W_OK) != 0) {
-      return {{Kind::kNoPermission, strf("this user has no permission to open {}", node.string()),
-               "Join the group that owns it, or if this is a sandbox, run the command outside."}};
+      return GpuObstacle{strf("this user has no permission to open {}", node.string()),
+                         "Join the group that owns it, or if this is a sandbox, run the command outside."};
     }
     if (!status.has_nvidia_smi) return std::nullopt;
-    return {{Kind::kBrokenDriver, strf("the NVIDIA driver does not respond: {}", status.problem),
-             "After a driver update, reboot. In a sandbox that blocks the device, run the command outside."}};
+    return GpuObstacle{strf("the NVIDIA driver does not respond: {}", status.problem),
+                       "After a driver update, reboot. In a sandbox that blocks the device, run the command outside."};
   }
-  if (has_driver)
-    return {{Kind::kNoDeviceNodes, "the NVIDIA driver is loaded, but /dev/nvidiactl is missing", sandbox}};
+  if (has_driver) return GpuObstacle{"the NVIDIA driver is loaded, but /dev/nvidiactl is missing", sandbox};
   if (has_nvidia_card(root)) {
-    return {{Kind::kNoDriver, "this machine has an NVIDIA GPU, but no NVIDIA driver is loaded",
-             "Install the driver, or load it with `sudo modprobe nvidia`."}};
+    return GpuObstacle{"this machine has an NVIDIA GPU, but no NVIDIA driver is loaded",
+                       "Install the driver, or load it with `sudo modprobe nvidia`."};
   }
-  return {{Kind::kNoHardware, "no NVIDIA GPU was found on this machine's PCI bus, and no NVIDIA driver is loaded",
-           "Capture on a machine with a GPU; `hotwarp analyze` reads the result anywhere. If this machine has one, "
-           "a sandbox or virtual machine is hiding it: run the command outside."}};
+  return GpuObstacle{
+      "no NVIDIA GPU was found on this machine's PCI bus, and no NVIDIA driver is loaded",
+      "Capture on a machine with a GPU; `hotwarp analyze` reads the result anywhere. If this machine has one, "
+      "a sandbox or virtual machine is hiding it: run the command outside."};
 }
 
 }  // namespace
@@ -67,10 +66,9 @@ std::optional<GpuObstacle> find_gpu_obstacle(const MachineStatus& status, const 
   const auto visible = environment_variable("CUDA_VISIBLE_DEVICES");
   const bool is_listed = status.problem.empty();
   if (visible && (trim(*visible).empty() || (is_listed && status.gpus.empty()))) {
-    return {
-        {Kind::kHiddenByVariable,
-         strf("CUDA_VISIBLE_DEVICES is {}, which hides every GPU", visible->empty() ? "empty" : shell_word(*visible)),
-         "Unset it, or set it to a GPU's number. If a sandbox or a scheduler set it, request a GPU there."}};
+    return GpuObstacle{
+        strf("CUDA_VISIBLE_DEVICES is {}, which hides every GPU", visible->empty() ? "empty" : shell_word(*visible)),
+        "Unset it, or set it to a GPU's number. If a sandbox or a scheduler set it, request a GPU there."};
   }
   return is_listed ? std::nullopt : examine_system(status, root);
 }

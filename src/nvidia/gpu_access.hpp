@@ -9,9 +9,6 @@
 namespace hotwarp::nvidia {
 
 struct GpuObstacle {
-  enum class Kind { kHiddenByVariable, kNoDeviceNodes, kNoPermission, kBrokenDriver, kNoDriver, kNoHardware };
-
-  Kind kind;
   std::string cause, remedy;
 };
 

@@ -89,16 +89,15 @@ MachineStatus query_machine(std::size_t own_processes) {
     std::vector<std::string> cells;
     for (const std::string_view cell : split(line, ',')) cells.emplace_back(trim(cell));
     if (cells.size() != 11) continue;
-    GpuStatus gpu{cells[0],
-                  cells[1],
-                  cells[2],
-                  cells[3],
-                  to_number(cells[4]),
-                  to_number(cells[5]),
-                  to_number(cells[6]),
-                  to_number(cells[7]),
-                  to_number(cells[8]),
-                  throttle_reasons(cells[9])};
+    GpuStatus gpu{.index = cells[0],
+                  .uuid = cells[1],
+                  .name = cells[2],
+                  .compute_capability = cells[3],
+                  .sm_clock_mhz = to_number(cells[5]),
+                  .max_sm_clock_mhz = to_number(cells[6]),
+                  .memory_clock_mhz = to_number(cells[7]),
+                  .temperature_c = to_number(cells[8]),
+                  .throttling = throttle_reasons(cells[9])};
     for (const std::string_view user : split(users, '\n')) gpu.processes += trim(user) == gpu.uuid ? 1 : 0;
     gpu.processes -= std::min(gpu.processes, own_processes);
     status.gpus.push_back(std::move(gpu));

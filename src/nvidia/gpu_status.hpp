@@ -12,7 +12,7 @@ namespace hotwarp::nvidia {
 
 struct GpuStatus {
   std::string index, uuid, name, compute_capability;
-  std::optional<double> memory_mib, sm_clock_mhz, max_sm_clock_mhz, memory_clock_mhz, temperature_c;
+  std::optional<double> sm_clock_mhz, max_sm_clock_mhz, memory_clock_mhz, temperature_c;
   std::vector<std::string> throttling;  // "power cap", "thermal slowdown", ...
   std::size_t processes = 0;            // Those that hold a compute context on it.
   std::optional<std::int64_t> pcie_generation = {}, pcie_lanes = {};

@@ -61,8 +61,9 @@ Words NcuCommand::for_all_launches(const Provenance& how, const std::string& rep
   return words;
 }
 
-Words NcuCommand::words(const Provenance& how, const Words& kernels, const std::set<std::uint64_t>& launch_numbers,
-                        std::size_t launches, const std::string& report, bool to_end) const {
+Words NcuCommand::for_chosen_launches(const Provenance& how, const Words& kernels,
+                                      const std::set<std::uint64_t>& launch_numbers, std::size_t launches,
+                                      const std::string& report, bool to_end) const {
   Words words = for_all_launches(how, report);
   add(words, {"--nvtx"});
   if (from_profiler_start_) add(words, {"--profile-from-start", "off"});
@@ -76,12 +77,7 @@ Words NcuCommand::words(const Provenance& how, const Words& kernels, const std::
   for (const std::uint64_t number : launch_numbers) numbers.push_back(std::to_string(number));
   add(words, {"--kernel-name-base", "mangled"});
   add(words, {"--kernel-id", strf("::regex:^({})$:^({})$", join(names, "|"), join(numbers, "|"))});
-  add(words, {
-                 "--launch-count",
-                 std::to_string(launches),
-                 "--kill",
-                 to_end ? "no" : "yes",
-             });
+  add(words, {"--launch-count", std::to_string(launches), "--kill", to_end ? "no" : "yes"});
   return words;
 }
 

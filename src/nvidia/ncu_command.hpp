@@ -24,9 +24,9 @@ class NcuCommand {
   // Profiles each pair of these mangled kernels and launch numbers, at most `launches` in all, as `how` says. ncu
   // numbers a kernel's launches from 1, within the range if it can, and from cudaProfilerStart. It ends the program
   // after the last.
-  std::vector<std::string> words(const Provenance& how, const std::vector<std::string>& kernels,
-                                 const std::set<std::uint64_t>& launch_numbers, std::size_t launches,
-                                 const std::string& report, bool to_end) const;
+  std::vector<std::string> for_chosen_launches(const Provenance& how, const std::vector<std::string>& kernels,
+                                               const std::set<std::uint64_t>& launch_numbers, std::size_t launches,
+                                               const std::string& report, bool to_end) const;
 
  private:
   bool has_option(std::string_view option) const;

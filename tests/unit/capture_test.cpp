@@ -136,26 +136,25 @@ TEST(TracingCost, ComesFromTheMedianStepOrNotAtAll) {
 }
 
 TEST(GpuAccess, TellsTheObstaclesApart) {
-  using Kind = nvidia::GpuObstacle::Kind;
   unsetenv("CUDA_VISIBLE_DEVICES");
   const TemporaryFolder root;
   const auto add = [&](const char* path, const char* content) { write_file_atomically(root.path() + path, content); };
   nvidia::MachineStatus status{.problem = "no answer"};
   const auto obstacle = [&] {
     const auto found = nvidia::find_gpu_obstacle(status, root.path());
-    return found ? std::optional(found->kind) : std::nullopt;
+    return found ? found->cause : "";
   };
   add("/sys/bus/pci/devices/0000:01:00.0/vendor", "0x10de\n");
   add("/sys/bus/pci/devices/0000:01:00.0/class", "0x068000\n");  // A bridge.
-  EXPECT_EQ(obstacle(), Kind::kNoHardware);
+  EXPECT_TRUE(obstacle().starts_with("no NVIDIA GPU was found"));
   add("/sys/bus/pci/devices/0000:01:00.0/class", "0x030200\n");
-  EXPECT_EQ(obstacle(), Kind::kNoDriver);
+  EXPECT_TRUE(obstacle().starts_with("this machine has an NVIDIA GPU"));
   add("/proc/driver/nvidia/version", "NVRM");
-  EXPECT_EQ(obstacle(), Kind::kNoDeviceNodes);
+  EXPECT_TRUE(obstacle().starts_with("the NVIDIA driver is loaded"));
   add("/dev/nvidiactl", "");
-  EXPECT_EQ(obstacle(), std::nullopt);
+  EXPECT_EQ(obstacle(), "");
   status.has_nvidia_smi = true;
-  EXPECT_EQ(obstacle(), Kind::kBrokenDriver);
+  EXPECT_TRUE(obstacle().starts_with("the NVIDIA driver does not respond"));
 
   EXPECT_EQ(nvidia::may_read_counters(root.path()), std::nullopt);
   add("/proc/driver/nvidia/params", "RmProfilingAdminOnly: 1\n");
