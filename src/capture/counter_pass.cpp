@@ -15,7 +15,6 @@
 #include "model/kernels/kernel_name.hpp"
 #include "nvidia/ncu_command.hpp"
 #include "nvidia/nvidia_tools.hpp"
-#include "pipeline/analyze.hpp"
 #include "pipeline/run_files.hpp"
 
 namespace hotwarp::capture {
@@ -58,8 +57,7 @@ std::set<std::string> keep_report(Session& session, const Pass& pass, const std:
 
 // The timeline alone shows that the run would hardly gain if these took no time at all.
 std::set<std::string> kernels_that_cannot_matter(const Session& session) {
-  const pipeline::AnalyzeOptions& options = session.options().analysis;
-  const Analysis analysis = pipeline::analyze({session.folder()}, {.range = options.range}, options);
+  const Analysis analysis = session.analyze();
   std::set<std::string> kernels;
   for (const SetAside& one : analysis.diagnosis.set_aside) kernels.insert(one.kernel);
   for (const Finding& one : analysis.diagnosis.findings) kernels.erase(one.kernel);

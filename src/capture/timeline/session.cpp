@@ -13,6 +13,7 @@
 #include "base/system/console.hpp"
 #include "base/system/signals.hpp"
 #include "base/text.hpp"
+#include "pipeline/analyze.hpp"
 #include "store/outputs_file.hpp"
 #include "store/recordings.hpp"
 #include "store/result_folder.hpp"
@@ -41,17 +42,20 @@ std::string as_typed(const ProcessSpec& spec, const ProcessSpec& program) {
   return typed + shell_command(command_without_secrets(spec.command));
 }
 
-}  // namespace
-
-std::string Extent::as_flags() const {
-  return strf("{}{}{}", delay_s > 0 ? strf(" --delay {}", delay_s) : "", steps ? strf(" --steps {}", *steps) : "",
-              duration_s ? strf(" --duration {}", *duration_s) : "");
+std::string as_flags(const Extent& extent) {
+  std::vector<std::string> flags;
+  if (extent.delay_s > 0) flags.push_back(strf("--delay {}", extent.delay_s));
+  if (extent.steps) flags.push_back(strf("--steps {}", *extent.steps));
+  if (extent.duration_s) flags.push_back(strf("--duration {}", *extent.duration_s));
+  return join(flags, " ");
 }
+
+}  // namespace
 
 Session::Session(CaptureOptions options, const std::string& folder)
     : options_(std::move(options)), folder_(folder), absolute_folder_(std::filesystem::canonical(folder)) {
   manifest_.environment.program = options_.program.command;
-  manifest_.environment.provenance.extent_flags = trim(options_.extent.as_flags());
+  manifest_.environment.provenance.extent_flags = as_flags(options_.extent);
   if (!options_.job.empty()) manifest_.environment.provenance.was_attached = true;
   save();
   if (options_.job.empty() && !options_.is_repeat) keep_standard_input();
@@ -66,8 +70,7 @@ void Session::keep_standard_input() {
   if (pollfd pipe{STDIN_FILENO, POLLIN, 0}; poll(&pipe, 1, 1000) <= 0) {
     return print_message("Nothing arrived on standard input within a second, so the program gets no input.");
   }
-  input_folder_ = std::make_unique<TemporaryFolder>();
-  options_.program.input_file = input_folder_->path() + "/input";
+  options_.program.input_file = input_folder_.emplace().path() + "/input";
   write_file_atomically(options_.program.input_file, read_piped_input());
 }
 
@@ -114,10 +117,13 @@ void Session::note_ending(const std::string& name, const ProcessResult& result) 
   }
 }
 
+bool Session::may_write(const std::string& name) const {
+  return std::ranges::count(manifest_.files, name, &store::ManifestFile::path) > 0 ||
+         !std::filesystem::exists(path(name));
+}
+
 void Session::keep_log(const std::string& name, std::string_view output) {
-  const bool is_ours = std::any_of(manifest_.files.begin(), manifest_.files.end(),
-                                   [&](const store::ManifestFile& file) { return file.path == name; });
-  if (!is_ours && std::filesystem::exists(path(name)))
+  if (!may_write(name))
     return print_message(strf("Note: {}/{} already exists, so this log is not saved.", folder_, name));
   write_file_atomically(path(name), output);
   add_file(name, store::ManifestFile::Role::kLog);
@@ -127,6 +133,10 @@ bool Session::has_capture() const {
   return std::any_of(manifest_.files.begin(), manifest_.files.end(), [](const store::ManifestFile& file) {
     return !file.path.ends_with(".log") && file.path != store::kOutputsName;
   });
+}
+
+Analysis Session::analyze() const {
+  return pipeline::analyze({folder_}, {.range = options_.analysis.range}, options_.analysis);
 }
 
 void Session::replace_result_in(const std::string& parent) {
@@ -160,8 +170,7 @@ void Session::note_shapes(const std::vector<Timeline>& timelines) {
 }
 
 void Session::save_outputs() {
-  const bool is_ours = std::ranges::count(manifest_.files, store::kOutputsName, &store::ManifestFile::path) > 0;
-  if (options_.is_repeat || (!is_ours && std::filesystem::exists(path(store::kOutputsName)))) return;
+  if (options_.is_repeat || !may_write(store::kOutputsName)) return;
   write_file_atomically(path(store::kOutputsName), store::to_outputs_file(outputs_));
   add_file(store::kOutputsName, store::ManifestFile::Role::kOutputs);
 }

@@ -13,6 +13,7 @@
 #include "model/runs/outputs.hpp"
 #include "model/runs/timeline.hpp"
 #include "pipeline/options.hpp"
+#include "result/analysis.hpp"
 #include "store/manifest.hpp"
 
 namespace hotwarp::capture {
@@ -29,7 +30,6 @@ struct Extent {
 
   bool ends_early() const { return steps || duration_s; }
   bool is_whole_run() const { return delay_s == 0 && !ends_early(); }
-  std::string as_flags() const;  // " --steps 20"
 };
 
 struct CaptureOptions {
@@ -99,6 +99,7 @@ class Session {
   void note_shapes(const std::vector<Timeline>& timelines);
   void warn(NoticeKind kind, std::string text);
   bool has_capture() const;  // Anything but logs.
+  Analysis analyze() const;  // Of what has been captured so far.
   // Moves the result into the folder around its own, in place of the result there.
   void replace_result_in(const std::string& parent);
   void save() const { store::write_manifest(folder_, manifest_); }
@@ -106,6 +107,7 @@ class Session {
  private:
   ProcessResult run_and_log(const std::string& name, const ProcessSpec& as_shown, const ProcessSpec& spec);
   void keep_standard_input();
+  bool may_write(const std::string& name) const;  // Not over a file that the manifest does not list.
   void save_outputs();
   void keep_log(const std::string& name, std::string_view output);
 
@@ -113,7 +115,7 @@ class Session {
   std::string folder_, absolute_folder_;
   store::Manifest manifest_{"profile"};
   Outputs outputs_;
-  std::unique_ptr<TemporaryFolder> input_folder_;
+  std::optional<TemporaryFolder> input_folder_;
   std::optional<experiment::PrivateView> view_;
   bool has_run_ = false, was_cut_short_ = false;
 };

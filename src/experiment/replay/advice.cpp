@@ -9,7 +9,6 @@
 #include "experiment/replay/attempts.hpp"
 #include "experiment/replay/kernel.hpp"
 #include "model/kernels/kernel_name.hpp"
-#include "pipeline/analyze.hpp"
 #include "store/trials_file.hpp"
 
 namespace hotwarp::experiment {
@@ -79,8 +78,7 @@ void try_advice(capture::Session& session) try {
     return;
   const InterruptHold hold;  // Ctrl-C ends the trials, and the report still comes.
   store::Recording recording = store::read_recording(session.manifest().recording).value_or(store::Recording());
-  const pipeline::AnalyzeOptions& choice = session.options().analysis;
-  const Analysis analysis = pipeline::analyze({session.folder()}, {.range = choice.range}, choice);
+  const Analysis analysis = session.analyze();
   const Device device = analysis.environment.devices.empty() ? Device() : analysis.environment.devices.front();
   const TemporaryFolder work(recording.folder());
   const ReplayOptions options{.longest_compilation_s = session.options().pass_budget_s.value_or(kCompilationS)};

@@ -6,7 +6,6 @@
 #include "base/text.hpp"
 #include "capture/timeline/timeline_pass.hpp"
 #include "compare/pairing/steady_steps.hpp"
-#include "pipeline/analyze.hpp"
 
 namespace hotwarp::experiment {
 namespace {
@@ -57,7 +56,7 @@ Run run_variant(const RunPlan& plan, const TryOptions& options, const capture::S
   run.notes = hook.switch_notes();
   for (auto& [name, place] : run.notes.thrown) place.file = session.last_view().real_path(place.file);
   if (plan.is_for_results || !run.result.succeeded() || traced.profile.timelines.empty()) return run;
-  run.analysis = pipeline::analyze({folder.path()}, {.range = capturing.analysis.range}, capturing.analysis);
+  run.analysis = session.analyze();
   if (!check.command.empty()) {
     check.input_file = folder.path() + "/printed";
     write_file_atomically(check.input_file, printed);

@@ -16,7 +16,6 @@
 #include "experiment/run/provenance.hpp"
 #include "experiment/try/builder.hpp"
 #include "experiment/try/record.hpp"
-#include "pipeline/analyze.hpp"
 #include "store/trials_file.hpp"
 
 namespace hotwarp::experiment {
@@ -37,8 +36,7 @@ class Series {
     const double start_s = elapsed_s();
     if (std::optional<Error> failure = capture::capture_program(session_, setup)) return failure;
     run_s_ = elapsed_s() - start_s;
-    profile_ = pipeline::analyze({session_.folder()}, {.range = session_.options().analysis.range},
-                                 session_.options().analysis);
+    profile_ = session_.analyze();
     return std::nullopt;
   }
 
