@@ -42,7 +42,6 @@ enum class Numbering { kWithinRange, kWholeRun };
 CounterPlan plan_counters(const std::vector<Timeline>& timelines, const CaptureOptions& options,
                           const std::set<std::string>& earlier,
                           const std::function<bool(const std::string&)>& may_matter,
-                          const std::function<bool(const KernelLaunch&)>& can_replay,
-                          Numbering numbering = Numbering::kWithinRange);
+                          const std::function<bool(const KernelLaunch&)>& can_replay, Numbering numbering);
 
 }  // namespace hotwarp::capture

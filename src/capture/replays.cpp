@@ -12,7 +12,7 @@ namespace hotwarp::capture {
 PlayedLaunch as_played(const std::string& folder, Nanos duration_ns, std::optional<experiment::KernelVariant> variant) {
   const recording::Launch launch = experiment::read_launch(folder);
   const std::string symbol = variant ? variant->symbol : launch.symbol;
-  const LaunchShape shape = variant.value_or(experiment::KernelVariant()).shape_for(launch);
+  const LaunchShape shape = variant ? variant->shape_for(launch) : experiment::recorded_shape(launch);
   return {folder, launch, {demangle(symbol), symbol, shape}, duration_ns, "", std::move(variant)};
 }
 
@@ -49,7 +49,7 @@ const PlayedLaunch* Replays::find(const KernelLaunch& kernel, bool is_next) try 
   std::optional<recording::Launch> first;
   for (store::RecordedLaunch& facts : recorded->launches) {
     const recording::Launch launch = experiment::read_launch(recording_.folder_of(facts));
-    if (experiment::KernelVariant().shape_for(launch) != kernel.shape) continue;
+    if (experiment::recorded_shape(launch) != kernel.shape) continue;
     if (!is_next || (first && first->process == launch.process && first->number + 1 == launch.number)) {
       PlayedLaunch* played = proved(*recorded, facts);
       if (played != nullptr) played->kernel = kernel;  // The trace knows more of it.

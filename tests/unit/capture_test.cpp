@@ -97,7 +97,8 @@ TEST(CounterPlan, StaysWithinTheLimitAndReachesEveryKernelOrSaysSo) {
     const capture::CaptureOptions options{.analysis = {.min_share_pct = 0},
                                           .count = *rc::gen::inRange<std::size_t>(1, 30)};
     const capture::CounterPlan plan = capture::plan_counters(
-        timelines, options, {}, [](const std::string&) { return true; }, [](const KernelLaunch&) { return false; });
+        timelines, options, {}, [](const std::string&) { return true; }, [](const KernelLaunch&) { return false; },
+        capture::Numbering::kWithinRange);
     std::size_t profiled = 0, reached = 0;
     for (const capture::CounterRun& run : plan.runs) {
       for (const std::string& kernel : run.kernels) {

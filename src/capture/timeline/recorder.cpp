@@ -11,6 +11,7 @@
 #include "capture/timeline/pass.hpp"
 #include "capture/timeline/timeline_pass.hpp"
 #include "capture/tracer/kernel_sources.hpp"
+#include "experiment/player/kernel_variant.hpp"
 #include "inject/replay/image.hpp"
 #include "model/kernels/kernel_name.hpp"
 
@@ -114,7 +115,7 @@ void Recorder::ask(const Window& window, const std::vector<HotKernel>& kernels, 
     for (std::size_t i = 0; i < shapes.size(); ++i) {
       const HotShape& one = shapes[i];
       const auto [grid, block] =
-          is_from_start || one.count >= kRecurring ? one.shape : LaunchShape{{0, 0, 0}, {0, 0, 0}};
+          is_from_start || one.times_ns.size() >= kRecurring ? one.shape : LaunchShape{{0, 0, 0}, {0, 0, 0}};
       const std::uint64_t most =
           most_bytes(rank, i, i > 0 && one.shape == shapes[0].shape, !session_.options().analysis.kernel.empty());
       attempts_.push_back({kernels[rank].symbol, std::to_string(attempts_.size()), is_from_start});
@@ -169,8 +170,7 @@ store::RecordedKernel Recorder::gather(const HotKernel& kernel) const {
     if (found.why_not.empty()) found.why_not = failure_of(attempt);
     recording::Launch launch;
     if (!from_bytes(recording::MappedFile(path(attempt, recording::kLaunchFile)).bytes(), launch)) continue;
-    const auto& [gx, gy, gz, bx, by, bz] = launch.shape;
-    const auto shape = std::ranges::find(kernel.shapes, LaunchShape{{gx, gy, gz}, {bx, by, bz}}, &HotShape::shape);
+    const auto shape = std::ranges::find(kernel.shapes, experiment::recorded_shape(launch), &HotShape::shape);
     if (shape == kernel.shapes.end()) continue;
     const Nanos ns = time_in_program(*shape, launch, std::ranges::count(shapes, &*shape), attempt.is_from_start);
     shapes.push_back(&*shape);

@@ -13,7 +13,7 @@ namespace hotwarp::capture {
 
 class Watch {
  public:
-  Watch(const Window& window, const CaptureOptions& options, SiteNames names, Recorder* recorder = nullptr);
+  Watch(const Window& window, const CaptureOptions& options, SiteNames names, Recorder* recorder);
 
   // Call it many times a second. It never waits.
   bool is_enough();

@@ -49,7 +49,8 @@ HotShape summed(LaunchShape shape, const SeenShape& seen) {
   hot.is_in_graph = seen.direct.times_ns.empty();
   const Series& series = hot.is_in_graph ? seen.in_graph : seen.direct;
   const std::vector<Nanos>& all = series.times_ns;
-  hot.count = all.size(), hot.times_ns = all, hot.paused_ns = seen.paused_ns;
+  hot.times_ns = all;
+  hot.paused_ns = seen.paused_ns;
   if (all.size() < 2) return hot;
   hot.early = usual_launch(all.begin() + 1, all.end(), hot.median_ns) - all.begin();
   hot.late = all.rend() - usual_launch(all.rend() - series.within_reach, all.rend(), hot.median_ns) - 1;

@@ -14,7 +14,7 @@ struct HotShape {
   Nanos median_ns = 0;
   bool is_in_graph = false;  // Nothing else launches it.
   // Of its own launches, or else of those graphs', and from 0: a usual one near the start, and one that comes later.
-  std::uint64_t count = 0, early = 0, late = 0;
+  std::uint64_t early = 0, late = 0;
   std::vector<Nanos> times_ns = {};   // Of those same launches.
   std::vector<Nanos> paused_ns = {};  // Of those that were recorded in this run.
 };

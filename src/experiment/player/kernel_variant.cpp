@@ -10,6 +10,11 @@
 
 namespace hotwarp::experiment {
 
+LaunchShape recorded_shape(const recording::Launch& launch) {
+  const auto& [gx, gy, gz, bx, by, bz] = launch.shape;
+  return {{gx, gy, gz}, {bx, by, bz}};
+}
+
 // As many threads in all, unless the grid is given too.
 LaunchShape KernelVariant::shape_for(const recording::Launch& launch) const {
   const auto& [gx, gy, gz, bx, by, bz] = launch.shape;
@@ -39,7 +44,7 @@ std::string load_command(std::size_t slot, const KernelVariant& variant, const r
   if (variant.is_launcher) return strf("launcher {} {}", slot, file);
   const auto [grid, block] = variant.shape_for(launch);
   // Dynamic shared memory is mostly so much a thread, and more than is needed does no harm.
-  const double growth = std::max(1.0, block.volume() / KernelVariant().shape_for(launch).block.volume());
+  const double growth = std::max(1.0, block.volume() / recorded_shape(launch).block.volume());
   const double shared_bytes = variant.shared_bytes ? *variant.shared_bytes : std::ceil(launch.shared_bytes * growth);
   return strf("load {} {} {} {} {} {} {} {:.0f} {} {}", slot, grid.x, grid.y, grid.z, block.x, block.y, block.z,
               shared_bytes, variant.symbol, file);

@@ -23,6 +23,8 @@ struct KernelVariant {
   LaunchShape shape_for(const recording::Launch& launch) const;
 };
 
+LaunchShape recorded_shape(const recording::Launch& launch);
+
 // Throws PlayerFailure if it is damaged.
 recording::Launch read_launch(const std::string& folder);
 KernelVariant original_of(const std::string& folder, const recording::Launch& launch);

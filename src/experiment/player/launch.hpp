@@ -28,9 +28,7 @@ class ReplayedLaunch {
   void prepare_checks();
   void choose_lead_up();
   std::size_t add(const KernelVariant& variant);
-  bool keeps_shape(const KernelVariant& variant) const {
-    return variant.shape_for(launch_) == KernelVariant().shape_for(launch_);
-  }
+  bool keeps_shape(const KernelVariant& variant) const { return variant.shape_for(launch_) == recorded_shape(launch_); }
   Results check(std::size_t slot, std::optional<double> tolerance);
   // The median of a few launches.
   double time_ns(std::size_t slot);

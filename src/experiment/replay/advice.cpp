@@ -96,8 +96,7 @@ void try_advice(capture::Session& session) try {
     if (take_interrupts()) break;
     show_progress(strf("Trying other ways to build and launch {}, on its replay", short_name(stats.name)));
     const Attempts attempts = make_attempts(stats, device, has_time ? search_for(stats, *kernel) : Search::kNone,
-                                            recording.folder_of(kernel->launches.front()), *kernel, maker,
-                                            {work.path(), options.longest_compilation_s});
+                                            recording.folder_of(kernel->launches.front()), *kernel, maker);
     const auto time = [&](const std::vector<KernelVariant>& variants, std::optional<double> tolerance_pct) {
       if (variants.empty()) return;
       if (!player) player.emplace(recording.launch_folders(), work.path());

@@ -107,7 +107,7 @@ std::vector<KernelVariant> with_launch_bounds(const KernelStats& stats, Search s
 }  // namespace
 
 Attempts make_attempts(const KernelStats& stats, const Device& device, Search search, const std::string& launch_folder,
-                       store::RecordedKernel& kernel, VariantMaker& maker, const Workplace& place) {
+                       store::RecordedKernel& kernel, VariantMaker& maker) {
   if (!kernel.triton_note.empty()) return {};  // Its code is made for one configuration, which `replay --set` sweeps.
   const auto from_source = [&](const char* fix, const char* added, const char* removed) {
     std::vector<KernelVariant> variants;
@@ -134,7 +134,7 @@ Attempts make_attempts(const KernelStats& stats, const Device& device, Search se
   if (has_one_block) from_ptx = with_launch_bounds(stats, search, ptx, threads, device);
   if (const Fix* fix = advised(stats, {"fast_division", "fast_roots"}))
     from_ptx.push_back({.name = fix->name, .code = ptx.with_approximations()});
-  assemble(ptx, original, place, from_ptx);
+  assemble(ptx, original, maker.place(), from_ptx);
   for (KernelVariant& one : from_ptx)
     (one.macros.empty() ? attempts.rounding : attempts.exact).push_back(std::move(one));
   return attempts;

@@ -18,6 +18,6 @@ struct Attempts {
 enum class Search { kNone, kOneCap, kWide };
 
 Attempts make_attempts(const KernelStats& stats, const Device& device, Search search, const std::string& launch_folder,
-                       store::RecordedKernel& kernel, VariantMaker& maker, const Workplace& place);
+                       store::RecordedKernel& kernel, VariantMaker& maker);
 
 }  // namespace hotwarp::experiment

@@ -13,8 +13,6 @@
 namespace hotwarp::experiment {
 namespace {
 
-using TrialOutcome = Trial::Outcome;
-
 constexpr double kThresholdPct = 2;  // A kernel by itself repeats to well within this.
 
 // Sample i of the kernel is the weighted sum of sample i of its launches, as far as all have one.
@@ -38,12 +36,13 @@ class Contest {
     if (tolerance_pct) tolerance_ = *tolerance_pct / 100;
     for (const KernelVariant& one : variants) {
       Trial& trial = kernel.variants.emplace_back(Trial{.name = one.name, .title = one.name, .knobs = one.macros});
-      if (!one.error.empty()) trial.outcome = TrialOutcome::kBuildFailed, trial.reason = one.error;
+      if (!one.error.empty()) trial.outcome = Trial::Outcome::kBuildFailed, trial.reason = one.error;
     }
   }
 
   void run_on(ReplayedLaunch& launch, const store::RecordedLaunch& facts) {
     const double weight = facts.weight;
+    const bool is_first = kernel_.launches == 0;
     launch.prove();
     if (!variants_.empty()) launch.prepare_checks();
     launch.choose_lead_up();
@@ -51,7 +50,7 @@ class Contest {
     for (std::size_t side = 1; side <= variants_.size(); ++side) {
       slots.push_back(is_out(side) ? 0 : launch.add(variants_[side - 1]));
       if (!launch.keeps_shape(variants_[side - 1])) reshaped_.insert(side);
-      attempt(side, [&] { add_results(launch.check(slots[side], tolerance_), is_first_, trial(side).results); });
+      attempt(side, [&] { add_results(launch.check(slots[side], tolerance_), is_first, trial(side).results); });
     }
     // Beyond a few rounds, more are taken only of a short kernel.
     constexpr double kBudgetS = 0.05;
@@ -72,11 +71,11 @@ class Contest {
     kernel_.baseline_ns = kernel_.baseline_ns.value_or(0) + weight * compare::typical_value(samples[0]);
     for (std::size_t side = 1; side < slots.size(); ++side) {
       if (is_out(side)) continue;
-      add_samples(baseline_of(side), weight, is_first_, trial(side).baseline_samples_ns);
-      add_samples(samples[side], weight, is_first_, trial(side).samples_ns);
+      add_samples(baseline_of(side), weight, is_first, trial(side).baseline_samples_ns);
+      add_samples(samples[side], weight, is_first, trial(side).samples_ns);
     }
-    is_first_ = false;
-    ++kernel_.launches, weights_ += weight;
+    ++kernel_.launches;
+    weights_ += weight;
     kernel_.program_ns = kernel_.program_ns.value_or(0) + weight * facts.program_ns;
   }
 
@@ -93,9 +92,9 @@ class Contest {
       }
       judge_time(kThresholdPct, one);
       if (one.results.outcome == Results::Outcome::kDiffer) {
-        one.outcome = TrialOutcome::kDifferentResults;
+        one.outcome = Trial::Outcome::kDifferentResults;
       } else if (variant.is_as_recorded && !variant.has_other_data && !reshaped_.contains(side)) {
-        one.outcome = TrialOutcome::kNoEffect;
+        one.outcome = Trial::Outcome::kNoEffect;
         one.reason = strf("its machine code is as it was{}",
                           variant.macros.empty() || variant.threads
                               ? ""
@@ -106,7 +105,7 @@ class Contest {
 
  private:
   Trial& trial(std::size_t side) { return kernel_.variants[side - 1]; }
-  bool is_out(std::size_t side) { return side > 0 && trial(side).outcome != TrialOutcome::kNotTried; }
+  bool is_out(std::size_t side) { return side > 0 && trial(side).outcome != Trial::Outcome::kNotTried; }
 
   // A variant's failure is its row, and the original's is the kernel's.
   template <class Action>
@@ -115,7 +114,7 @@ class Contest {
     try {
       if (!is_out(side)) action();
     } catch (const PlayerFailure& failure) {
-      trial(side).outcome = failure.is_hang ? TrialOutcome::kTimedOut : TrialOutcome::kCrashed;
+      trial(side).outcome = failure.is_hang ? Trial::Outcome::kTimedOut : Trial::Outcome::kCrashed;
       trial(side).reason = failure.why, trial(side).results = {};
     }
   }
@@ -125,7 +124,6 @@ class Contest {
   std::optional<double> tolerance_;
   std::set<std::size_t> reshaped_;  // Sides with another grid or block.
   double weights_ = 0;
-  bool is_first_ = true;
 };
 
 }  // namespace

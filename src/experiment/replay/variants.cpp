@@ -121,12 +121,11 @@ std::vector<VariantMaker::Job> VariantMaker::jobs_of(const std::vector<std::stri
 
 Compiled VariantMaker::compile_one(const Job& job) const {
   const auto& [file, flags] = job;
-  const Workplace place{work_, options_.longest_compilation_s};
   if (file.ends_with(".cubin")) return {read_file(file)};
-  if (is_python(file)) return compile_triton(file, flags.front(), {flags.begin() + 1, flags.end()}, place);
+  if (is_python(file)) return compile_triton(file, flags.front(), {flags.begin() + 1, flags.end()}, place_);
   const bool is_given =
       std::ranges::any_of(options_.files, [&](auto& one) { return std::filesystem::absolute(one) == job.first; });
-  return is_given && holds_launcher(file) ? compile_launcher(file, flags, place) : compile(file, flags, place);
+  return is_given && holds_launcher(file) ? compile_launcher(file, flags, place_) : compile(file, flags, place_);
 }
 
 void VariantMaker::compile_all(const std::vector<Job>& jobs) {

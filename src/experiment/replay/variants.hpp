@@ -31,7 +31,9 @@ bool is_edited(const store::RecordedKernel& kernel, const store::Recording& reco
 class VariantMaker {
  public:
   VariantMaker(const store::Recording& recording, const ReplayOptions& options, std::string work)
-      : recording_(recording), options_(options), work_(std::move(work)) {}
+      : recording_(recording), options_(options), place_{std::move(work), options.longest_compilation_s} {}
+
+  const Workplace& place() const { return place_; }
 
   std::vector<KernelVariant> make(store::RecordedKernel& kernel, Notices& notices);
   // The source as it was recorded, with one flag more or less. Nothing unless the build's flags can be proved.
@@ -59,7 +61,7 @@ class VariantMaker {
 
   const store::Recording& recording_;
   const ReplayOptions& options_;
-  std::string work_;
+  Workplace place_;
   std::map<Job, Compiled> compiled_;
 };
 
