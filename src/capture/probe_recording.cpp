@@ -87,8 +87,7 @@ void add_source_text(std::vector<SourceLocation>& lines) {
     std::error_code ignored;
     if (is_new && std::filesystem::is_regular_file(line.file, ignored) && access(line.file.c_str(), R_OK) == 0)
       file->second = read_file(line.file);
-    const std::vector<std::string_view> texts = split(file->second, '\n');
-    if (line.line <= texts.size()) line.text = trim(texts[line.line - 1]);
+    line.text = trimmed_line(file->second, line.line);
   }
 }
 

@@ -54,19 +54,24 @@ void add_report_options(Command& command, ReportOptions& options, const std::vec
   command.flag("--detail", options.detail, "Print the whole text report rather than one screen");
 }
 
+std::string render_document(const report::Document& document, const std::string& format) {
+  return format == "md" ? report::render_markdown(document) : report::render_text(document, stdout_style());
+}
+
+void print_notes(const Notices& notices) {
+  for (const Notice& notice : notices) print_message("Note: " + notice.text);
+}
+
 void print_analysis(const Analysis& analysis, const ReportOptions& options) {
   if (options.format == "json") return print_result(report::analysis_json(analysis));
   if (options.format == "brief") return print_result(report::render_brief(analysis));
   if (options.format == "html") return print_result(report::render_html(analysis));
-  if (options.format == "md")
-    return print_result(report::render_markdown(report::analysis_document(analysis, report::Detail::kFull)));
   if (options.format == "csv") {
-    for (const Notice& notice : analysis.notices) print_message("Note: " + notice.text);
+    print_notes(analysis.notices);
     return print_result(report::render_csv(report::kernel_data_table(analysis)));
   }
-  print_result(report::render_text(
-      report::analysis_document(analysis, options.detail ? report::Detail::kFull : report::Detail::kOneScreen),
-      stdout_style()));
+  const auto detail = options.detail || options.format == "md" ? report::Detail::kFull : report::Detail::kOneScreen;
+  print_result(render_document(report::analysis_document(analysis, detail), options.format));
 }
 
 }  // namespace hotwarp::cli

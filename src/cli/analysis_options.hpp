@@ -7,6 +7,7 @@
 #include "cli/command.hpp"
 #include "import/options.hpp"
 #include "pipeline/options.hpp"
+#include "report/document/document.hpp"
 #include "result/analysis.hpp"
 
 namespace hotwarp::cli {
@@ -30,6 +31,11 @@ void add_scope_options(Command& command, pipeline::AnalyzeOptions& options);    
 void add_analyze_options(Command& command, pipeline::AnalyzeOptions& options);  // Those, --kernel and --source
 // --format, --detail
 void add_report_options(Command& command, ReportOptions& options, const std::vector<std::string>& more_formats = {});
+
+// As Markdown for the format "md", and else as text.
+std::string render_document(const report::Document& document, const std::string& format);
+
+void print_notes(const Notices& notices);
 
 // HTML, here and in a folder, draws the timeline only if AnalyzeOptions::keep_view was set.
 void print_analysis(const Analysis& analysis, const ReportOptions& options);

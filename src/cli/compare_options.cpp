@@ -52,9 +52,8 @@ std::string render_comparison(const Comparison& comparison, const ReportOptions&
     }
     return report::render_csv(report::comparison_data_table(comparison));
   }
-  const report::Document document =
-      report::comparison_document(comparison, options.detail ? report::Detail::kFull : report::Detail::kOneScreen);
-  return options.format == "md" ? report::render_markdown(document) : report::render_text(document, stdout_style());
+  const auto detail = options.detail ? report::Detail::kFull : report::Detail::kOneScreen;
+  return render_document(report::comparison_document(comparison, detail), options.format);
 }
 
 ExitStatus exit_status(const Comparison& comparison, const compare::CompareOptions& options) {

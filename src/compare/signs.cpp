@@ -28,18 +28,18 @@ Tally tally_where(const Rows& rows, Test test) {
 std::optional<double> sign_of(const Analysis& run, Sign sign) {
   const auto counts = counts_in(run);
   const auto copies = [&](auto test) { return tally_where(run.transfers, [&](auto& row) { return test(row.kind); }); };
-  const auto kernels = [&](auto test) { return tally_where(run.kernels, test); };
+  const Tally kernels = tally_where(run.kernels, [](auto&) { return true; });
   switch (sign) {
     case Sign::kLaunches:
-      return counts ? counts->launches : kernels([](auto&) { return true; }).count;
+      return counts ? counts->launches : kernels.count;
     case Sign::kWaits:
       return counts ? std::optional(counts->waits) : std::nullopt;
     case Sign::kKernels:
-      return kernels([](auto&) { return true; }).count;
+      return kernels.count;
     case Sign::kKernelTime:
-      return kernels([](auto&) { return true; }).total_ns;
+      return kernels.total_ns;
     case Sign::kFp32MatrixTime:
-      return kernels([](auto& kernel) { return kernel.has(Trait::kOffTensorCores); }).total_ns;
+      return tally_where(run.kernels, [](auto& kernel) { return kernel.has(Trait::kOffTensorCores); }).total_ns;
     case Sign::kCopies:
       return copies([](TransferKind) { return true; }).count;
     case Sign::kPageableTime:

@@ -12,11 +12,6 @@
 namespace hotwarp::experiment {
 namespace {
 
-std::string sha256_of(std::string_view bytes) {
-  std::array<char, SHA256_DIGEST_STRING_LENGTH> text{};
-  return SHA256Data(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size(), text.data());
-}
-
 // One wrong number in a million still moves its sum by a thirtieth. Random signs keep errors from cancelling, and
 // numbers from changing places unseen.
 class Sums {
@@ -76,6 +71,11 @@ void sum_text(std::string_view text, WrittenFile& file) {
 }
 
 }  // namespace
+
+std::string sha256_of(std::string_view bytes) {
+  std::array<char, SHA256_DIGEST_STRING_LENGTH> text{};
+  return SHA256Data(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size(), text.data());
+}
 
 WrittenFile digest(std::string path, std::string_view content, bool may_keep_text) {
   WrittenFile file{std::move(path), content.size(), sha256_of(content)};

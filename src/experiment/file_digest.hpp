@@ -7,6 +7,8 @@
 
 namespace hotwarp::experiment {
 
+std::string sha256_of(std::string_view bytes);
+
 WrittenFile digest(std::string path, std::string_view content, bool may_keep_text);
 
 }  // namespace hotwarp::experiment

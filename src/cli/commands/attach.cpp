@@ -28,24 +28,26 @@ void add_launch_command(Command& root) {
 void add_attach_command(Command& root) {
   Command command = root.add_command("attach", "Trace a window of a job that `launch` started, and leave it running",
                                      "hotwarp attach\nhotwarp attach train --steps 20 --output now");
-  const auto arguments = std::make_shared<CaptureArguments>();
-  const auto name = std::make_shared<std::string>();
-  command.option("job", "JOB", *name, "The job's name (default: the one that is running)");
+  struct AttachArguments : CaptureArguments {
+    std::string job;
+    bool record = false, counters = false;
+  };
+  const auto arguments = std::make_shared<AttachArguments>();
+  command.option("job", "JOB", arguments->job, "The job's name (default: the one that is running)");
   add_capture_options(command, *arguments);
-  const auto wants = std::make_shared<std::pair<bool, bool>>();
-  command.flag("--record", wants->first,
+  command.flag("--record", arguments->record,
                "Record launches of its hot kernels for `replay`, which holds the job meanwhile");
-  command.flag("--counters", wants->second, "Also replay them for counters and accesses, on the job's GPU");
-  command.on_run([arguments, name, wants] {
+  command.flag("--counters", arguments->counters, "Also replay them for counters and accesses, on the job's GPU");
+  command.on_run([arguments] {
     constexpr double kUsualWindowS = 5;
-    const capture::Job job = capture::find_job(*name);
+    const capture::Job job = capture::find_job(arguments->job);
     capture::CaptureOptions& options = arguments->capture;
     options.job = job.folder;
-    options.without_recording = !wants->first && !wants->second;
+    options.without_recording = !arguments->record && !arguments->counters;
     options.program.command = job.command;
     if (!options.extent.ends_early()) options.extent.duration_s = kUsualWindowS;
     return capture_into_folder(*arguments, job.name, [&](capture::Session& session) {
-      capture::capture_job(session, wants->second);
+      capture::capture_job(session, arguments->counters);
       experiment::try_advice(session);
       return std::nullopt;
     });

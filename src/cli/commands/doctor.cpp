@@ -1,12 +1,11 @@
-#include <array>
 #include <memory>
 
 #include "base/format.hpp"
 #include "base/json_writer.hpp"
 #include "base/system/console.hpp"
 #include "capture/checkup.hpp"
+#include "cli/analysis_options.hpp"
 #include "cli/commands.hpp"
-#include "report/document/document.hpp"
 
 namespace hotwarp::cli {
 namespace {
@@ -39,10 +38,7 @@ void add_doctor_command(Command& root) {
   command.option("--format", "FORMAT", *format, "How to print the checks").one_of({"text", "md", "json"});
   command.on_run([format] {
     const capture::Checkup checkup = capture::check_machine();
-    const report::Document document = to_document(checkup);
-    print_result(*format == "json" ? to_json(checkup)
-                 : *format == "md" ? report::render_markdown(document)
-                                   : report::render_text(document, stdout_style()));
+    print_result(*format == "json" ? to_json(checkup) : render_document(to_document(checkup), *format));
     return ExitStatus::kDone;
   });
 }

@@ -56,7 +56,7 @@ void write_output(const ExportArguments& arguments, store::OwnFile kind,
 
 void export_timelines(const ExportArguments& arguments, const Write& write) {
   Profile profile = pipeline::load_profile(arguments.paths, arguments.input.for_range(arguments.range));
-  for (const Notice& notice : profile.notices) print_message("Note: " + notice.text);
+  print_notes(profile.notices);
   std::vector<Timeline>& timelines = profile.timelines;
   if (timelines.empty()) {
     throw Error("the input holds no timeline, only counters, totals or stage times",

@@ -4,9 +4,9 @@
 #include "base/secrets.hpp"
 #include "base/system/console.hpp"
 #include "base/text.hpp"
+#include "cli/analysis_options.hpp"
 #include "cli/commands.hpp"
 #include "experiment/run/catalog.hpp"
-#include "report/document/document.hpp"
 
 namespace hotwarp::cli {
 namespace {
@@ -49,8 +49,7 @@ std::string render(const experiment::Catalog& catalog, const std::string& format
   for (const experiment::CatalogEntry& entry : catalog.entries)
     benchmarks.push_back({&entry, catalog.missing_paths(entry)});
   if (format == "csv") return report::render_csv(to_table(benchmarks));
-  if (format == "md") return report::render_markdown(report::Document(to_table(benchmarks)));
-  if (format == "text") return report::render_text(report::Document(to_table(benchmarks)), stdout_style());
+  if (format != "json") return render_document(report::Document(to_table(benchmarks)), format);
   JsonWriter json;
   json.value(
       [&] { json.field("schema", "hotwarp.list/1").field("tree", catalog.tree).field("benchmarks", benchmarks); });

@@ -37,9 +37,7 @@ ExitStatus run_metrics(MetricsArguments& arguments) {
   MetricTable table = measure::tabulate_metrics(profile, arguments.query);
   if (arguments.list) table.rows.clear();
   print_result(render(table, arguments));
-  if (arguments.format != "json") {
-    for (const Notice& notice : table.notices) print_message("Note: " + notice.text);
-  }
+  if (arguments.format != "json") print_notes(table.notices);
   return ExitStatus::kDone;
 }
 

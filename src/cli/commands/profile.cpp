@@ -16,14 +16,6 @@ struct ProfileArguments : CaptureArguments {
   std::optional<std::size_t> frames;
 };
 
-experiment::Benchmark choose_program(const ProfileArguments& arguments) {
-  const experiment::BenchmarkChoice choice{.frames = arguments.frames};
-  const std::vector<std::string>& words = arguments.words;
-  if (words.size() == 1 && experiment::names_benchmark(words.front(), choice))
-    return experiment::find_benchmark(words.front(), choice);
-  return experiment::command_benchmark(words, choice);
-}
-
 // What `compare` needs to tell whether two results are of the same work and the same kind of build.
 void record_provenance(const experiment::Benchmark& benchmark, Environment& environment) {
   const std::filesystem::path folder = benchmark.process.working_folder;
@@ -39,7 +31,7 @@ void record_provenance(const experiment::Benchmark& benchmark, Environment& envi
 }
 
 ExitStatus run_profile(ProfileArguments& arguments) {
-  const experiment::Benchmark benchmark = choose_program(arguments);
+  const experiment::Benchmark benchmark = experiment::choose_benchmark(arguments.words, {.frames = arguments.frames});
   arguments.capture.program = benchmark.process;
   arguments.capture.program.timeout_s = arguments.timeout_s;
   capture::CaptureOptions& options = arguments.capture;

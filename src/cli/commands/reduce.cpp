@@ -81,7 +81,7 @@ ExitStatus run_reduce(ReduceArguments& arguments) {
     throw Error("there is no timeline to reduce",
                 "Pass a rank's trace. Counters, tables and summaries go straight to `hotwarp analyze`.");
   }
-  for (const Notice& notice : reducer.profile().notices) print_message("Note: " + notice.text);
+  print_notes(reducer.profile().notices);
   return ExitStatus::kDone;
 }
 

@@ -58,10 +58,6 @@ bool is_enough(const std::vector<experiment::Measurement>& sides, const compare:
   });
 }
 
-std::string render(const report::Document& document, const ReportOptions& options) {
-  return options.format == "md" ? report::render_markdown(document) : report::render_text(document, stdout_style());
-}
-
 // One side's result folder, in the making. Reports are made from the saved files, so they say what `analyze` and
 // `compare` will say of them.
 struct SavedSide {
@@ -91,9 +87,8 @@ struct SavedSide {
 std::string report_alone(const compare::Side& side, const experiment::Measurement& measurement,
                          const ReportOptions& options) {
   if (options.format == "json") return experiment::benchmark_json(measurement);
-  return render(report::benchmark_document(side.label, side.analysis,
-                                           options.detail ? report::Detail::kFull : report::Detail::kOneScreen),
-                options);
+  const auto detail = options.detail ? report::Detail::kFull : report::Detail::kOneScreen;
+  return render_document(report::benchmark_document(side.label, side.analysis, detail), options.format);
 }
 
 compare::Side save_baseline(SavedSide& candidate, const experiment::Measurement& measurement) {

@@ -30,8 +30,7 @@ void answer_with_trials(capture::Session& session, const Analysis& analysis, con
     session.add_file(name, store::ManifestFile::Role::kReport);
   print_result(format == "json"   ? store::to_trials_file(trials)
                : format == "html" ? report::render_html(trials)
-               : format == "md"   ? report::render_markdown(report::trials_document(trials))
-                                  : report::render_text(report::trials_document(trials), stdout_style()));
+                                  : render_document(report::trials_document(trials), format));
 }
 
 ExitStatus run_try(TryArguments& arguments) {

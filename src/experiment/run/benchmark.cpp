@@ -94,7 +94,7 @@ Benchmark find_benchmark(const std::string& name, const BenchmarkChoice& choice)
   return benchmark;
 }
 
-Benchmark command_benchmark(std::vector<std::string> command, const BenchmarkChoice& choice) {
+static Benchmark command_benchmark(std::vector<std::string> command, const BenchmarkChoice& choice) {
   if (!choice.tree.empty() && !fs::is_directory(choice.tree)) {
     throw Error(strf("{} is not a folder", choice.tree), "Give --tree the root of a working tree.");
   }
@@ -112,6 +112,11 @@ Benchmark command_benchmark(std::vector<std::string> command, const BenchmarkCho
   benchmark.process.command = std::move(command);
   benchmark.process.working_folder = benchmark.tree;
   return benchmark;
+}
+
+Benchmark choose_benchmark(const std::vector<std::string>& words, const BenchmarkChoice& choice) {
+  const bool is_name = words.size() == 1 && names_benchmark(words.front(), choice);
+  return is_name ? find_benchmark(words.front(), choice) : command_benchmark(words, choice);
 }
 
 static std::vector<std::string> split_at_spaces(std::string_view text, bool is_command) {

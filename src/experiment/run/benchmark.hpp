@@ -36,8 +36,9 @@ bool names_benchmark(const std::string& word, const BenchmarkChoice& choice);
 // Throws Error if there is no such entry, or a file that it needs is missing.
 Benchmark find_benchmark(const std::string& name, const BenchmarkChoice& choice);
 
-// `{frames}` in a word stands for the number of frames. The command runs in the chosen tree, if there is one.
-Benchmark command_benchmark(std::vector<std::string> command, const BenchmarkChoice& choice);
+// The entry that a lone word names, or else the command. `{frames}` in a word stands for the number of frames. The
+// command runs in the chosen tree, if there is one.
+Benchmark choose_benchmark(const std::vector<std::string>& words, const BenchmarkChoice& choice);
 
 // The words of a command that was given as one string, with quotes and backslashes read as a shell does.
 // One that needs a real shell, for a pipe or a variable, becomes `sh -c COMMAND`.

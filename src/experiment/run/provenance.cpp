@@ -12,16 +12,15 @@
 #include "base/format.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "experiment/file_digest.hpp"
 
 namespace hotwarp::experiment {
 namespace {
 
 namespace fs = std::filesystem;
 
-using Digest = std::array<char, SHA256_DIGEST_STRING_LENGTH>;
-
 FileHash hash_file(const std::string& path) {
-  Digest digest{};
+  std::array<char, SHA256_DIGEST_STRING_LENGTH> digest{};
   std::error_code ignored;
   const bool was_read = fs::is_regular_file(path, ignored) && SHA256File(path.c_str(), digest.data()) != nullptr;
   return {path, was_read ? digest.data() : ""};
@@ -101,8 +100,7 @@ std::string combined_hash(const std::vector<FileHash>& files) {
   if (files.empty()) return {};
   std::string hashes;
   for (const FileHash& file : files) hashes += file.sha256 + "\n";
-  Digest digest{};
-  return SHA256Data(reinterpret_cast<const std::uint8_t*>(hashes.data()), hashes.size(), digest.data());
+  return sha256_of(hashes);
 }
 
 }  // namespace hotwarp::experiment

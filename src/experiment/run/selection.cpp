@@ -9,18 +9,13 @@
 namespace hotwarp::experiment {
 namespace {
 
-Benchmark resolve(const std::vector<std::string>& words, const BenchmarkChoice& choice) {
-  const bool is_name = words.size() == 1 && names_benchmark(words.front(), choice);
-  return is_name ? find_benchmark(words.front(), choice) : command_benchmark(words, choice);
-}
-
 std::optional<Benchmark> baseline_of(const std::vector<std::string>& words, const Benchmark& candidate,
                                      const Selection& selection) {
   BenchmarkChoice choice = selection.choice;
   if (candidate.frames) choice.frames = candidate.frames;
   if (!selection.against_tree.empty()) choice.tree = selection.against_tree;
-  if (selection.against) return resolve(split_command(*selection.against), choice);
-  if (!selection.against_tree.empty()) return resolve(words, choice);
+  if (selection.against) return choose_benchmark(split_command(*selection.against), choice);
+  if (!selection.against_tree.empty()) return choose_benchmark(words, choice);
   if (selection.alone || candidate.baseline.empty()) return std::nullopt;
   return find_benchmark(candidate.baseline, choice);
 }
@@ -35,7 +30,7 @@ void apply_options(const Selection& selection, Benchmark& benchmark) {
 }
 
 BenchmarkSides make_job(const std::vector<std::string>& words, const Selection& selection) {
-  BenchmarkSides job{resolve(words, selection.choice)};
+  BenchmarkSides job{choose_benchmark(words, selection.choice)};
   if (auto baseline = baseline_of(words, job.back(), selection)) {
     baseline->metadata_output.clear();  // That is the record of its own runs, and may lie in another tree.
     job.insert(job.begin(), std::move(*baseline));
