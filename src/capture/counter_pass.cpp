@@ -254,7 +254,7 @@ void collect_counters(Session& session, const CounterSetup& setup, TracedRun& fi
     if (const PlayedLaunch* played = replays.find(one.kernel, one.is_follower)) accessed.push_back(*played);
     return true;
   });
-  replays.rest();
+  replays.stop_player();
   for (const Notice& notice : plan.notices) session.warn(notice.kind, notice.text);
   if (plan.runs.empty() || !may_run_program(session, are_several, !counted.empty())) plan.runs = {}, plan.accessed = {};
   if (plan.runs.empty() && counted.empty()) return;

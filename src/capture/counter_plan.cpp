@@ -299,7 +299,8 @@ CounterPlan plan_counters(const std::vector<Timeline>& timelines, const CaptureO
   const std::size_t past_the_limit = wanted - chosen.size();
   std::erase_if(chosen, [&](const Kernel* kernel) {
     if (kernel->chosen.empty() || !can_replay(kernel->chosen.front())) return false;
-    return std::ranges::copy_if(kernel->chosen, std::back_inserter(plan.replayed), can_replay), true;
+    std::ranges::copy_if(kernel->chosen, std::back_inserter(plan.replayed), can_replay);
+    return true;
   });
   if (const std::size_t missed = past_the_limit + pack(chosen, options.count - plan.replayed.size(), plan)) {
     plan.notices.push_back(

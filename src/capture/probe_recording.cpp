@@ -64,10 +64,10 @@ std::vector<WarpRequest> distinct_samples(const probe::Site& site, Space space) 
 AccessSite to_site(const probe::Site& recorded, const probe::FileHead& head, double blocks) {
   const auto& counted = head.header.was_counted;
   // As in place_among_counted of inject/accesses/patch.cu.
-  const double step = static_cast<double>(static_cast<std::uint64_t>(std::ceil(blocks / probe::kCountedBlocks)) | 1U);
+  const double stride = static_cast<double>(static_cast<std::uint64_t>(std::ceil(blocks / probe::kCountedBlocks)) | 1U);
   // A block that touches nothing is never seen, but is a fair part of the sample unless the launch was ended early.
   const double sampled = head.header.was_ended != 0 ? std::reduce(std::begin(counted), std::end(counted))
-                                                    : std::ceil((blocks - std::floor(step / 2)) / step);
+                                                    : std::ceil((blocks - std::floor(stride / 2)) / stride);
   const auto space = static_cast<Space>(recorded.space);
   AccessSite site{.offset = static_cast<std::uint32_t>(recorded.pc - head.kernel_pc),
                   .memory = {space, (recorded.flags & probe::kReads) != 0, (recorded.flags & probe::kWrites) != 0,

@@ -4,7 +4,7 @@
 
 namespace hotwarp::capture {
 
-// The files of probe/, which the binary carries.
+// The files of inject/accesses, which the binary carries.
 void write_probe_sources(const std::string& folder);
 
 }  // namespace hotwarp::capture

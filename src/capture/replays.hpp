@@ -29,7 +29,7 @@ class Replays {
   const PlayedLaunch* find(const KernelLaunch& kernel, bool is_next = false);
   std::vector<PlayedLaunch> all();
   // Gives the GPU back, so that a tool has it alone.
-  void rest() { player_.reset(); }
+  void stop_player() { player_.reset(); }
 
  private:
   PlayedLaunch* proved(store::RecordedKernel& kernel, store::RecordedLaunch& facts);

@@ -1,4 +1,4 @@
-// Breaks a run's change down into steps.
+// Breaks a run's change down into the bars of a waterfall chart.
 #pragma once
 
 #include <optional>

@@ -44,9 +44,8 @@ class Hook {
   std::string triton_script() const { return code_folder() + "/hotwarp_triton.py"; }
 
  private:
-  std::string code_folder() const {
-    return folder() + "/hotwarp-packages";
-  }  // So named, it is not taken for the user's.
+  // Its name ends like site-packages, so that its code is not taken for the user's.
+  std::string code_folder() const { return folder() + "/hotwarp-packages"; }
   void add_to(ProcessSpec& spec) const;
 
   TemporaryFolder folder_;

@@ -15,7 +15,7 @@ struct Rounds {
   double budget_s = 0;
 
   std::function<void(std::size_t side, std::size_t round)> run = {};
-  // Takes the result of a candidate's round, once the baseline has had its iteration too.
+  // Takes the result of a candidate's round, once the baseline has run in it too.
   std::function<void(std::size_t side)> keep = [](std::size_t) {};
   std::function<bool(std::size_t side)> is_decided = {};
   std::function<bool(std::size_t side)> has_dropped_out = [](std::size_t) { return false; };

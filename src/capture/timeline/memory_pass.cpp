@@ -23,8 +23,8 @@ bool ran_out_of_memory(const ProcessResult& result) {
 }
 
 bool trace_memory(Session& session, const TracedRun& first_run) {
-  constexpr Allowance kRecording{60,
-                                 3};  // Reading the record takes seconds, at each failure that the program survives.
+  // Reading the record takes seconds, at each failure that the program survives.
+  constexpr Allowance kRecording{60, 3};
   if (!contains(first_run.result.output, "CUDA out of memory. Tried to allocate") ||
       session.manifest().environment.provenance.tracer != Tracer::kCupti ||
       !may_repeat(session, NoticeKind::kMissingData, "what held its memory is not known"))

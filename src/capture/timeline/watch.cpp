@@ -48,7 +48,7 @@ void Watch::enter(Phase phase) {
 bool Watch::is_enough() {
   if (phase_ == Phase::kDelay && now_s() >= options_.extent.delay_s) enter(Phase::kTracing);
   if (phase_ == Phase::kDelay || phase_ == Phase::kGivenUp) return false;
-  so_far();
+  poll();
   if (traced_since_s_) phase_ == Phase::kTiming ? go_on_timing() : go_on_tracing();
   return phase_ == Phase::kDone;
 }
@@ -66,7 +66,7 @@ void Watch::schedule_next_poll() {
 }
 
 // Ranks step together, so the largest trace speaks for all.
-void Watch::so_far() {
+void Watch::poll() {
   if (next_.valid()) {
     if (next_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
     seen_ = next_.get();

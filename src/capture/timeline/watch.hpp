@@ -23,7 +23,7 @@ class Watch {
 
   double now_s() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
   void enter(Phase phase);
-  void so_far();
+  void poll();
   void schedule_next_poll();
   void go_on_tracing();
   void go_on_timing();

@@ -10,8 +10,8 @@
 namespace hotwarp::capture {
 
 void add_opening(ProcessSpec program, Outputs& outputs) {
-  constexpr std::chrono::milliseconds kFirstKernels{
-      200};  // Enough to load the kernels of a loop, and little beside a start.
+  // Enough to load the kernels of a loop, and short beside a program's start-up.
+  constexpr std::chrono::milliseconds kFirstKernels{200};
   const experiment::Isolation isolation = experiment::offered_isolation().best;
   if (embedded_tracer().empty() || isolation == experiment::Isolation::kNone) return;
   const TemporaryFolder folder;

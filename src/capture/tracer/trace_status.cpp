@@ -12,18 +12,18 @@ namespace hotwarp::capture {
 namespace {
 
 void add_steps(const measure::Screened& run, const pipeline::AnalyzeOptions& options, bool wants_hot,
-               TraceStatus& so_far) {
+               TraceStatus& status) {
   constexpr double kLeastIdleShare = 0.05;  // With less, the step is within a twentieth of its untraced time.
   const View& timeline = run.view.timeline;
   const auto found = measure::find_loops(run, measure::StageTree(timeline), {options.range, options.step_at});
   const auto& steps = found.steps;
   if (steps && !steps->state.is_judged) return;
-  so_far.awaited = found.awaited;
+  status.awaited = found.awaited;
   if (!steps) return;
-  if (wants_hot) so_far.hot = hot_kernels(run, steps, options);
+  if (wants_hot) status.hot = hot_kernels(run, steps, options);
   const SteadyState& state = steps->state;
   const Nanos idle_ns = measure::without_busy_times(steps->span, timeline).duration();
-  so_far.steps = {state.steps,
+  status.steps = {state.steps,
                   state.untraced_steps,
                   state.mean_ns,
                   state.counts.value_or(StepCounts{}).launches,
@@ -46,7 +46,7 @@ TraceStatus poll_trace(const std::string& trace, const pipeline::AnalyzeOptions&
   if (timeline.ops.empty() || !timeline.own_tracing) return {};
   OwnTracing& own = *timeline.own_tracing;
   const auto is_over = [](Interval one) { return one.end != kLatestTime; };
-  TraceStatus so_far{
+  TraceStatus status{
       .can_pause = own.can_detach && profile.environment.provenance.capture_range != CaptureRange::kFromProfilerStart,
       .launches_graphs = std::ranges::count(timeline.functions, ApiRole::kGraphLaunch, &ApiFunction::role) > 0,
       .is_timing = !own.untraced_calls.empty() && !own.pauses.empty() && !is_over(own.pauses.back()) &&
@@ -58,8 +58,8 @@ TraceStatus poll_trace(const std::string& trace, const pipeline::AnalyzeOptions&
   // The program goes on beyond what has been written.
   if (own.pauses.empty() || is_over(own.pauses.back()))
     own.pauses.push_back({measure::extent_of(View{timeline}).end, kLatestTime});
-  add_steps(measure::screen(timeline, options.range), options, wants_hot, so_far);
-  return so_far;
+  add_steps(measure::screen(timeline, options.range), options, wants_hot, status);
+  return status;
 } catch (const Error&) {
   return {};
 }

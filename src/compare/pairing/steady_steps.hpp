@@ -15,11 +15,11 @@ struct SteadyPair {
 // Nothing if a run has no steady steps, or if the change may have cut the same work into other pieces.
 std::optional<SteadyPair> pair_steady_steps(const Analysis& baseline, const Analysis& candidate);
 
-// `step_delta_ns` is zero unless the steps were judged to differ.
 // For the loops within the step, outermost first.
 std::vector<LoopChange> inner_loop_changes(const Analysis& baseline, const Analysis& candidate,
                                            const SteadyPair& steps);
 
+// `step_delta_ns` is zero unless the candidate's step was judged faster.
 OneTimeChange one_time_change(const SteadyState& baseline, const SteadyState& candidate, double step_delta_ns);
 
 }  // namespace hotwarp::compare

@@ -24,9 +24,9 @@ bool is_too_exact_for_a_clock(Values values) {
 }
 
 bool counts_up(Values values) {
-  const auto step = [&](std::size_t i) { return values[i + 1].number - values[i].number; };
-  return values.size() >= 3 && values.back().is_number && step(values.size() - 2) != 0 &&
-         std::abs(step(values.size() - 2) / step(values.size() - 3) - 1) < 1e-2;
+  const auto increment = [&](std::size_t i) { return values[i + 1].number - values[i].number; };
+  return values.size() >= 3 && values.back().is_number && increment(values.size() - 2) != 0 &&
+         std::abs(increment(values.size() - 2) / increment(values.size() - 3) - 1) < 1e-2;
 }
 
 class ColumnJudge {

@@ -112,11 +112,11 @@ std::string take_values(std::string_view line, std::vector<Column>& columns) {
   return shape += trim(line);
 }
 
-// A number that no words lead up to is of a kind with the one before it. If it is minute beside that, it is the
+// A number that no words lead up to is of a kind with the one before it. If it is tiny beside that, it is the
 // difference of two such.
 void read_labels(std::vector<Column>& columns) {
   constexpr std::size_t kLongestLabel = 60;
-  constexpr double kMinute = 1e-9;
+  constexpr double kTiny = 1e-9;
   const Column* last = nullptr;
   for (Column& column : columns) {
     const std::string near = column.label.substr(column.label.size() - std::min(column.label.size(), kLongestLabel));
@@ -128,8 +128,8 @@ void read_labels(std::vector<Column>& columns) {
       column.sense = sense_of_name(
           std::string_view(near).substr(label.data() - near.data()));  // With what follows it in brackets.
     } else if (before != nullptr && before->values[0].is_number) {
-      const bool is_minute = std::abs(column.values[0].number) < kMinute * std::abs(before->values[0].number);
-      column.sense = before->sense == Sense::kAny && is_minute ? Sense::kError : before->sense;
+      const bool is_tiny = std::abs(column.values[0].number) < kTiny * std::abs(before->values[0].number);
+      column.sense = before->sense == Sense::kAny && is_tiny ? Sense::kError : before->sense;
     }
   }
 }

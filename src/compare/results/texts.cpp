@@ -139,7 +139,10 @@ class TextJudge {
       if (std::ranges::any_of(runs_, [&](const Run& one) { return one.lines.contains(kind->first); })) continue;
       const bool has_failed = says_it_failed(kind->second.example);
       if (!has_failed && (!runs_.front().is_whole || is_excused(kind->second))) continue;
-      if (!has_failed && allowed > 0 && allowed-- > 0) continue;
+      if (!has_failed && allowed > 0) {
+        --allowed;
+        continue;
+      }
       ledger().differs(strf("{} is new", quoted(kind->second)), kIgnoreIt);
     }
   }

@@ -29,9 +29,9 @@ void add_results(Results results, bool is_first, Results& all) {
     all = std::move(results);
 }
 
-class Contest {
+class KernelTrials {
  public:
-  Contest(const std::vector<KernelVariant>& variants, std::optional<double> tolerance_pct, ReplayedKernel& kernel)
+  KernelTrials(const std::vector<KernelVariant>& variants, std::optional<double> tolerance_pct, ReplayedKernel& kernel)
       : variants_(variants), kernel_(kernel) {
     if (tolerance_pct) tolerance_ = *tolerance_pct / 100;
     for (const KernelVariant& one : variants) {
@@ -134,18 +134,18 @@ ReplayedKernel replay_kernel(const store::Recording& recording, store::RecordedK
   if (kernel.launches.empty()) return {kernel.name, false, "it was not recorded, since " + kernel.why_not};
   const KernelSource source = source_of(recording, kernel);
   ReplayedKernel replayed{kernel.name};
-  Contest contest(variants, tolerance_pct, replayed);
+  KernelTrials trials(variants, tolerance_pct, replayed);
   for (store::RecordedLaunch& one : kernel.launches) {
     try {
       ReplayedLaunch launch(player, recording.folder_of(one), one, source);
-      contest.run_on(launch, one);
+      trials.run_on(launch, one);
     } catch (const PlayerFailure& failure) {
       // That it was recorded in part says nothing against the kernel's other launches.
       if (failure.why != kReachesFurther || (&one == &kernel.launches.back() && replayed.launches == 0))
         return {kernel.name, false, failure.why, kernel.launches.size(), kernel.launches.front().program_ns};
     }
   }
-  contest.judge();
+  trials.judge();
   return replayed;
 }
 

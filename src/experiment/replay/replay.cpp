@@ -132,9 +132,7 @@ void note_unlike_times(Replay& replay) {
     replay.notices.push_back(
         {NoticeKind::kUnlikeWork,
          strf("`{}` takes {} here and took {} in the program, where its data or the cache's content differed, other "
-              "work "
-              "ran beside it or the GPU was another. "
-              "The prediction assumes the same relative change there.",
+              "work ran beside it or the GPU was another. The prediction assumes the same relative change there.",
               short_name(kernel.name), format_duration(*kernel.baseline_ns), format_duration(*kernel.program_ns))});
   }
 }

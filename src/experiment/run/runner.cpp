@@ -75,9 +75,9 @@ bool are_stages_decided(const std::vector<Measurement>& sides, const SamplingPla
 }
 
 // Runs one benchmark's processes and keeps what they tell.
-class Subject {
+class Runner {
  public:
-  Subject(Measurement& measurement, Isolation isolation) : measurement_(&measurement), isolation_(isolation) {}
+  Runner(Measurement& measurement, Isolation isolation) : measurement_(&measurement), isolation_(isolation) {}
 
   // With timers off, the timer header only creates its file, which shows that the program has some.
   ProcessResult run(std::string_view timer_mode, std::string_view when) {
@@ -226,22 +226,22 @@ void record_provenance(const SamplingPlan& plan, Measurement& measurement) {
   measurement.environment.program = measurement.benchmark.process.command;
 }
 
-void take_samples(const SamplingPlan& plan, std::deque<Subject>& subjects, const std::vector<Measurement>& measurements,
+void take_samples(const SamplingPlan& plan, std::deque<Runner>& runners, const std::vector<Measurement>& measurements,
                   MachineWatch& machine) {
   for (std::size_t round = 0; round < plan.warm_up_runs; ++round) {
-    for (Subject& subject : subjects) subject.run("off", strf("warm-up run {}", round + 1));
+    for (Runner& runner : runners) runner.run("off", strf("warm-up run {}", round + 1));
   }
-  Rounds rounds{subjects.size(), plan.repeat, plan.budget_s};
-  rounds.run = [&](std::size_t side, std::size_t round) { subjects[side].sample(round); };
+  Rounds rounds{runners.size(), plan.repeat, plan.budget_s};
+  rounds.run = [&](std::size_t side, std::size_t round) { runners[side].sample(round); };
   rounds.keep = [&](std::size_t) {
-    for (const Subject& subject : subjects) subject.keep_sample(plan.gated_metrics);
+    for (const Runner& runner : runners) runner.keep_sample(plan.gated_metrics);
     machine.look_if_due();
   };
   rounds.is_decided = [&](std::size_t) { return plan.is_enough(measurements); };
   run_rounds(rounds);
   if (!plan.time_stages && plan.gated_stages.empty()) return;
   if (plan.gated_stages.empty()) rounds.repeat = 1;
-  rounds.run = [&](std::size_t side, std::size_t round) { subjects[side].time_stages(round, plan.gated_stages); };
+  rounds.run = [&](std::size_t side, std::size_t round) { runners[side].time_stages(round, plan.gated_stages); };
   rounds.keep = [&](std::size_t) { machine.look_if_due(); };
   rounds.is_decided = [&](std::size_t) { return are_stages_decided(measurements, plan); };
   run_rounds(rounds);
@@ -274,14 +274,14 @@ std::vector<Measurement> measure(const std::vector<Benchmark>& benchmarks, const
   for (const Benchmark& benchmark : benchmarks) measurements.push_back(prepare(benchmark, plan));
   std::optional<InterruptHold> hold(std::in_place);  // So that an interrupt fails the run, wherever it falls.
   const Isolation isolation = choose_isolation(plan);
-  std::deque<Subject> subjects;
-  for (Measurement& measurement : measurements) subjects.emplace_back(measurement, isolation);
+  std::deque<Runner> runners;
+  for (Measurement& measurement : measurements) runners.emplace_back(measurement, isolation);
   MachineWatch machine;
   machine.look();
 
   bool is_cut_short = false;
   try {
-    take_samples(plan, subjects, measurements, machine);
+    take_samples(plan, runners, measurements, machine);
   } catch (const CutShort&) {
     is_cut_short = true;
   }

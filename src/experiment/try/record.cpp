@@ -45,7 +45,7 @@ std::string why_it_failed(const ProcessResult& result) {
   return strf("it {}{}{}", result.describe(), words.empty() ? "" : ": ", elide(without_secrets(words), 160));
 }
 
-Record::Record(Variant variant, const TryOptions& options, const Analysis& profile, double threshold_pct)
+TrialRecord::TrialRecord(Variant variant, const TryOptions& options, const Analysis& profile, double threshold_pct)
     : variant_(std::move(variant)),
       options_(&options),
       profile_(&profile),
@@ -54,14 +54,14 @@ Record::Record(Variant variant, const TryOptions& options, const Analysis& profi
   trial_.predicted_pct = predicted_saving_pct(variant_, profile);
 }
 
-void Record::end(Outcome outcome, std::string reason) {
+void TrialRecord::end(Outcome outcome, std::string reason) {
   is_over_ = true;
   trial_.outcome = outcome;
   trial_.reason = std::move(reason);
   trial_.time_ns = trial_.change_pct = trial_.low_pct = trial_.high_pct = trial_.repaid_after_steps = std::nullopt;
 }
 
-void Record::check_effect(const Run& run) {
+void TrialRecord::check_effect(const Run& run) {
   for (std::size_t i = 0; i < variant_.switches.size(); ++i) {
     const diagnose::Switch& one = *variant_.switches[i];
     const auto thrown = run.notes.thrown.find(std::string(one.name));
@@ -83,7 +83,7 @@ void Record::check_effect(const Run& run) {
   has_other_kernels_ = diagnose::have_other_kernels(*profile_, *run.analysis);
 }
 
-void Record::add(const Run& run) {
+void TrialRecord::add(const Run& run) {
   static const Pattern kOutOfMemory(R"((?i)out of memory|OutOfMemory|MemoryError|bad_alloc|cudaErrorMemoryAllocation)");
   if (run.result.ending == ProcessResult::Ending::kTimedOut)
     return end(Outcome::kTimedOut, strf("it had not finished its steps after {}", format_duration(run.result.wall_ns)));
@@ -107,7 +107,7 @@ void Record::add(const Run& run) {
   has_failed_check_ |= run.check && !run.check->succeeded();
 }
 
-void Record::judge_results(const Record& baseline) {
+void TrialRecord::judge_results(const TrialRecord& baseline) {
   compare::ResultOptions judging = options_->results;
   judging.precision_pct = std::max(variant_.tolerance_pct(), precision_pct_);
   trial_.results = options_->check.empty() ? compare::judge_results(baseline.outputs_, outputs_, judging)
@@ -116,7 +116,7 @@ void Record::judge_results(const Record& baseline) {
     trial_.outcome = Outcome::kDifferentResults;
 }
 
-void Record::note_one_time_cost(const Record& baseline) {
+void TrialRecord::note_one_time_cost(const TrialRecord& baseline) {
   constexpr double kNoticeableNs = 1e9;  // Start-up varies by nearly as much.
   const double extra_ns = first_warm_up_ns_ - baseline.first_warm_up_ns_;
   trial_.one_time_ns = extra_ns > kNoticeableNs ? std::optional(extra_ns) : std::nullopt;
@@ -126,13 +126,13 @@ void Record::note_one_time_cost(const Record& baseline) {
   trial_.repaid_after_steps = std::ceil(extra_ns / (baseline_ns - *trial_.time_ns));
 }
 
-void Record::pair_with(const Record& baseline) {
+void TrialRecord::pair_with(const TrialRecord& baseline) {
   trial_.baseline_samples_ns.push_back(baseline.last_ns_);
   trial_.samples_ns.push_back(last_ns_);
   judge(baseline);
 }
 
-void Record::judge(const Record& baseline) {
+void TrialRecord::judge(const TrialRecord& baseline) {
   trial_.reason.clear();
   judge_time(threshold_pct_, trial_);
   judge_results(baseline);
@@ -144,7 +144,7 @@ void Record::judge(const Record& baseline) {
   note_one_time_cost(baseline);
 }
 
-bool Record::is_settled() const {
+bool TrialRecord::is_settled() const {
   return trial_.outcome == Outcome::kDifferentResults ||
          compare::is_decided(trial_.baseline_samples_ns, trial_.samples_ns, {threshold_pct_});
 }

@@ -11,9 +11,9 @@ void judge_time(double threshold_pct, Trial& trial);
 // How it ended, and the line that says why.
 std::string why_it_failed(const ProcessResult& result);
 
-class Record {
+class TrialRecord {
  public:
-  Record(Variant variant, const TryOptions& options, const Analysis& profile, double threshold_pct);
+  TrialRecord(Variant variant, const TryOptions& options, const Analysis& profile, double threshold_pct);
 
   const Variant& variant() const { return variant_; }
   const Trial& trial() const { return trial_; }
@@ -23,9 +23,9 @@ class Record {
   // Ends it if the run failed, or if a switch did not take effect.
   void add(const Run& run);
   // Sets the run that was added last against the baseline's of that round, and judges all so far.
-  void pair_with(const Record& baseline);
+  void pair_with(const TrialRecord& baseline);
   // Judges all so far again, as after more has been learnt of the results.
-  void judge(const Record& baseline);
+  void judge(const TrialRecord& baseline);
   // Whether more rounds are unlikely to change the verdict.
   bool is_settled() const;
 
@@ -34,8 +34,8 @@ class Record {
 
  private:
   void check_effect(const Run& run);
-  void judge_results(const Record& baseline);
-  void note_one_time_cost(const Record& baseline);
+  void judge_results(const TrialRecord& baseline);
+  void note_one_time_cost(const TrialRecord& baseline);
 
   Variant variant_;
   const TryOptions* options_;

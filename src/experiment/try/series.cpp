@@ -88,7 +88,7 @@ class Series {
 
  private:
   struct Entry {
-    Record record;
+    TrialRecord record;
     std::optional<Build> build = {};
     double run_s = 0;
   };
@@ -103,14 +103,14 @@ class Series {
   void add_entry(Variant variant) { entries_.push_back(entry_for(std::move(variant))); }
 
   std::vector<Variant> winners_fastest_first() const {
-    std::vector<const Record*> winners;
+    std::vector<const TrialRecord*> winners;
     for (const Entry& entry : entries_) {
       if (entry.record.trial().outcome == Outcome::kFaster) winners.push_back(&entry.record);
     }
-    std::ranges::stable_sort(winners, {}, [](const Record* one) { return one->trial().change_pct; });
+    std::ranges::stable_sort(winners, {}, [](const TrialRecord* one) { return one->trial().change_pct; });
     std::vector<Variant> variants;
     variants.reserve(winners.size());
-    for (const Record* winner : winners) variants.push_back(winner->variant());
+    for (const TrialRecord* winner : winners) variants.push_back(winner->variant());
     return variants;
   }
 
