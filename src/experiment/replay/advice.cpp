@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "base/format.hpp"
+#include "base/statistics.hpp"
 #include "base/system/console.hpp"
 #include "base/system/signals.hpp"
 #include "experiment/replay/attempts.hpp"
