@@ -1,6 +1,7 @@
 #include "experiment/rehearsals.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/system/console.hpp"
 #include "compare/results/tensors.hpp"
@@ -13,7 +14,8 @@ FirstSteps first_steps_of(const Rehearsal& side, double nudge) {
   const auto found = std::ranges::find_if(known, [&](auto& one) { return one.is_rehearsal && one.nudge == nudge; });
   if (found != known.end()) return *found;
   print_message("Recording the first steps, to compare the results");
-  const Hook hook(environment_variable("TMPDIR").value_or("/tmp"));
+  const TemporaryFolder scratch;
+  const Hook hook(std::filesystem::absolute(scratch.path()));
   ProcessSpec program = side.program;
   hook.throw_switches(side.switches, program);
   hook.rehearse(nudge, program);

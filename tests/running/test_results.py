@@ -54,6 +54,13 @@ def test_files_are_results(hotwarp, tmp_path, place, writes, outcome, summary):
     assert results["outcome"] == outcome and summary in results["summary"]
 
 
+def test_first_steps_are_recorded_with_an_empty_tmpdir(hotwarp, tmp_path):
+    write = r"printf 'tensor\tloss\t0\tx\t1 1\n' > $HOTWARP_NOTES/first-steps-1"
+    script(tmp_path / "model", f"case $HOTWARP_NOTES in /tmp/*) {write};; esac")
+    done = hotwarp("run", *TWICE, "--against", "./model", "--", "./model", env={"TMPDIR": ""})
+    assert done.stderr.count("Recording the first steps") == 2
+
+
 def test_the_middle_of_a_long_output_counts(hotwarp):
     against = "--against", "sh -c 'seq 50000; echo sum 7.731'"
     results = hotwarp.json("run", *TWICE, *against, "--", "sh", "-c", "seq 50000 | sed 20000d; echo sum 7.731")[
