@@ -70,14 +70,33 @@ bool is_positive(const Samples& samples) {
   return std::all_of(samples.begin(), samples.end(), [](double value) { return value > 0; });
 }
 
-ChangeEstimate from_logarithms(double baseline, double candidate, double half_width) {
-  return {std::exp(baseline), std::exp(candidate), 100 * std::expm1(candidate - baseline - half_width),
-          100 * std::expm1(candidate - baseline + half_width)};
+struct Difference {
+  double baseline, candidate, half_width;
+};
+
+Difference estimate_difference(const Samples& before, const Samples& after, bool paired, double confidence) {
+  if (paired && before.size() == after.size()) {
+    Samples differences(before.size());
+    std::transform(after.begin(), after.end(), before.begin(), differences.begin(), std::minus<>());
+    const TrimmedMean change = trimmed_mean(differences);
+    return {mean_of(before, change.kept), mean_of(after, change.kept),
+            margin(change.variance, change.freedom, confidence)};
+  }
+  const TrimmedMean a = trimmed_mean(before), b = trimmed_mean(after);
+  const double variance = a.variance + b.variance;
+  const double freedom =
+      variance * variance / (a.variance * a.variance / a.freedom + b.variance * b.variance / b.freedom);
+  return {a.mean, b.mean, margin(variance, freedom, confidence)};
 }
 
-Samples as_costs(Samples samples, bool higher_is_better) {
-  for (double& value : samples) value = higher_is_better ? 1 / value : value;
-  return samples;
+// A rate's cost is its time, and a score's, which can be zero or less, its negative.
+std::pair<Samples, Samples> as_costs(Samples baseline, Samples candidate, bool higher_is_better) {
+  if (!higher_is_better) return {baseline, candidate};
+  const bool is_rate = is_positive(baseline) && is_positive(candidate);
+  for (Samples* side : {&baseline, &candidate}) {
+    for (double& value : *side) value = is_rate ? 1 / value : -value;
+  }
+  return {baseline, candidate};
 }
 
 // Those of the candidate's samples that stand out further than any of the baseline's.
@@ -121,21 +140,17 @@ std::optional<Bounds> typical_interval(const Samples& samples) {
 
 std::optional<ChangeEstimate> estimate_change(const Samples& baseline, const Samples& candidate, bool paired,
                                               double confidence) {
-  if (baseline.size() < 2 || candidate.size() < 2 || !is_positive(baseline) || !is_positive(candidate))
-    return std::nullopt;
-  const Samples before = logarithms(baseline), after = logarithms(candidate);
-  if (paired && before.size() == after.size()) {
-    Samples differences(before.size());
-    std::transform(after.begin(), after.end(), before.begin(), differences.begin(), std::minus<>());
-    const TrimmedMean change = trimmed_mean(differences);
-    return from_logarithms(mean_of(before, change.kept), mean_of(after, change.kept),
-                           margin(change.variance, change.freedom, confidence));
+  if (baseline.size() < 2 || candidate.size() < 2) return std::nullopt;
+  if (is_positive(baseline) && is_positive(candidate)) {
+    const auto [before, after, half_width] =
+        estimate_difference(logarithms(baseline), logarithms(candidate), paired, confidence);
+    return {{std::exp(before), std::exp(after), 100 * std::expm1(after - before - half_width),
+             100 * std::expm1(after - before + half_width)}};
   }
-  const TrimmedMean a = trimmed_mean(before), b = trimmed_mean(after);
-  const double variance = a.variance + b.variance;
-  const double freedom =
-      variance * variance / (a.variance * a.variance / a.freedom + b.variance * b.variance / b.freedom);
-  return from_logarithms(a.mean, b.mean, margin(variance, freedom, confidence));
+  const auto [before, after, half_width] = estimate_difference(baseline, candidate, paired, confidence);
+  if (before == 0) return std::nullopt;
+  const double pct = 100 / std::abs(before);
+  return {{before, after, pct * (after - before - half_width), pct * (after - before + half_width)}};
 }
 
 Verdict judge(double change_pct, double low_pct, double high_pct, double threshold_pct) {
@@ -149,7 +164,8 @@ Verdict heed_outliers(Verdict verdict, const Samples& baseline, const Samples& c
   // A shared machine holds up about one process in twenty, by up to three times. These are past that.
   constexpr double kMostHidden = 1.25;
   constexpr std::size_t kFewestToRecur = 4, kRarest = 6;
-  const Outliers outliers = find_outliers(as_costs(baseline, higher_is_better), as_costs(candidate, higher_is_better));
+  const auto [before, after] = as_costs(baseline, candidate, higher_is_better);
+  const Outliers outliers = find_outliers(before, after);
   if (!outliers.would_change(verdict, threshold_pct)) return verdict;
   if (outliers.count >= Outliers::kPastChance)
     return outliers.mean_pct > threshold_pct ? Verdict::kRegressed : Verdict::kInconclusive;
@@ -160,8 +176,7 @@ Verdict heed_outliers(Verdict verdict, const Samples& baseline, const Samples& c
 bool is_decided(const Samples& baseline, const Samples& candidate, const Question& question) {
   constexpr double kWidestGainPoints = 15;  // A gain is reported with its size, which a wider interval leaves open.
   if (baseline.size() < kFewestToStop || baseline.size() % 2 != 0) return false;  // Both orders count equally.
-  const Samples before = as_costs(baseline, question.higher_is_better),
-                after = as_costs(candidate, question.higher_is_better);
+  const auto [before, after] = as_costs(baseline, candidate, question.higher_is_better);
   const auto change = estimate_change(before, after, true, kStoppingConfidence);
   if (!change) return true;  // No number of samples would give an interval.
   const double low = change->low_pct, high = change->high_pct, threshold = question.threshold_pct;

@@ -1,7 +1,8 @@
 // How sure a difference between two programs is, from the variation between their processes.
-// Samples are averaged as logarithms because timing noise is proportional.
+// Samples are averaged as logarithms because timing noise is proportional, unless one of them is not positive.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -21,10 +22,10 @@ struct ChangeEstimate {
   double baseline = 0, candidate = 0;  // Typical values.
   double low_pct = 0, high_pct = 0;    // The confidence interval of the change.
 
-  double change_pct() const { return 100 * (candidate / baseline - 1); }
+  double change_pct() const { return 100 * (candidate - baseline) / std::abs(baseline); }
 };
 
-// Nothing if a side has fewer than two samples, or one that is not positive. `paired` says that samples with one
+// Nothing if a side has fewer than two samples, or the baseline is zero. `paired` says that samples with one
 // index were taken back to back, so that drift cancels.
 std::optional<ChangeEstimate> estimate_change(const Samples& baseline, const Samples& candidate, bool paired,
                                               double confidence = kConfidence);

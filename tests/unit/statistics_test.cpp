@@ -105,6 +105,16 @@ TEST(Estimate, IgnoresAnOutlierAndCopesWithoutSpread) {
   EXPECT_FALSE(compare::estimate_change({1}, {1, 2}, false));
 }
 
+TEST(Estimate, HasAnIntervalForAScoreBelowZero) {
+  const auto change =
+      compare::estimate_change({-12, -10, -8}, {-13, -12, -11}, true).value_or(compare::ChangeEstimate{});
+  EXPECT_NEAR(change.change_pct(), -20, 1e-9);
+  EXPECT_NEAR(change.high_pct, -20 + 10 * 4.303 / std::sqrt(3), 0.01);
+  const compare::Question gate{.threshold_pct = 5, .is_gate = true, .higher_is_better = true};
+  EXPECT_FALSE(compare::is_decided({-10, -30, 5, -9}, {-25, -8, -20, 0}, gate));
+  EXPECT_TRUE(compare::is_decided({-10, -11, -10, -9}, {-20, -21, -21, -19}, gate));
+}
+
 TEST(Judge, NeedsTheIntervalAsWellAsTheChange) {
   EXPECT_EQ(compare::judge(8, 2, 14, 5), Verdict::kRegressed);
   EXPECT_EQ(compare::judge(8, -2, 18, 5), Verdict::kInconclusive);

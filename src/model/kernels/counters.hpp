@@ -50,7 +50,6 @@ struct SourceLine {
   Metrics metrics;
 };
 
-
 struct ProfiledLaunch {
   enum class Kind { kKernel, kRange, kGraph, kEstimate };
 

@@ -53,6 +53,8 @@ std::string method_text(const RunComparison& run, const Judgement& figure, doubl
   std::string text = strf("Threshold {}%. ", format_number(threshold_pct));
   if (figure.subject == Judgement::Subject::kCount) {
     text = "Counts have no noise, so any rise fails.";
+  } else if (figure.value.baseline == 0.0) {
+    text += "No interval can be given for a change from zero.";
   } else if (!figure.interval_pct) {
     text += "Each side was measured once, so the noise is unknown.";
   } else if (figure.interval_is_of_steps) {

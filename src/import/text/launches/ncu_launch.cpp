@@ -76,8 +76,8 @@ Measure::Measure(std::string_view label, std::string_view unit_text, std::string
   const auto labelled = is_named ? std::nullopt : metric_for_label(label, unit_text, chart);
   is_known = is_named || labelled;
   metric = labelled ? *labelled : std::string(current_metric_name(label));
-  if (metric == metric::kDuration && has_unit && unit && unit->of != Unit::Of::kTime) unit.reset();
-  const bool is_unscaled = unit && unit->scale == 1 && (has_unit || metric != metric::kDuration);
+  if (metric == metric::kDuration.name && has_unit && unit && unit->of != Unit::Of::kTime) unit.reset();
+  const bool is_unscaled = unit && unit->scale == 1 && (has_unit || metric != metric::kDuration.name);
   if (is_unscaled && is_count(metric)) kind = NumberReader::Kind::kWhole;
 }
 
@@ -146,13 +146,13 @@ bool LaunchDraft::set(const Measure& measure, std::string_view value) {
   const bool is_list = measure.metric == "launch__tpc_enabled";  // "0,1" is two ids.
   const auto number = is_list ? std::nullopt : context_->numbers.read(text, measure.kind);
   if (!number) {
-    if (measure.has_unit || measure.metric == metric::kDuration) return false;
+    if (measure.has_unit || measure.metric == metric::kDuration.name) return false;
     context_->memory.spend(kTextEntryBytes + measure.metric.size() + value.size());
     launch_.text_metrics[measure.metric] = measure.metric.starts_with("launch__") ? text : value;
     return true;
   }
   const double scaled = *number * measure.unit->scale;
-  if (measure.metric == metric::kDuration) {
+  if (measure.metric == metric::kDuration.name) {
     constexpr double kLongestLaunchNs = 1e14;  // More than a day.
     if (scaled < 0 || scaled > kLongestLaunchNs) return false;
     context_->assumed_nanoseconds |= !measure.has_unit;

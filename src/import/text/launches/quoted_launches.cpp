@@ -40,7 +40,7 @@ Likeness likeness(const Excerpt& a, const Excerpt& b) {
     if (theirs->second != value) return Likeness::kNone;
     ++common;
     measured += starts_with_any(*name, {"launch__", "device__"}) ? 0 : 1;
-    share_duration |= *name == metric::kDuration;
+    share_duration |= *name == metric::kDuration.name;
   }
   if (share_duration) return measured >= kConvincing ? Likeness::kCertain : Likeness::kPossible;
   return common > 0 && common == std::min(a.values.size(), b.values.size()) ? Likeness::kPossible : Likeness::kNone;
