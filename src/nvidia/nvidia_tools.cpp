@@ -66,6 +66,11 @@ std::vector<std::string> python_prefixes() {
   return prefixes;
 }
 
+std::optional<std::string> find_in_toolkit(const std::string& name) {
+  const auto path = find_on_path(name);
+  return path ? std::filesystem::absolute(*path).string() : first_program(toolkit_folders(), "bin/" + name);
+}
+
 std::optional<std::string> find_tool(const std::string& name, const char* variable, const std::string& installed) {
   if (const std::string chosen = environment_variable(variable).value_or(""); !chosen.empty()) {
     if (auto path = find_on_path(chosen)) return path;
@@ -97,15 +102,9 @@ std::optional<std::string> find_qdstrm_importer(const std::string& nsys) {
   return first_program({folder_of(nsys)}, "../{host-linux-*,linux-desktop-*}/QdstrmImporter");
 }
 
-std::optional<std::string> find_sanitizer() {
-  if (auto path = find_on_path("compute-sanitizer")) return path;
-  return first_program(toolkit_folders(), "bin/compute-sanitizer");
-}
-
-std::optional<std::string> find_nvcc() {
-  const auto path = find_on_path("nvcc");
-  return path ? std::filesystem::absolute(*path).string() : first_program(toolkit_folders(), "bin/nvcc");
-}
+std::optional<std::string> find_sanitizer() { return find_in_toolkit("compute-sanitizer"); }
+std::optional<std::string> find_nvcc() { return find_in_toolkit("nvcc"); }
+std::optional<std::string> find_nvdisasm() { return find_in_toolkit("nvdisasm"); }
 
 std::optional<PatchingKit> find_patching_kit() {
   std::vector<std::string> roots = toolkit_folders();

@@ -16,6 +16,7 @@ std::optional<std::string> find_qdstrm_importer(const std::string& nsys);
 // PATH, then the toolkits.
 std::optional<std::string> find_sanitizer();
 std::optional<std::string> find_nvcc();
+std::optional<std::string> find_nvdisasm();
 
 // What it takes to patch kernels: nvcc, and the folders of the Compute Sanitizer API from the same toolkit or pip.
 struct PatchingKit {

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/format.hpp"
+#include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "diagnose/choosing/diagnose.hpp"
 #include "measure/damage.hpp"
@@ -9,6 +10,7 @@
 #include "measure/loops/steps.hpp"
 #include "measure/ranks/job.hpp"
 #include "measure/views/without_timeline.hpp"
+#include "nvidia/disassembler.hpp"
 #include "pipeline/caveats.hpp"
 #include "pipeline/locate_kernels.hpp"
 #include "pipeline/merge_check.hpp"
@@ -62,6 +64,18 @@ void check_step_exists(const Analysis& analysis) {
                             : strf("The loops are {}.", join(known, ", ")));
 }
 
+void disassemble_listings(std::vector<KernelStats>& kernels) {
+  for_each_in_order(std::min(kernels.size(), Listing::kShownKernels), [&](std::size_t at) -> InOrder {
+    if (!kernels[at].listing) return [] {};
+    const auto listing = std::make_shared<Listing>(*kernels[at].listing);
+    const auto texts = nvidia::disassemble(listing->architecture, listing->code);
+    for (Listing::Operation& one : listing->operations) {
+      if (texts.contains(one.offset)) one.text = texts.at(one.offset);
+    }
+    return [&kernels, at, listing] { kernels[at].listing = listing; };
+  });
+}
+
 Analysis assemble(TraceReducer reducer, const AnalyzeOptions& options) {
   Profile& profile = reducer.profile();
   MergeCheck merge_check(reducer.choices(), profile.notices);
@@ -97,6 +111,7 @@ Analysis assemble(TraceReducer reducer, const AnalyzeOptions& options) {
   }
   if (!options.kernel.empty()) keep_matching_kernels(options.kernel, analysis);
   locate_kernels(options.source_folder, analysis);
+  if (options.keep_view) disassemble_listings(analysis.kernels);
   add_caveats(profile, counters, analysis);
   add_next_commands(analysis);
   return analysis;

@@ -12,7 +12,7 @@ struct AnalyzeOptions {
   std::string kernel = {};         // A regular expression.
   double min_share_pct = 5;        // A smaller saving is set aside.
   std::string source_folder = {};  // Where to look for kernels' definitions.
-  bool keep_view = false;          // Also make the timeline for drawing.
+  bool keep_view = false;          // Also make what only the page shows: the timeline, and whole SASS.
   bool whole_run = false;          // Look for no steps.
   std::vector<KernelScales> what_ifs = {};
 };

@@ -19,12 +19,16 @@ struct Listing {
   };
   struct Operation : Counts {
     std::uint32_t offset = 0;
-    std::string opcode = {};
+    std::string text = {};   // Its opcode, or all of it once it is disassembled.
     std::int32_t line = -1;  // In `lines`.
   };
 
   std::vector<Line> lines;  // File by file, the hottest first, and in each the lines that ran and those around them.
   std::vector<Operation> operations;
+  int architecture = 0;
+  std::vector<Sass> code;  // From the kernel's start, as far as it has no gap.
+
+  static constexpr std::size_t kShownKernels = 6;  // The hottest, on a page.
 };
 
 }  // namespace hotwarp::inline result

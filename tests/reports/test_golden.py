@@ -53,7 +53,9 @@ def is_same_line(one, other):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_output_is_the_recorded_one(hotwarp, data, name):
+def test_output_is_the_recorded_one(hotwarp, data, name, tmp_path, monkeypatch):
+    (tmp_path / "nvdisasm").symlink_to("/bin/false")  # Not every machine has one.
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     hotwarp.folder = data
     version = hotwarp("--version").stdout.split()[-1]
     output = hotwarp(*CASES[name].split()).stdout.replace(version, "VERSION")

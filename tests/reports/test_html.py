@@ -1,9 +1,11 @@
 """The HTML report in a real browser."""
 
 import json
+import re
 import shutil
 
 import pytest
+from conftest import ROOT
 from playwright.sync_api import sync_playwright
 from traces import MARKUP, event, launch, write_trace
 
@@ -204,6 +206,14 @@ def test_a_kernels_source_has_its_stalls_and_traffic_and_its_instructions_on_req
     assert loads.first.is_hidden()
     heat.check("#kernel-0 .listing input")
     assert loads.first.is_visible() and loads.count() == 5
+
+
+def test_instructions_have_their_operands_where_nvdisasm_is_installed(report, data, monkeypatch):
+    (tools,) = ROOT.glob("build/triton/lib/*/site-packages/triton/backends/nvidia/bin")
+    monkeypatch.setenv("PATH", str(tools), prepend=":")
+    page = report("analyze", data / "heat-slow.sqlite", data / "heat-slow.ncu-repz")
+    loads = page.locator("#kernel-0 .listing .sass:has-text('LDG') td:last-child").all_text_contents()
+    assert len(loads) == 5 and all(re.search(r"LDG\.E\S* R\d+, desc\[UR\d+\]\[R\d+\.64.*\]$", one) for one in loads)
 
 
 def test_a_span_a_line_and_a_loop_select_each_other(report, data):

@@ -14,7 +14,7 @@ namespace hotwarp::report {
 namespace {
 
 constexpr std::size_t kMostTableBytes = 1'200'000;  // A quarter of the page's limit, as the timeline has.
-constexpr std::size_t kLongestLine = 200, kMostListings = 6;
+constexpr std::size_t kLongestLine = 200;
 
 std::string panel(const char* title, const std::string& html, bool is_full_width = false) {
   return html.empty() ? "" : strf("<div{}><h3>{}</h3>{}</div>", is_full_width ? R"( class="whole")" : "", title, html);
@@ -82,7 +82,7 @@ std::string kernels_html(const Analysis& analysis, Palette& colours) {
   const auto extras_at = [&](std::size_t index) {
     const KernelStats& kernel = analysis.kernels[index];
     return KernelExtras{join({path_text(kernel.stage), kernel.launched_by, kernel.name}, " "),
-                        details_html(kernel, index < kMostListings), colours.colour(kernel.short_name),
+                        details_html(kernel, index < Listing::kShownKernels), colours.colour(kernel.short_name),
                         key_attributes(kernel_key(kernel.name))};
   };
   return kernel_table_html("kernel", table, extras_at, kMostTableBytes);

@@ -53,7 +53,7 @@ std::map<std::int32_t, std::string> operation_rows(std::vector<Listing::Operatio
   std::map<std::int32_t, std::string> rows;
   for (const Listing::Operation& one : operations) {
     rows[one.line] += strf(R"(<tr class="sass">{}<td></td><td class="text">    {:04x}  {}</td></tr>)",
-                           margin_html(one, ""), one.offset, markup_text(one.opcode));
+                           margin_html(one, ""), one.offset, markup_text(one.text));
   }
   return rows;
 }
@@ -88,7 +88,8 @@ std::string line_rows(const KernelStats& kernel, std::map<std::int32_t, std::str
 
 std::string listing_html(const KernelStats& kernel) {
   if (!kernel.listing || (kernel.listing->lines.empty() && kernel.listing->operations.empty())) return {};
-  const auto& [lines, operations] = *kernel.listing;
+  const std::vector<Listing::Line>& lines = kernel.listing->lines;
+  const std::vector<Listing::Operation>& operations = kernel.listing->operations;
   const std::string part = operations.size() > kMostOperations ? strf(" (the {} busiest of {} instructions)",
                                                                       kMostOperations, format_count(operations.size()))
                                                                : "";

@@ -51,7 +51,7 @@ Listing make_listing(const ProfiledLaunch& launch) {
     add_lines_around(code, file, one.second);
     hottest_first.emplace(one.first, &one.second);
   }
-  Listing listing;
+  Listing listing{.architecture = code.architecture};
   std::map<std::pair<std::string_view, std::uint32_t>, std::int32_t> numbers;
   for (const auto& [pct, lines] : hottest_first) {
     for (const auto& [number, line] : *lines) {
@@ -61,6 +61,7 @@ Listing make_listing(const ProfiledLaunch& launch) {
   }
   for (const Instruction& one : code.instructions) {
     if (!code.has_sass()) break;
+    if (one.offset == Sass::kBytes * listing.code.size() && one.sass != Sass()) listing.code.push_back(one.sass);
     const std::optional<SourceLocation> place = code.location(one);
     const auto line = place ? numbers.find({place->file, place->line}) : numbers.end();
     const std::string width = one.memory.bytes > 0 && one.memory.bytes != 4 ? strf(".{}", 8 * one.memory.bytes) : "";
