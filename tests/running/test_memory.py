@@ -254,3 +254,14 @@ def test_without_a_record_it_is_still_called_what_it_is(hotwarp):
     source = "start(); launch(DIFFUSE, 5000); sys.exit('cudaErrorMemoryAllocation: out of memory')"
     message = Machine(hotwarp).run(source, "--timeline-only", status=4).stderr
     assert "ran out of GPU memory" in message and "--sanitize" not in message
+
+
+def test_the_memory_that_checkpointing_saves_is_not_shared_among_steps_without_an_optimiser(hotwarp):
+    call = "checkpoint(layer, x, use_reentrant=False)"
+    by_hand = "[p.data.add_(p.grad, alpha=-0.01) for p in model.parameters()]"
+    source = HEADROOM.replace("PARTS", "1").replace("CALL", call).replace("optimiser.step()", by_hand)
+    program = Program(hotwarp, source.replace("optimiser.zero_grad", "model.zero_grad"), 1e9)
+    analysis = program.profile()
+    (finding,) = found(analysis, "checkpointing")
+    program.source += "step(); step(); print(cpu_as_gpu.peak)"
+    assert 0.6 < int(program.run_with(call, "layer(x)").split()[-1]) / promised_peak(analysis, finding) <= 1

@@ -92,11 +92,21 @@ void find_accumulation(const Program& program, const MemoryUse& memory, Opportun
   found.back().replaces.clear();
 }
 
+// Counted in the steps, since an update may leave no mark, and the step may be a single micro-batch.
+std::uint64_t passes_in_a_step(const Program& program) {
+  std::uint64_t passes = 0;
+  Index last = kNoIndex;
+  for (const Index number : micro_batches(program)) {
+    if (number == kNoIndex || number == last) continue;
+    last = number;
+    ++passes;
+  }
+  return std::max<std::uint64_t>(1, passes / program.steps);
+}
+
 void find_checkpointing(const Program& program, const MemoryUse& memory, Opportunities& found) {
   if (!memory.recomputed_bytes) return;
-  Index passes = 1;
-  for (const Index number : micro_batches(program)) passes = std::max(passes, number + 1);
-  const double more_bytes = ratio(*memory.recomputed_bytes, passes);
+  const double more_bytes = ratio(*memory.recomputed_bytes, passes_in_a_step(program));
   if (!would_fit(memory, more_bytes)) return;
   // The older kind of checkpoint also runs its own backward pass below that frame, under further nodes.
   const auto again = program.sites.within(R"(torch/utils/checkpoint\.py:.*(recompute_fn|backward)$)");
