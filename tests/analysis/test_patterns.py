@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from conftest import Hotwarp
+from hwtrace import Trace
 from test_schemas import check
 
 PATTERNS = Path(__file__).resolve().parents[1] / "data/patterns"
@@ -197,3 +198,15 @@ def test_a_damaged_file_of_accesses_is_refused_or_read(results, hotwarp):
 def test_accesses_of_a_later_version_are_refused(hotwarp):
     (hotwarp.folder / "accesses.json").write_text('{"schema": "hotwarp.accesses/2"}')
     assert "newer hotwarp" in hotwarp("analyze", "accesses.json", status=2).stderr
+
+
+def test_two_chains_that_take_turns_are_not_spread_over_streams(results, hotwarp):
+    accesses = json.loads((results.folder / "independent/accesses.json").read_text())
+    one, other = accesses["launches"]
+    accesses["launches"] = 2 * [one, other | {"name": "advance(float*, int)", "mangled_name": "_Z7advancePfi"}]
+    (hotwarp.folder / "accesses.json").write_text(json.dumps(accesses))
+    trace = Trace()
+    for launch in 20 * accesses["launches"]:
+        trace.launch(launch["mangled_name"], 10_000, 500_000, blocks=8)
+    findings = hotwarp.json("analyze", trace.save(hotwarp.folder / "run.hwtrace"), "accesses.json")["findings"]
+    assert "no_overlap" not in [finding["cause"] for finding in findings]

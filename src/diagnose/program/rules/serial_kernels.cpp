@@ -1,6 +1,7 @@
 // Kernels that are too small to fill the GPU run together, unless the access pass shows that they depend on each other.
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/format.hpp"
 #include "base/statistics.hpp"
@@ -47,12 +48,14 @@ void find_serial_small_kernels(const Program& program, Opportunities& found) {
   Sightings kernels(program);
   bool is_shown = true;
   for (std::size_t first = 0, end = 0; first < schedule.device.size(); first = ++end) {
+    // Streams let a launch run beside any earlier one of the stretch, and not only its neighbour.
+    std::set<const KernelStats*> earlier;
     for (; end < schedule.device.size() && fit_together(schedule.device[end]) > 1; ++end) {
-      const std::optional<bool> depends =
-          end == first ? false
-                       : must_follow(*program.kernel(schedule.device[end - 1]), *program.kernel(schedule.device[end]));
-      if (depends == true) break;
-      is_shown &= depends.has_value();
+      const KernelStats& own = *program.kernel(schedule.device[end]);
+      if (std::ranges::any_of(earlier, [&](auto* one) { return must_follow(*one, own) == true; })) break;
+      is_shown =
+          is_shown && std::ranges::all_of(earlier, [&](auto* one) { return must_follow(*one, own).has_value(); });
+      earlier.insert(&own);
     }
     for (std::size_t i = first; i < end && end - first >= kFewestRepeats; ++i) {
       speed_up[i] = static_cast<float>(std::min(fit_together(schedule.device[i]), static_cast<double>(end - first)));
