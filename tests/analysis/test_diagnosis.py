@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from exports import MIGRATE_UP, MS, PINNED, US
+from exports import MIGRATE_DOWN, MIGRATE_UP, MS, PINNED, US, Program
 from hwtrace import Trace
 
 ROOT = Path(__file__).parents[2]
@@ -197,3 +197,17 @@ def test_a_kernel_counts_although_the_host_stops_the_profiler_without_waiting_fo
         trace.now += 20_000 * US
     finding = hotwarp.json("analyze", trace.save(hotwarp.folder / "run.hwtrace"), "--whole-run")["findings"][0]
     assert finding["cause"] == "small_grid" and finding["saving_pct"] > 95
+
+
+@pytest.mark.parametrize("use", ["managed memory", "MPI_Sendrecv", None])
+def test_a_wait_stays_if_its_results_are_used_without_a_copy(hotwarp, tmp_path, use):
+    program = Program()
+    for _ in range(50):
+        program.launch("relax", 100 * US)
+        program.wait()
+        program.work(5 * US)
+        if use == "managed memory":
+            program.export.copy(program.host, program.host + 4 * US, 0, 4096, kind=MIGRATE_DOWN, migrationCause=2)
+        program.work(40 * US, use if use == "MPI_Sendrecv" else None)
+    findings = hotwarp.json("analyze", program.export.save(tmp_path / "trace.sqlite"))["findings"]
+    assert any(finding["cause"] == "synchronization" for finding in findings) == (use is None)

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 US, MS = 1_000, 1_000_000
 PAGEABLE, PINNED, DEVICE = 0, 1, 2
-UP, DOWN, MIGRATE_UP = 1, 2, 11
+UP, DOWN, MIGRATE_UP, MIGRATE_DOWN = 1, 2, 11, 12
 
 
 class Export:

@@ -1,4 +1,4 @@
-// Waits go, unless a download needs them. Each site's share is the idle time up to the next wait.
+// Waits go, unless the host needs a result. Each site's share is the idle time up to the next wait.
 #include <algorithm>
 #include <map>
 
@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "diagnose/program/rules.hpp"
 #include "diagnose/program/wait_kinds.hpp"
+#include "measure/communication.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -26,6 +27,27 @@ struct NeedlessWaits {
   std::vector<Index> after_work;  // Those among them that have a kernel to wait for.
 };
 
+// By host node, whether the GPU's results are used with no copy before the next launch: the host touches managed
+// memory, or calls MPI, which knows nothing of streams.
+std::vector<bool> results_used_after(const Program& program) {
+  const View& timeline = program.timeline;
+  const std::vector<HostNode>& host = program.schedule.host;
+  Nanos next_launch = program.report.time.span_ns.value_or(0);
+  measure::TimeSet uses;
+  for (const GpuOp& op : timeline.ops) {
+    if (timeline.is_migration(op) && timeline.transfer(op)->kind.direction == Direction::kDeviceToHost) uses.append(op);
+  }
+  uses = uses + measure::Communicators(timeline, measure::TimeSet({{0, next_launch}})).on_host();
+  std::vector<bool> are_used(host.size());
+  for (std::size_t i = uses.duration() > 0 ? host.size() : 0; i-- > 0;) {
+    if (host[i].call == kNoIndex) continue;
+    const ApiCall& call = timeline.calls[host[i].call];
+    are_used[i] = uses.within({call.end, next_launch}) > 0;
+    if (host[i].role == ApiRole::kLaunch || host[i].role == ApiRole::kGraphLaunch) next_launch = call.start;
+  }
+  return are_used;
+}
+
 NeedlessWaits list_waits(const Program& program) {
   // A few values, such as a residual or a loss, can be read less often. More is a result that the host needs.
   constexpr std::uint64_t kFewValuesBytes = 1024;
@@ -33,12 +55,13 @@ NeedlessWaits list_waits(const Program& program) {
   std::vector<bool> needless(schedule.host.size());
   std::vector<Index> after_work;
   const auto in_adam = within_unfused_adam(program.sites);
+  const std::vector<bool> are_used = results_used_after(program);
   bool awaits_result = false, has_launched = false;
   for (Index i = 0; i < schedule.host.size() && schedule.host[i].first_work < schedule.device.size(); ++i) {
     const HostNode& node = schedule.host[i];
     const Transfer* copy = program.bus_copy(i);
     const bool is_download = copy != nullptr && copy->kind.direction == Direction::kDeviceToHost;
-    awaits_result |= is_download && copy->bytes > kFewValuesBytes;
+    awaits_result |= (is_download && copy->bytes > kFewValuesBytes) || (is_sync(node.role) && are_used[i]);
     has_launched |= copy == nullptr && schedule.work_of(i) != nullptr;
     if (node.wait == HostNode::Wait::kNone || (!is_sync(node.role) && copy == nullptr)) continue;
     if (in_adam(program.sites.of_call(node.call))) continue;
