@@ -429,3 +429,17 @@ def test_a_triton_kernel_without_counters(analyse, blocks, registers, cause):
     (finding,) = analyse(step)["findings"]
     assert (finding["cause"], finding["basis"], finding["source"]["line"]) == (cause, "hypothesis", 2)
     assert "program" in finding["summary"] and "--kernel norm_kernel --set num_warps=" in finding["try_command"]
+
+
+@pytest.mark.parametrize(("fetcher", "says"), [("Map", "keep it on the host"), ("Iterable", "get_worker_info")])
+def test_a_dataset_on_the_gpu_or_an_iterable_one_must_change_before_it_gets_workers(analyse, fetcher, says):
+    fetching = line(2), (LIBRARY + "torch/utils/data/_utils/fetch.py", f"_{fetcher}DatasetFetcher.fetch", 1)
+
+    def step(trace):
+        trace.at(*fetching, line(9, "read")).work(20 * MS)
+        if fetcher == "Map":
+            trace.at(*fetching, line(10, "read"), "add").launch(ADD, 20 * US, 10 * US)
+        trace.at(line(4), "mm").launch(PRODUCT, 20 * US, 2 * MS)
+
+    finding = analyse(step)["findings"][0]
+    assert says in finding["action"] and not finding["try_command"]

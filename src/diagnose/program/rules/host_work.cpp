@@ -78,6 +78,24 @@ std::set<measure::SiteIndex::LineKey> lines_of_cudnn_attention(const Program& pr
   return lines;
 }
 
+// Workers would crash a dataset that uses the GPU, and repeat one that is only iterated.
+void note_what_workers_need(const Program& program, Finding& finding) {
+  const auto loads = [&](const DeviceNode& node) { return program.phase(node) == Phase::kData; };
+  const auto iterates = [](const Frame& frame) { return frame.function.starts_with("_IterableDatasetFetcher."); };
+  std::string first;
+  if (std::ranges::any_of(program.schedule.device, loads))
+    first =
+        "The dataset uses the GPU, which a forked worker cannot: keep it on the host, and move each batch after "
+        "loading. ";
+  if (std::ranges::any_of(program.sites.tree().frames(), iterates))
+    first +=
+        "Each worker would give the whole of this iterable dataset: split it by `get_worker_info()`, unless it "
+        "does that already. ";
+  if (first.empty()) return;
+  finding.fix = {"prepare_for_workers"};
+  finding.action = first + "Then give the `DataLoader` workers (`num_workers`).";
+}
+
 // What the samples, or else the stage's name, say of some of the host's time.
 Finding explain(const Program& program, const HostGaps& gaps) {
   const auto in_workers = program.sites.awaiting_workers();
@@ -116,6 +134,7 @@ Finding explain(const Program& program, const HostGaps& gaps) {
         "The workers do not keep up. Add more if cores are free, make `__getitem__` cheaper, or augment "
         "on the GPU.";
   }
+  if (finding.fix.name == kLoadAhead.fix) note_what_workers_need(program, finding);
   finding.stage = gaps.stage;
   sampled.locate(finding, [&](Index site) { return library_phrase(program.sites, site); });
   if (!gaps.stage.empty()) {
