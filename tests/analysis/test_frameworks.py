@@ -443,3 +443,13 @@ def test_a_dataset_on_the_gpu_or_an_iterable_one_must_change_before_it_gets_work
 
     finding = analyse(step)["findings"][0]
     assert says in finding["action"] and not finding["try_command"]
+
+
+@pytest.mark.parametrize(("dimensions", "fix"), [(1, "convolve_in_2d"), (2, "channels_last"), (3, "channels_last_3d")])
+def test_the_layout_fits_the_convolution_s_dimensions(analyse, dimensions, fix):
+    def step(trace):
+        trace.at(line(2), MODULE, f"conv{dimensions}d", "cudnn_convolution")
+        trace.launch("cudnn::engines_precompiled::nchwToNhwcKernel<__half>", 20 * US, 500 * US)
+        trace.launch("sm90_xmma_fprop_implicit_gemm_f16f16_f16f32", 20 * US, MS)
+
+    assert first(analyse(step)) == (fix, 2)

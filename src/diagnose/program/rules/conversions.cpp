@@ -15,6 +15,29 @@ constexpr Remedy kChannelsLast{
     "`.view` on such a tensor can fail, and an operator that lacks the layout converts it back.",
     "No `nchwToNhwc` or `nhwcToNchw` kernels."};
 
+// PyTorch's `channels_last` raises an error for all but tensors of four dimensions.
+Finding advise_on_layout(const Program& program) {
+  const auto convolves_in = [&](int dimensions) {
+    const auto within =
+        program.sites.within(strf(R"(:aten::conv(_transpose)?{0}d|:Conv(Transpose)?{0}d\b)", dimensions));
+    return std::ranges::any_of(program.schedule.device, [&](auto& node) { return within(program.site(node)); });
+  };
+  Finding finding = program.advise(kChannelsLast);
+  if (program.caller != Caller::kPyTorch) return finding;
+  if (convolves_in(3)) {
+    finding.fix = {"channels_last_3d"};
+    finding.action = "Move the 3-D convolutions and their inputs with `.to(memory_format=torch.channels_last_3d)`.";
+    if (convolves_in(2)) finding.action += " Move the 2-D ones apart from them, with `torch.channels_last`.";
+  } else if (convolves_in(1) && !convolves_in(2)) {
+    finding.fix = {"convolve_in_2d"};
+    finding.basis = Basis::kHypothesis;
+    finding.action =
+        "Write the 1-D convolutions as `Conv2d` with a height of 1, and then move the model and its inputs "
+        "with `.to(memory_format=torch.channels_last)`.";
+  }
+  return finding;
+}
+
 void find_layout_conversions(const Program& program, Opportunities& found) {
   if (!program.has_kind(OperatorKind::kConvolution)) return;
   const std::vector<DeviceNode>& steps = program.schedule.device;
@@ -23,7 +46,7 @@ void find_layout_conversions(const Program& program, Opportunities& found) {
     if (program.has(steps[i], Trait::kChangesLayout)) layout.remove(i);
   }
   if (layout.seen.count < kFewestRepeats) return;
-  Finding finding = program.advise(kChannelsLast);
+  Finding finding = advise_on_layout(program);
   const double converting_ns = layout.seen.ns;
   finding.summary = strf("{} take {}", program.count_phrase(layout.seen.count, "conversion", false),
                          program.time_phrase(converting_ns));
