@@ -453,3 +453,15 @@ def test_the_layout_fits_the_convolution_s_dimensions(analyse, dimensions, fix):
         trace.launch("sm90_xmma_fprop_implicit_gemm_f16f16_f16f32", 20 * US, MS)
 
     assert first(analyse(step)) == (fix, 2)
+
+
+@pytest.mark.parametrize(("optimiser", "says"), [("adam", "adamw_torch_fused"), ("sgd", "`fused=True`")])
+def test_a_trainer_keeps_its_kind_of_optimiser(analyse, optimiser, says):
+    trainer = line(2), (LIBRARY + "transformers/trainer.py", "Trainer.train", 1)
+
+    def step(trace):
+        trace.at(*trainer, "mm").launch(PRODUCT, 20 * US, 500 * US)
+        trace.at(*trainer, (f"{LIBRARY}torch/optim/{optimiser}.py", f"_multi_tensor_{optimiser}", 1), "add")
+        trace.launch(ADD, 20 * US, 800 * US)
+
+    assert says in advice(analyse(step))

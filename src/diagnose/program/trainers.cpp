@@ -40,7 +40,9 @@ void name_trainer_settings(const measure::SiteIndex& sites, std::vector<Finding>
   const bool is_hugging_face = passes("transformers/trainer.py");
   if (!is_hugging_face && !passes("lightning/trainer/trainer.py") && !passes("pytorch/trainer/trainer.py")) return;
   const char* place = is_hugging_face ? "`TrainingArguments`" : "Lightning's `Trainer`";
+  const bool has_adam = passes("torch/optim/adam.py") || passes("torch/optim/adamw.py");
   for (Finding& finding : findings) {
+    if (finding.fix.name == "fused_optimiser" && !has_adam) continue;  // The setting would put AdamW in its place.
     const auto* row = std::ranges::find(kTrainerSettings, finding.fix.name, &TrainerSetting::fix);
     const char* setting = row == kTrainerSettings.end() ? nullptr
                           : is_hugging_face             ? row->hugging_face
