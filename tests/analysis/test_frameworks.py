@@ -465,3 +465,12 @@ def test_a_trainer_keeps_its_kind_of_optimiser(analyse, optimiser, says):
         trace.launch(ADD, 20 * US, 800 * US)
 
     assert says in advice(analyse(step))
+
+
+def test_a_trainer_is_not_sent_to_bf16_on_a_gpu_that_lacks_it(hotwarp):
+    trace = Trace("Tesla V100-SXM2-32GB", 7)
+    for _ in range(12):
+        trace.at(line(2), (LIBRARY + "transformers/trainer.py", "Trainer.train", 1), "mm")
+        trace.launch("volta_sgemm_128x64_nn", 20 * US, 5 * MS)
+    analysis = hotwarp.json("analyze", trace.save(hotwarp.folder / "run.hwtrace"))
+    assert advice(analysis) == "Set `fp16=True` in `TrainingArguments`."

@@ -145,7 +145,7 @@ def test_only_collectives_get_advice_on_buckets(hotwarp, kernel, has_buckets):
 
 def test_one_kernel_of_voltas_rules_out_tf32_on_an_unnamed_gpu(hotwarp):
     kernels = [("void implicit_convolve_sgemm<float, float, 128>()", 2000), ("volta_sgemm_128x64_nn", 100)]
-    assert first_finding(hotwarp, *launches(kernels * 8))["fix"]["name"] == "half_precision"
+    assert first_finding(hotwarp, *launches(kernels * 8))["fix"]["name"] == "float16"
 
 
 def test_the_compilers_passes_are_one_cost_and_not_the_users_code(hotwarp):

@@ -16,7 +16,7 @@ def sized(text):
 class Trace:
     """A host that makes one call after another, and a GPU that runs one kernel after another."""
 
-    def __init__(self):
+    def __init__(self, gpu="NVIDIA H200", major=9):
         self.bytes = bytearray(b"\x89hotwarp-trace\n\x01")
         self.numbers, self.last = {}, {"time": 0, "correlation": 0, "pulse": 0}
         self.now = self.gpu_free = 10**9
@@ -25,7 +25,7 @@ class Trace:
         self.site = 0
         self.record(PROCESS, 5, 0, self.text("host"), self.text("program"))
         self.record(CUPTI, 130000, 13000, 1)
-        self.record(DEVICE, 0, self.text("NVIDIA H200"), 9, 0, 132, 2048, 0, 0, 0, 0)
+        self.record(DEVICE, 0, self.text(gpu), major, 0, 132, 2048, 0, 0, 0, 0)
 
     def record(self, tag, *fields):
         body = b"".join(field if isinstance(field, bytes) else varint(field) for field in fields)

@@ -18,6 +18,7 @@ struct TrainerSetting {
 constexpr auto kTrainerSettings = std::to_array<TrainerSetting>({
     {"allow_tf32", "`tf32=True`", nullptr, true},
     {"half_precision", "`bf16=True`", "`precision=\"bf16-mixed\"`", true},
+    {"float16", "`fp16=True`", "`precision=\"16-mixed\"`", true},
     {"fused_optimiser", "`optim=\"adamw_torch_fused\"`", nullptr, true},
     {"fuse_kernels", "`torch_compile=True`", nullptr, true},
     {"cuda_graph", "`torch_compile_mode=\"reduce-overhead\"`", nullptr, true},

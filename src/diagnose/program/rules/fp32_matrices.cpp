@@ -33,10 +33,11 @@ void find_fp32_in_totals(const Run& run, Opportunities& found) {
   Finding finding = run.advise(kAllowTf32);
   const bool is_old = std::ranges::any_of(kernels, [](auto* kernel) { return kernel->has(Trait::kBeforeTf32); });
   if (!gpu.has_tf32.value_or(!is_old)) {
-    finding.fix = {"half_precision"};
-    finding.action = run.caller == Caller::kPyTorch ? "Run under `torch.autocast` with `float16`."
-                     : is_framework(run.caller)     ? "Multiply `float16` arrays."
-                                                    : "Pass half inputs, as with `cublasGemmEx`.";
+    finding.fix = {"float16"};  // Such a GPU has no BF16 either.
+    finding.action = run.caller == Caller::kPyTorch
+                         ? "Run under `torch.autocast` with `float16`, and train with a `GradScaler`."
+                     : is_framework(run.caller) ? "Multiply `float16` arrays."
+                                                : "Pass half inputs, as with `cublasGemmEx`.";
     finding.risks =
         "Half keeps 10 bits of mantissa and overflows at 65,504: check that the results, or the loss curve, hold.";
     finding.expect = "Kernels with `fp16` or `h884` in their names replace these.";
