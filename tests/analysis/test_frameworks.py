@@ -474,3 +474,11 @@ def test_a_trainer_is_not_sent_to_bf16_on_a_gpu_that_lacks_it(hotwarp):
         trace.launch("volta_sgemm_128x64_nn", 20 * US, 5 * MS)
     analysis = hotwarp.json("analyze", trace.save(hotwarp.folder / "run.hwtrace"))
     assert advice(analysis) == "Set `fp16=True` in `TrainingArguments`."
+
+
+def test_convolutions_in_fp32_have_their_own_flag(analyse):
+    def step(trace):
+        trace.at(line(3), "convolution").launch("sm80_xmma_fprop_implicit_gemm_f32f32_f32f32_f32_ffma", 20 * US, 5 * MS)
+
+    analysis = analyse(step)
+    assert "cudnn.allow_tf32" in advice(analysis) and "matmul_precision" not in advice(analysis)

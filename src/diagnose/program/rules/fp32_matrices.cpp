@@ -22,10 +22,12 @@ void find_fp32_in_totals(const Run& run, Opportunities& found) {
   const GpuFacts& gpu = run.gpu;
   if (gpu.has_tensor_cores == false) return;
   Tally time;
+  Nanos convolving_ns = 0;
   std::vector<const KernelStats*> kernels;
   for (const KernelStats& kernel : run.report.kernels) {
     if (!kernel.has(Trait::kOffTensorCores)) continue;
     time += kernel.time;
+    convolving_ns += kernel.kind == OperatorKind::kConvolution ? kernel.time.total_ns : 0;
     kernels.push_back(&kernel);
   }
   if (kernels.empty()) return;
@@ -41,6 +43,12 @@ void find_fp32_in_totals(const Run& run, Opportunities& found) {
     finding.risks =
         "Half keeps 10 bits of mantissa and overflows at 65,504: check that the results, or the loss curve, hold.";
     finding.expect = "Kernels with `fp16` or `h884` in their names replace these.";
+  } else if (run.caller == Caller::kPyTorch && 2 * convolving_ns > time.total_ns) {
+    // The precision of products does not reach cuDNN, whose own flag is on by default.
+    finding.fix = {"allow_cudnn_tf32"};
+    finding.action =
+        "These are mostly convolutions: remove any line that sets `torch.backends.cudnn.allow_tf32 = False`. "
+        "If there is none, run under `torch.autocast`.";
   }
   if (!gpu.has_tensor_cores) finding.basis = Basis::kHypothesis;
   const auto ns = static_cast<double>(time.total_ns);
