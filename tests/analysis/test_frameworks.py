@@ -1,6 +1,7 @@
 """Advice in a framework's terms, on made-up traces with stacks."""
 
 import pytest
+import traces
 from hwtrace import COMPILER, DETAIL_END, DETAIL_START, Trace
 
 US, MS = 1000, 1000_000
@@ -482,3 +483,24 @@ def test_convolutions_in_fp32_have_their_own_flag(analyse):
 
     analysis = analyse(step)
     assert "cudnn.allow_tf32" in advice(analysis) and "matmul_precision" not in advice(analysis)
+
+
+@pytest.mark.parametrize(
+    ("optimiser", "functors", "is_found"),
+    [
+        ("AdamW", ["Lerp", "Pointwise"], True),
+        (None, ["Lerp", "Pointwise"], True),
+        ("NAdam", ["Lerp", "Pointwise"], False),
+        (None, ["FusedAdamMath", "Lerp"], False),
+    ],
+)
+def test_without_stacks_not_every_interpolation_is_adam_s(hotwarp, optimiser, functors, is_found):
+    kernels = [PRODUCT, *(f"at::native::multi_tensor_apply_kernel<at::native::{name}Functor>" for name in functors)]
+    events = []
+    for number, kernel in enumerate(12 * kernels):
+        events += traces.launch(kernel, 1000 * number, 1000, number + 1)
+        if optimiser and kernel == PRODUCT:
+            name = f"Optimizer.step#{optimiser}.step"
+            events.append(traces.event("user_annotation", name, 1000 * number + 500, 2000))
+    findings = hotwarp.json("analyze", traces.write_trace(hotwarp.folder / "trace.json", events))["findings"]
+    assert any("fused=True" in finding["action"] for finding in findings) == is_found

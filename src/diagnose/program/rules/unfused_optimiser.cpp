@@ -5,14 +5,15 @@
 namespace hotwarp::diagnose {
 namespace {
 
-constexpr Remedy kFuseOptimiser{Cause("unfused_kernels"),
-                                "fused_optimiser",
-                                "The optimiser passes over its state many times",
-                                "Pass `fused=True` to the optimiser.",
-                                nullptr,
-                                "One kernel then reads and writes each parameter and its state once.",
-                                "Rounding changes a little, and every parameter must be a float on the GPU.",
-                                "A few `FusedAdam` or `FusedSgd` kernels in place of these."};
+constexpr Remedy kFuseOptimiser{
+    Cause("unfused_kernels"),
+    "fused_optimiser",
+    "The optimiser passes over its state many times",
+    "Pass `fused=True` to the optimiser.",
+    nullptr,
+    "One kernel then reads and writes each parameter and its state once.",
+    "Rounding changes a little, and every parameter must be a float on the GPU. It cannot go with `foreach=True`.",
+    "A few `FusedAdam` or `FusedSgd` kernels in place of these."};
 
 // The arrays that the fused kernel reads or writes, over those of the separate terms.
 constexpr double kLeftOfAdam = 7.0 / 20, kLeftOfSgd = 5.0 / 8;
@@ -26,7 +27,9 @@ std::vector<bool> adam_by_kernels(const Program& program) {
     const auto end = std::find_if_not(first, steps.end(), is_list);
     // Clipping the gradients comes before, and also scales lists. The decay of the weights is left out with it.
     const auto start = std::find_if(first, end, interpolates);
-    std::fill(is_adam.begin() + (start - steps.begin()), is_adam.begin() + (end - steps.begin()), true);
+    // A moving average of the weights only interpolates.
+    if (!std::all_of(start, end, interpolates))
+      std::fill(is_adam.begin() + (start - steps.begin()), is_adam.begin() + (end - steps.begin()), true);
     first = std::find_if(end, steps.end(), is_list);
   }
   return is_adam;
@@ -36,13 +39,17 @@ void find_unfused_optimiser(const Program& program, Opportunities& found) {
   if (program.caller != Caller::kPyTorch) return;
   const auto in_adam = within_unfused_adam(program.sites);
   const auto in_sgd = program.sites.within(R"(torch/optim/sgd\.py:_(single|multi)_tensor)");
+  // NAdam and RAdam look the same, and take no `fused`.
+  const auto in_adams_step = program.sites.within(R"(:Optimizer\.step#AdamW?\.)");
   const std::vector<bool> looks_like_adam = adam_by_kernels(program);
   Rewrite fused(program);
   Index last = kNoIndex;
   for (Index i = 0; i < program.schedule.device.size(); ++i) {
     const DeviceNode& node = program.schedule.device[i];
     const Index site = program.site(node);
-    const bool is_adam = in_adam(site) || (looks_like_adam[i] && program.sites.facts(site).line == kNoIndex);
+    const bool may_be_adam =
+        program.sites.facts(site).line == kNoIndex && (program.phase(node) != Phase::kOptimiser || in_adams_step(site));
+    const bool is_adam = in_adam(site) || (looks_like_adam[i] && may_be_adam);
     const bool is_fused = program.has(node, Trait::kFusedOptimiser) || program.has(node, Trait::kCompiledByTorch);
     if ((!is_adam && !in_sgd(site)) || is_fused) continue;
     const double left = is_adam ? kLeftOfAdam : kLeftOfSgd;
