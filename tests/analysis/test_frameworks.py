@@ -504,3 +504,13 @@ def test_without_stacks_not_every_interpolation_is_adam_s(hotwarp, optimiser, fu
             events.append(traces.event("user_annotation", name, 1000 * number + 500, 2000))
     findings = hotwarp.json("analyze", traces.write_trace(hotwarp.folder / "trace.json", events))["findings"]
     assert any("fused=True" in finding["action"] for finding in findings) == is_found
+
+
+@pytest.mark.parametrize(("is_upload", "fix"), [(True, "pin_memory"), (False, "pin_results")])
+def test_a_download_is_not_simply_made_non_blocking(analyse, is_upload, fix):
+    def step(trace):
+        trace.at(line(2), "mm").launch(PRODUCT, 20 * US, 2 * MS)
+        trace.at(line(3), "to_device", "copy_").copy(64 << 20, 12 * MS, is_upload)
+
+    analysis = analyse(step)
+    assert first(analysis) == (fix, 3) and ("non_blocking" in analysis["findings"][0]["action"]) == is_upload

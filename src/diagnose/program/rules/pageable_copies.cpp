@@ -23,6 +23,15 @@ constexpr Remedy kPin{
     "before its copy ends is a race.",
     "The copies are pinned and near the bus's bandwidth."};
 
+// `.cpu()` makes a new tensor, which no loader pins, and which holds old bytes for a while after `non_blocking=True`.
+void word_for_downloads(const Run& run, Finding& finding) {
+  if (run.caller != Caller::kPyTorch) return;
+  finding.fix = {"pin_results"};
+  finding.action =
+      "Make one tensor with `torch.empty(..., pin_memory=True)`, and fill it with `.copy_()` in place of "
+      "`.cpu()`. Each copy then overwrites the one before.";
+}
+
 void find_pageable_copies(const Program& program, Opportunities& found) {
   const auto is_large_pageable = [&program](const DeviceNode* node) {
     const Transfer* copy = program.bus_copy(node);
@@ -32,7 +41,7 @@ void find_pageable_copies(const Program& program, Opportunities& found) {
   const Schedule& schedule = program.schedule;
   Sightings copies(program);
   // Copies with no kernel between them are of different buffers. After a kernel, the same ones may serve again.
-  double lag_ns = 0;
+  double lag_ns = 0, download_ns = 0;
   std::map<Direction, double> in_a_row, buffers;
   for (const DeviceNode& node : schedule.device) {
     const Transfer* copy = program.bus_copy(&node);
@@ -41,6 +50,7 @@ void find_pageable_copies(const Program& program, Opportunities& found) {
     copies.add(node, node.duration_ns, static_cast<double>(copy->bytes));
     const Direction way = copy->kind.direction;
     buffers[way] = std::max(buffers[way], in_a_row[way] += static_cast<double>(copy->bytes));
+    download_ns += way == Direction::kDeviceToHost ? node.duration_ns : 0;
     lag_ns += std::max(node.launch_lag_ns, node.queue_lag_ns);
   }
   const Link rates = program.link();
@@ -48,6 +58,7 @@ void find_pageable_copies(const Program& program, Opportunities& found) {
   if (copies.count == 0 || reached >= link || !program.gpu.link) return;
 
   Finding finding = program.advise(kPin);
+  if (2 * download_ns > copies.ns) word_for_downloads(program, finding);
   // A program that never launches a kernel shows nothing of its buffers, and is taken to reuse one.
   const bool has_kernels = !program.report.kernels.empty();
   const double buffer_bytes = has_kernels ? buffers[Direction::kHostToDevice] + buffers[Direction::kDeviceToHost]
@@ -100,6 +111,7 @@ void guess_pageable_copies(const Run& run, Opportunities& found) {
   const double link = run.link().bytes_per_ns;
   Tally slow;
   double slow_bytes = 0;
+  Nanos download_ns = 0;
   for (const auto& [kind, time, bytes] : run.report.transfers) {
     if (!kind.crosses_bus() || time.total_ns == 0 || !bytes || ratio(*bytes, time.count) < calibration::kSmallCopyBytes)
       continue;
@@ -108,6 +120,7 @@ void guess_pageable_copies(const Run& run, Opportunities& found) {
     if (kind.memory != MemoryKind::kPageable && !seems_pageable) continue;
     slow += time;
     slow_bytes += *bytes;
+    download_ns += kind.direction == Direction::kDeviceToHost ? time.total_ns : 0;
   }
   const auto ns = static_cast<double>(slow.total_ns);
   if (!run.gpu.link || slow.count < kFewestRepeats || ns <= slow_bytes / link) return;
@@ -115,6 +128,7 @@ void guess_pageable_copies(const Run& run, Opportunities& found) {
                             strf("{} reach only {}/s, as pageable ones do", format_plural(slow.count, "large copy"),
                                  format_bytes(1e9 * slow_bytes / ns)),
                             {"their time", ns, "ns"}, ns - slow_bytes / link));
+  if (2 * download_ns > slow.total_ns) word_for_downloads(run, found.back().finding);
 }
 
 const Listed<ProgramRule> kPageableRule({30, find_pageable_copies, guess_pageable_copies});
