@@ -2,7 +2,7 @@
 
 import pytest
 import traces
-from hwtrace import COMPILER, DETAIL_END, DETAIL_START, Trace
+from hwtrace import COMPILER, COPY, DETAIL_END, DETAIL_START, Trace
 
 US, MS = 1000, 1000_000
 LIBRARY = "/venv/lib/python3.12/site-packages/"
@@ -514,3 +514,17 @@ def test_a_download_is_not_simply_made_non_blocking(analyse, is_upload, fix):
 
     analysis = analyse(step)
     assert first(analysis) == (fix, 3) and ("non_blocking" in analysis["findings"][0]["action"]) == is_upload
+
+
+def test_a_batch_that_is_uploaded_with_a_wait_is_no_python_value(analyse):
+    def step(trace):
+        trace.at(line(2), "to_device", "copy_").call("cudaMemcpyAsync", 5 * US, None)
+        start = max(trace.now, trace.gpu_free)
+        trace.gpu_free = start + 700 * US
+        trace.event(COPY, start, 700 * US, 0, 7, 32 << 20, 1, 2, 3)  # From pinned memory.
+        trace.wait()
+        trace.at(line(3)).work(3 * MS)
+        trace.at(line(4), "mm").launch(PRODUCT, 20 * US, 3 * MS)
+
+    (waits,) = (one for one in analyse(step)["findings"] if one["cause"] == "synchronization")
+    assert waits["sites"][0]["what"] == "a blocking upload" and "non_blocking=True" in waits["action"]

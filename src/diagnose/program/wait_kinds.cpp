@@ -24,6 +24,15 @@ constexpr auto kWaitKinds = std::to_array<WaitKind>({
 });
 constexpr WaitKind kUpload{"", "a tensor made from Python values",
                            "Use Python numbers as they are, or make small tensors once, outside the step."};
+constexpr WaitKind kBatchUpload{
+    "", "a blocking upload",
+    "Pass `non_blocking=True` to `.to()` or `.cuda()`, and leave the host's tensor as it is until it has been copied."};
+
+// Python's values become a small pageable tensor, or else the indices of an operator.
+const WaitKind& kind_of_upload(const WaitKind& around, const Transfer& copy) {
+  const bool is_data = copy.bytes > kFewValuesBytes || copy.kind.memory == MemoryKind::kPinned;
+  return is_data && !around.sets_shapes ? kBatchUpload : kUpload;
+}
 
 }  // namespace
 
@@ -31,9 +40,13 @@ WaitKinds::WaitKinds(const measure::SiteIndex& sites) {
   for (const WaitKind& kind : kWaitKinds) within_.push_back(sites.within(kind.pattern));
 }
 
-const WaitKind* WaitKinds::of(Index site, bool is_upload) const {
+const WaitKind* WaitKinds::of(Index site, const Transfer* copy) const {
+  const bool is_upload = copy != nullptr && copy->kind.direction == Direction::kHostToDevice;
   for (std::size_t i = 0; i < kWaitKinds.size(); ++i) {
-    if (within_[i](site)) return is_upload ? &kUpload : &kWaitKinds.at(i);
+    if (!within_[i](site)) continue;
+    const WaitKind& kind = kWaitKinds.at(i);
+    const bool is_operator = std::string_view(kind.pattern).starts_with(":aten::");
+    return is_upload && is_operator ? &kind_of_upload(kind, *copy) : &kind;
   }
   return nullptr;
 }

@@ -8,6 +8,9 @@
 
 namespace hotwarp::diagnose {
 
+// A few values, such as a residual or a loss, can be read less often. More is a result that the host needs.
+constexpr std::uint64_t kFewValuesBytes = 1024;
+
 struct WaitKind {
   const char *pattern, *name, *cure;
   bool sets_shapes = false;  // What is waited for is the size of a tensor.
@@ -17,7 +20,7 @@ class WaitKinds {
  public:
   explicit WaitKinds(const measure::SiteIndex& sites);
   // Null if the stack does not tell. Both are of the wait itself, or of the copy before it.
-  const WaitKind* of(Index site, bool is_upload) const;
+  const WaitKind* of(Index site, const Transfer* copy) const;
 
  private:
   std::vector<measure::SiteIndex::Within> within_;

@@ -71,7 +71,7 @@ Sightings waits_for_shapes(const Program& program) {
   const WaitKinds kinds(program.sites);
   Sightings waits(program);
   for (const HostNode& node : program.schedule.host) {
-    const WaitKind* kind = is_sync(node.role) ? kinds.of(program.sites.of_call(node.call), false) : nullptr;
+    const WaitKind* kind = is_sync(node.role) ? kinds.of(program.sites.of_call(node.call), nullptr) : nullptr;
     if (kind != nullptr && kind->sets_shapes) waits.add(node.call, 1);
   }
   return waits;

@@ -49,8 +49,6 @@ std::vector<bool> results_used_after(const Program& program) {
 }
 
 NeedlessWaits list_waits(const Program& program) {
-  // A few values, such as a residual or a loss, can be read less often. More is a result that the host needs.
-  constexpr std::uint64_t kFewValuesBytes = 1024;
   const Schedule& schedule = program.schedule;
   std::vector<bool> needless(schedule.host.size());
   std::vector<Index> after_work;
@@ -93,7 +91,7 @@ void locate_waits(const Program& program, const std::vector<Index>& waits, Findi
     const Transfer* copy =
         program.bus_copy(is_sync(program.schedule.host[waits[i]].role) && waits[i] > 0 ? waits[i] - 1 : waits[i]);
     const Index site = program.sites.of_call(call_of(waits[i]));
-    const WaitKind* kind = kinds.of(site, copy != nullptr && copy->kind.direction == Direction::kHostToDevice);
+    const WaitKind* kind = kinds.of(site, copy);
     if (kind != nullptr) ns_by_kind[kind_at[site] = kind] += ns;
   }
   const std::size_t lines = idling.locate(finding, [&](Index site) -> std::string {
