@@ -528,3 +528,13 @@ def test_a_batch_that_is_uploaded_with_a_wait_is_no_python_value(analyse):
 
     (waits,) = (one for one in analyse(step)["findings"] if one["cause"] == "synchronization")
     assert waits["sites"][0]["what"] == "a blocking upload" and "non_blocking=True" in waits["action"]
+
+
+def test_attention_that_falls_back_is_not_told_to_call_itself(analyse):
+    def step(trace):
+        sdpa = line(3), "scaled_dot_product_attention"
+        trace.at(*sdpa, "bmm").launch(PRODUCT, 20 * US, 300 * US)
+        trace.at(*sdpa, "_softmax").launch("at::native::cunn_SoftMaxForward<4, float>", 20 * US, 600 * US)
+        trace.at(*sdpa, "bmm").launch(PRODUCT, 20 * US, 300 * US)
+
+    assert "falls back" in advice(analyse(step))

@@ -70,14 +70,21 @@ class Attention {
 void find_eager_attention(const Program& program, Opportunities& found) {
   if (!program.has_kind(OperatorKind::kSoftmax)) return;
   Attention attention(program);
+  const auto in_sdpa = program.sites.within(":aten::_?scaled_dot_product_attention");
+  bool falls_back = false;
   for (Index i = 0; i < program.schedule.device.size(); ++i) {
     const DeviceNode& node = program.schedule.device[i];
-    if (program.role(node).kind == OperatorKind::kSoftmax && !program.has(node, Trait::kLogSoftmax))
-      attention.add_around(i, program.has(node, Trait::kBackward) ? 2 : 1);
+    if (program.role(node).kind != OperatorKind::kSoftmax || program.has(node, Trait::kLogSoftmax)) continue;
+    attention.add_around(i, program.has(node, Trait::kBackward) ? 2 : 1);
+    falls_back |= in_sdpa(program.site(node));
   }
   if (attention.count < kFewestRepeats) return;
   Finding finding = program.advise(kFuseAttention);
-  if (!attention.is_certain) finding.basis = Basis::kHypothesis;
+  if (!attention.is_certain || falls_back) finding.basis = Basis::kHypothesis;
+  if (falls_back)
+    finding.action =
+        "`scaled_dot_product_attention` falls back on separate kernels here. Call it once under "
+        "`sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION)`, which fails and says which type, size or mask to change.";
   finding.summary =
       strf("{} between two matrix products; that attention takes {}",
            program.count_phrase(attention.count, "softmax", false), program.time_phrase(attention.rewrite.seen.ns));
