@@ -211,3 +211,15 @@ def test_a_wait_stays_if_its_results_are_used_without_a_copy(hotwarp, tmp_path, 
         program.work(40 * US, use if use == "MPI_Sendrecv" else None)
     findings = hotwarp.json("analyze", program.export.save(tmp_path / "trace.sqlite"))["findings"]
     assert any(finding["cause"] == "synchronization" for finding in findings) == (use is None)
+
+
+@pytest.mark.parametrize("allocator", ["cudaMalloc", "cudaMallocHost", "cudaMallocManaged"])
+def test_a_buffer_that_the_host_touches_is_not_sent_to_the_device_s_pool(hotwarp, tmp_path, allocator):
+    program = Program()
+    for _ in range(50):
+        program.call(allocator, cost=900 * US)
+        program.launch("relax", 100 * US)
+        program.call("cudaFreeHost" if allocator == "cudaMallocHost" else "cudaFree", program.gpu, 400 * US)
+    finding = hotwarp.json("analyze", program.export.save(tmp_path / "trace.sqlite"))["findings"][0]
+    assert finding["cause"] == "allocation"
+    assert ("pinned or managed" in finding["action"]) == (allocator != "cudaMalloc")

@@ -3,6 +3,7 @@
 
 #include "base/format.hpp"
 #include "base/statistics.hpp"
+#include "base/text.hpp"
 #include "diagnose/program/rules.hpp"
 
 namespace hotwarp::diagnose {
@@ -31,6 +32,16 @@ constexpr Remedy kPoolForThrust{
     "The pool keeps its memory, serves one thread and one stream, and must be destroyed before `main` returns.",
     kReuse.expect};
 
+// `cudaMallocAsync` gives memory that the host cannot touch.
+void rule_out_pool(const Run& run, Finding& finding) {
+  const auto is_for_host = [](const ApiTotal& call) {
+    return api_role(call.name) == ApiRole::kAllocate && call.time.count >= kFewestRepeats &&
+           contains_any(call.name, {"Host", "Managed"});
+  };
+  if (finding.action == kReuse.native_action && std::ranges::any_of(run.report.api_calls, is_for_host))
+    finding.action += " That pool is no place for pinned or managed buffers, since the host cannot touch it.";
+}
+
 void find_allocation_in_loops(const Program& program, Opportunities& found) {
   const Schedule& schedule = program.schedule;
   const auto is_plain = [](const HostNode& node) {
@@ -58,6 +69,7 @@ void find_allocation_in_loops(const Program& program, Opportunities& found) {
   if (std::min(frees, allocations) < kFewestRepeats || 2 * frees < allocations) return;
 
   Finding finding = program.advise(2 * by_thrust > calls.count ? kPoolForThrust : kReuse);
+  rule_out_pool(program, finding);
   calls.locate(finding, [&](Index site) { return is_scratch(site) ? "Thrust's scratch memory" : ""; });
   finding.summary = strf("{} and {} take {}, not counting their waits for the GPU",
                          program.count_phrase(allocations, "allocation", false),
@@ -82,6 +94,7 @@ void guess_allocation_in_loops(const Run& run, Opportunities& found) {
                             strf("{} allocations and {} frees take about {}", format_number(allocations.count),
                                  format_number(frees.count), format_duration(own_ns)),
                             {"time allocating and freeing", own_ns, "ns"}, own_ns));
+  rule_out_pool(run, found.back().finding);
 }
 
 const Listed<ProgramRule> kAllocationRule({60, find_allocation_in_loops, guess_allocation_in_loops});
