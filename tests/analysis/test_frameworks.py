@@ -1,5 +1,7 @@
 """Advice in a framework's terms, on made-up traces with stacks."""
 
+import itertools
+
 import pytest
 import traces
 from hwtrace import COMPILER, COPY, DETAIL_END, DETAIL_START, Trace
@@ -538,3 +540,35 @@ def test_attention_that_falls_back_is_not_told_to_call_itself(analyse):
         trace.at(*sdpa, "bmm").launch(PRODUCT, 20 * US, 300 * US)
 
     assert "falls back" in advice(analyse(step))
+
+
+@pytest.mark.parametrize(("lengths", "fix"), [([64], "cuda_graph"), (range(40, 52), "fixed_shapes")])
+def test_a_step_whose_shapes_differ_each_time_is_padded_before_it_is_a_graph(analyse, lengths, fix):
+    lengths = itertools.cycle(lengths)
+
+    def step(trace):
+        length = next(lengths)
+        for layer in range(100):
+            trace.at(line(4), "add").launch(ADD, 30 * US, 3 * US, blocks=length * (1 + layer % 2 * 100))
+        trace.wait()
+
+    assert first(analyse(step)) == (fix, 4)
+
+
+@pytest.mark.parametrize(
+    ("has_other_layer", "said"), [(True, "the size is 1,001, and 1,024 would do"), (False, "1,001 or 12,345")]
+)
+def test_an_odd_batch_is_not_blamed_for_an_unaligned_product(hotwarp, has_other_layer, said):
+    trace, slow = Trace(), "cutlass::Kernel2<cutlass_80_tensorop_bf16_s16816gemm_bf16_128x128_32x4_nn_align1>"
+    for step in range(12):
+        if step in (4, 8):
+            trace.record(DETAIL_START if step == 4 else DETAIL_END, trace.now)
+        for number, kernel, width in [(3, slow, 1001), *[(4, PRODUCT, 1024)] * has_other_layer]:
+            if 4 <= step < 8:
+                trace.push(f"aten::mm, op_id = 1, sizes = [[12345, 1024], [1024, {width}]]")
+            trace.at(line(number), "mm").launch(kernel, 20 * US, 400 * US)
+            if 4 <= step < 8:
+                trace.pop()
+        trace.wait()
+    findings = hotwarp.json("analyze", trace.save(hotwarp.folder / "run.hwtrace"))["findings"]
+    assert said in next(one for one in findings if one["cause"] == "unaligned_sizes")["summary"]

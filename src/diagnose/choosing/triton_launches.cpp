@@ -5,11 +5,12 @@
 #include "base/format.hpp"
 #include "base/statistics.hpp"
 #include "diagnose/calibration.hpp"
+#include "model/kernels/gpu_facts.hpp"
 
 namespace hotwarp::diagnose {
 
 Advice advise_on_triton(const KernelStats& kernel, const Environment& environment) {
-  constexpr double kMostRegisters = 255, kRegistersOfAnSm = 65536;
+  constexpr double kMostRegisters = 255;
   const ShapeStats& main = kernel.shapes.front();
   const LaunchShape shape = main.launch.shape.value_or(LaunchShape());
   const double programs = shape.grid.volume(), threads = shape.block.volume();
@@ -29,10 +30,11 @@ Advice advise_on_triton(const KernelStats& kernel, const Environment& environmen
       .why = "Its duration alone does not show whether it wastes time.",
       .risks = "The kernel may already be as fast as it can be. A block's size may be fixed by its algorithm."};
   // Threads beyond 256 share an SM's registers, and Triton then stops at their share.
-  if (registers >= kMostRegisters || (threads > 256 && registers * threads >= kRegistersOfAnSm)) {
+  if (registers >= kMostRegisters || (threads > 256 && registers * threads >= kRegistersPerSm)) {
     advice.cause = Cause("local_memory");
     advice.title = "uses every register that it can have, so its blocks probably spill";
-    advice.action = "Use a smaller block size, and loop over the data; or more `num_warps`, so that each holds less.";
+    advice.action = "Use a smaller block size, and loop over the data.";
+    if (threads < 256) advice.action += " Or use more `num_warps`, up to 8, so that each holds less.";
     advice.why = "A block lives in the registers of its warps, and what does not fit goes to local memory.";
   } else if (2 * programs <= sms) {
     advice.cause = Cause("small_grid");

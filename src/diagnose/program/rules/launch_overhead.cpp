@@ -77,6 +77,32 @@ Sightings waits_for_shapes(const Program& program) {
   return waits;
 }
 
+// Whether kernels that most steps launch have other grids from step to step, as with batches of differing lengths. A
+// few such launches can stay outside a graph.
+bool changes_shapes(const Program& program) {
+  constexpr double kFewLaunches = 0.1;
+  const std::vector<DeviceNode>& nodes = program.schedule.device;
+  struct Steps {
+    std::uint64_t count = 0, next = 0;
+
+    void add(std::uint64_t step) { count += step >= next ? 1 : 0, next = step + 1; }
+  };
+  std::vector<Steps> steps_of_shape(program.kernels.size());
+  std::map<const KernelStats*, Steps> steps_of_kernel;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    if (program.kernel(nodes[i]) == nullptr) continue;
+    const std::uint64_t step = i * program.steps / nodes.size();  // Any stretch of a step's length has all its kernels.
+    steps_of_shape[program.op(nodes[i]).what].add(step);
+    steps_of_kernel[program.kernel(nodes[i])].add(step);
+  }
+  const auto is_usual = [&](const Steps& steps) { return 2 * steps.count >= program.steps; };
+  const auto varies = [&](const DeviceNode& node) {
+    return program.kernel(node) != nullptr && is_usual(steps_of_kernel[program.kernel(node)]) &&
+           !is_usual(steps_of_shape[program.op(node).what]);
+  };
+  return ratio(std::ranges::count_if(nodes, varies), nodes.size()) > kFewLaunches;
+}
+
 // The way to a graph depends on what the program does already.
 Finding advise_graph(const Program& program, bool grows_cache) {
   Finding finding = program.advise(kGraph);
@@ -89,8 +115,8 @@ Finding advise_graph(const Program& program, bool grows_cache) {
     finding.basis = Basis::kHypothesis;
     finding.action = strf(
         "No CUDA graph can hold this step, since shapes depend on its data{}. Give those tensors fixed sizes, by "
-        "padding or "
-        "a mask, and then capture it; or make fewer launches, as with one batched operation for a loop of small ones.",
+        "padding or a mask, and then capture it; or make fewer launches, as with one batched operation for a loop of "
+        "small ones.",
         place.sites.empty()
             ? ""
             : strf(" at line {} of `{}`", place.sites[0].location.line, place.sites[0].location.function));
@@ -107,6 +133,17 @@ Finding advise_graph(const Program& program, bool grows_cache) {
         "Pass `cache_implementation=\"static\"` to `generate`, which then compiles the model into a CUDA "
         "graph. Without compiling, a static cache is slower.";
     finding.risks = "The first call compiles for a long time, and so does each new batch size or longest length.";
+  } else if (changes_shapes(program)) {
+    finding.fix = {"fixed_shapes"};
+    finding.basis = Basis::kHypothesis;
+    finding.action =
+        is_framework(program.caller)
+            ? "Shapes differ from step to step, and each would need a graph of its own. Pad the inputs to one size, or "
+              "to a few, and then replay the step as a CUDA graph."
+            : "Grids differ from step to step, which a graph cannot follow. Launch the largest grid each time, with "
+              "the "
+              "real size in the GPU's memory, and then capture the launches in a CUDA graph.";
+    finding.risks = "Padding adds work on the GPU, and what is added must be masked.";
   } else if (program.steps > 0 && program.calls(ApiRole::kGraphLaunch).count >= static_cast<double>(program.steps) &&
              program.caller != Caller::kJax) {
     finding.action = "Part of the step is a graph already. Bring the launches around it in too, or make fewer of them.";

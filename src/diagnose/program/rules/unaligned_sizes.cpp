@@ -1,4 +1,6 @@
 // Tensor cores load 16 bytes at a time, so a matrix whose rows are no multiple of that gets a slow kernel.
+#include <set>
+
 #include "diagnose/calibration.hpp"
 #include "diagnose/program/rewrite.hpp"
 
@@ -14,14 +16,31 @@ constexpr Remedy kPadSizes{Cause("unaligned_sizes"),
                            "What is added must be masked or never used, and saved weights change shape.",
                            "No kernel has `align1` or `align2` in its name."};
 
-// The largest size of a product that makes a row unaligned, or 0.
-std::int64_t odd_size(const Program& program, const DeviceNode& node) {
-  std::int64_t largest = 0;
-  for (const Operand& operand : program.sites.frame(program.sites.facts(program.site(node)).op).operands) {
-    for (const std::int64_t size : std::span(operand.shape).last(std::min<std::size_t>(2, operand.shape.size())))
-      largest = std::max(largest, size % 8 != 0 && size < INT32_MAX ? size : 0);
+std::set<std::int64_t> odd_sizes(const Program& program, Index op) {
+  std::set<std::int64_t> sizes;
+  for (const Operand& operand : program.sites.frame(op).operands) {
+    for (const std::int64_t size : std::span(operand.shape).last(std::min<std::size_t>(2, operand.shape.size()))) {
+      if (size % 8 != 0 && size > 1 && size < INT32_MAX) sizes.insert(size);
+    }
   }
-  return largest;
+  return sizes;
+}
+
+// An odd number of rows, such as a batch's, does no harm. It shows by being in products that get a fast kernel too.
+std::set<std::int64_t> harmful_sizes(const Program& program, const DeviceNode& slow) {
+  const auto op_of = [&](const DeviceNode& node) { return program.sites.facts(program.site(node)).op; };
+  std::map<Index, bool> is_slow;
+  for (const DeviceNode& node : program.schedule.device) {
+    if (program.role(node).kind == OperatorKind::kMatrixProduct)
+      is_slow[op_of(node)] |= program.has(node, Trait::kUnaligned);
+  }
+  std::set<std::int64_t> sizes = odd_sizes(program, op_of(slow));
+  for (const auto& [op, has_slow_kernel] : is_slow) {
+    for (const std::int64_t size : has_slow_kernel ? std::set<std::int64_t>() : odd_sizes(program, op)) {
+      if (sizes.size() > 1) sizes.erase(size);
+    }
+  }
+  return sizes;
 }
 
 void find_unaligned_sizes(const Program& program, Opportunities& found) {
@@ -42,8 +61,11 @@ void find_unaligned_sizes(const Program& program, Opportunities& found) {
   Finding finding = program.advise(kPadSizes);
   finding.summary = strf("{} of kernels for unaligned operands take {}",
                          program.count_phrase(padded.seen.count, "launch", false), program.time_phrase(padded.seen.ns));
-  if (const std::int64_t size = odd_size(program, *longest)) {
-    const std::int64_t rounded = (size + 63) / 64 * 64;
+  if (const std::set<std::int64_t> sizes = harmful_sizes(program, *longest); sizes.size() > 1) {
+    finding.summary += strf("; the size is {} or {}, whichever is the length of a row", format_count(*sizes.begin()),
+                            format_count(*sizes.rbegin()));
+  } else if (!sizes.empty()) {
+    const std::int64_t size = *sizes.begin(), rounded = (size + 63) / 64 * 64;
     finding.summary += strf("; the size is {}, and {} would do", format_count(size), format_count(rounded));
     finding.fix.settings = {{"size", size}, {"padded", rounded}};
   }

@@ -37,12 +37,14 @@ bool streams(const KernelLaunch& launch, const KernelStats& kernel, const Device
 
 class Chains {
  public:
-  explicit Chains(const Program& program) : program_(program) {}
+  explicit Chains(const Program& program)
+      : program_(program), in_optimiser_(program.sites.within(R"(torch/optim/(adamw?|sgd)\.py)")) {}
 
   bool is_elementwise(const DeviceNode& node) const {
     const KernelStats* kernel = program_.kernel(node);
     if (kernel == nullptr || node.duration_ns < calibration::kLaunchSizedNs || program_.would_compile(node))
       return false;
+    if (in_optimiser_(program_.site(node))) return false;  // Compiling a model leaves it as it is.
     const Index what = program_.op(node).what;
     return kernel->has(Trait::kOneOperator) ||
            (!program_.environment.devices.empty() &&
@@ -68,6 +70,7 @@ class Chains {
 
  private:
   const Program& program_;
+  measure::SiteIndex::Within in_optimiser_;
 };
 
 void find_unfused_chains(const Program& program, Opportunities& found) {
