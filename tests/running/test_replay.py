@@ -122,6 +122,15 @@ def test_an_edit_that_reaches_no_recorded_kernel_says_so(project):
     assert not result["kernels"] and "no recorded kernel (scale)" in result["warnings"][0]
 
 
+def test_an_edit_of_a_literal_is_seen_where_it_is_not_in_the_instructions(project):
+    source = KERNEL.replace("+ script[n]", "+ script[n] * 0.1234 + 0.5678")
+    (project.folder / "scale.cu").write_text(source)
+    project.build(flags=("-lineinfo", "-arch=sm_80"))
+    project.record()
+    (project.folder / "scale.cu").write_text(source.replace("0.5678", "0.8765"))
+    assert list(project.variants()) == ["edited"]
+
+
 def test_a_run_that_lasts_is_recorded_as_it_goes_and_its_trace_shows_no_pause(project):
     analysis = json.loads(project.record("--steps", 5, ENDLESS="1").stdout)
     assert not (project.folder / "before/recording.log").exists() and project.replay()["kernels"][0]["launches"] == 2

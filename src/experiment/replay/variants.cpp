@@ -70,20 +70,23 @@ std::string find_counterpart(const import::cubin::MachineCode& code, const store
   return takes_any && code.functions.size() == 1 ? code.functions.begin()->first : "";
 }
 
+std::string section_bytes(std::string_view cubin, std::string_view name) {
+  const import::cubin::ElfFile elf = import::cubin::open_elf(cubin);
+  const Elf_Data* data = elf_rawdata(import::cubin::find_section(elf.get(), name), nullptr);
+  if (data == nullptr || data->d_buf == nullptr) return "";
+  return {static_cast<const char*>(data->d_buf), data->d_size};
+}
+
+// Before Hopper, a kernel's literals are in a bank of constants beside its instructions.
 bool is_same_code(std::string_view cubin, std::string_view recorded, const store::RecordedKernel& kernel) {
   auto now = import::cubin::read_machine_code(cubin), then = import::cubin::read_machine_code(recorded);
   const std::string symbol = find_counterpart(now, kernel, false);
-  return !symbol.empty() && now.functions[symbol] == then.functions[kernel.symbol];
+  return !symbol.empty() && now.functions[symbol] == then.functions[kernel.symbol] &&
+         section_bytes(cubin, ".nv.constant2." + symbol) == section_bytes(recorded, ".nv.constant2." + kernel.symbol);
 }
 
 std::string initial_values(std::string_view cubin) {
-  const import::cubin::ElfFile elf = import::cubin::open_elf(cubin);
-  std::string values;
-  for (const char* name : {".nv.constant3", ".nv.global.init"}) {
-    const Elf_Data* data = elf_rawdata(import::cubin::find_section(elf.get(), name), nullptr);
-    if (data != nullptr && data->d_buf != nullptr) values.append(static_cast<const char*>(data->d_buf), data->d_size);
-  }
-  return values;
+  return section_bytes(cubin, ".nv.constant3") + section_bytes(cubin, ".nv.global.init");
 }
 
 Flags with(Flags flags, const Flags& more) { return flags.insert(flags.end(), more.begin(), more.end()), flags; }
