@@ -229,6 +229,14 @@ def test_the_builds_flags_are_proved_on_the_unedited_source(project, described):
     assert not (project.folder / "deps").exists()
 
 
+def test_all_options_that_a_cubin_names_are_used_to_rebuild_it(project):
+    (project.folder / "scale.cu").write_text(KERNEL.replace("/ bias", "* bias"))
+    project.build(flags=("-lineinfo", "-maxrregcount=40", "-fmad=false"))
+    project.record()
+    project.edit(NS=1000)
+    assert list(project.variants()) == ["edited"]
+
+
 def test_without_line_information_a_file_must_be_named_and_its_flags_are_in_doubt(project):
     project.build(flags=())
     project.record()

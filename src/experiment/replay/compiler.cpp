@@ -1,5 +1,6 @@
 #include "experiment/replay/compiler.hpp"
 
+#include <array>
 #include <filesystem>
 
 #include "base/embedded_file.hpp"
@@ -105,12 +106,15 @@ std::optional<Flags> flags_of_build(const std::string& unit, const std::string& 
 }
 
 Flags flags_in_cubin(std::string_view cubin) {
-  static const Pattern kArchitecture(R"(-arch (sm_\w+))"), kOption(R"(-(maxrregcount \d+|fmad false)\b)");
+  static const Pattern kArchitecture(R"(-arch (sm_\w+))");
+  static const std::array kOptions{Pattern(R"(-maxrregcount \d+)"), Pattern("-fmad false")};
   const import::cubin::MachineCode code = import::cubin::read_machine_code(cubin);
   const auto named = kArchitecture.search(code.options);
   Flags flags{named ? strf("-arch={}", (*named)[1]) : strf("-arch=sm_{}", code.architecture),
               code.is_debug_build ? "-G" : "-lineinfo"};
-  if (const auto option = kOption.search(code.options)) flags.push_back("-" + replace_all((*option)[1], " ", "="));
+  for (const Pattern& pattern : kOptions) {
+    if (const auto option = pattern.search(code.options)) flags.push_back(replace_all((*option)[0], " ", "="));
+  }
   return flags;
 }
 
