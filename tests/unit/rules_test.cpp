@@ -220,6 +220,26 @@ TEST(KernelRules, TellAPreferenceForL1FromTooMuchSharedMemory) {
   }
 }
 
+// A kernel of one millisecond that is bound by its instructions.
+ProfiledLaunch computing(ProfiledLaunch launch) {
+  double instructions = 0;
+  for (const auto& [opcode, count] : launch.opcodes) instructions += count;
+  for (const Counter& idle : {metric::kDram, metric::kL2, metric::kL1}) launch.metrics.set(idle, 5);
+  launch.metrics.set(metric::kDuration, 1e6);
+  launch.metrics.set(metric::kInstructions, instructions);
+  launch.metrics.set(metric::kSm, 80);
+  return launch;
+}
+
+TEST(KernelRules, TellAKernelToStayInFloatOnlyIfItsDataIsFloat) {
+  for (const int bytes : {4, 8}) {
+    ProfiledLaunch launch = computing({.opcodes = {{"DFMA", 8e6}, {"F2F.F64.F32", 2e4}, {"LDG", 1e5}}});
+    launch.code.instructions = {
+        {.memory = {Space::kGlobal, true, false, static_cast<std::uint8_t>(bytes)}, .executed = 1e5}};
+    EXPECT_EQ(is_advised(launch, "single_precision"), bytes == 4);
+  }
+}
+
 TEST(KernelRules, BlameTheLineThatIndexesAConstantTable) {
   constexpr std::uint64_t kIndexedLoad = 0x02'000B82, kArgumentLoad = 0xFF'000B82;
   ProfiledLaunch launch{.opcodes = {{"LDC", 2e6}, {"IADD3", 8e6}}};

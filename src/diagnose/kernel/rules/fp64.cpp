@@ -25,6 +25,15 @@ std::pair<double, double> count_doubles(const Counters& counters, const KernelMo
   return {per_load * model.load(Unit::kFp64) / 2, per_load * model.load(Unit::kSpecial) / 8};
 }
 
+// Each float that is computed on in double is converted. So if more 8-byte values are loaded and stored than are
+// converted, the data itself is double.
+bool has_double_data(const Counters& counters, const Work& work, double conversions) {
+  double accesses = 0;
+  for (const Instruction& one : counters.code().instructions)
+    accesses += one.memory.space == Space::kGlobal && one.memory.bytes == 8 ? one.executed : 0;
+  return work.type == MathType::kFp64 && accesses > conversions;
+}
+
 std::optional<SourceLocation> double_line(const Counters& counters) {
   static const Pattern kLooksDouble(
       R"(\bdouble\b|\d\.\d*([eE][-+]?\d+)?([^\w.]|$)|\b(pow|exp|log|sin|cos|tanh?|sqrt)\s*\(|M_PI)");
@@ -39,7 +48,8 @@ std::optional<Proposal> check_fp64(const Counters& counters, const KernelModel& 
   const auto [arithmetic, conversions] = count_doubles(counters, model);
   // Doubles that never meet a float were chosen, and are worth questioning only where they cost many times more.
   constexpr double kNoticeableLoad = 0.5;
-  const bool is_mixed = conversions > 0 && arithmetic > conversions / 100;
+  const bool is_mixed =
+      conversions > 0 && arithmetic > conversions / 100 && !has_double_data(counters, model.work(), conversions);
   if (!is_mixed && !(has_slow_fp64(counters) && model.load(Unit::kFp64) > kNoticeableLoad)) return std::nullopt;
 
   // Far more arithmetic than conversions, with constants moved in for it, is a library function; float's has half the
