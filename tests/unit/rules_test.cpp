@@ -240,6 +240,14 @@ TEST(KernelRules, TellAKernelToStayInFloatOnlyIfItsDataIsFloat) {
   }
 }
 
+TEST(KernelRules, AdviseNoFlagForDivisionsOfDoubles) {
+  const ProfiledLaunch doubles = computing({.opcodes = {{"MUFU.RCP64H", 1e5}, {"CALL", 1e5}, {"DFMA", 4e6}}});
+  EXPECT_TRUE(is_advised(doubles, "avoid_double_division"));
+  const ProfiledLaunch floats =
+      computing({.opcodes = {{"MUFU.RCP", 1e5}, {"FCHK", 1e5}, {"CALL", 1e5}, {"FFMA", 4e6}}});
+  EXPECT_TRUE(is_advised(floats, "fast_division"));
+}
+
 TEST(KernelRules, BlameTheLineThatIndexesAConstantTable) {
   constexpr std::uint64_t kIndexedLoad = 0x02'000B82, kArgumentLoad = 0xFF'000B82;
   ProfiledLaunch launch{.opcodes = {{"LDC", 2e6}, {"IADD3", 8e6}}};

@@ -68,7 +68,8 @@ std::optional<Proposal> check_instruction_mix(const Counters& counters, const Ke
   constexpr double kSavedPerDivision = 6, kSavedPerModulo = 6, kSavedPerRoot = 8.5;
   constexpr double kNegligibleShare = 0.1;
   static const Pattern kDivides("[^/]/[^/*]"), kDividesOrWraps(R"(([^/]/|%)=?\s*[A-Za-z_(])"),
-      kRoots(R"(\b(sqrt|hypot|norm\dd)f?\s*\()"), kDivision("^FCHK"), kModulo(R"(^I2F\..*RP)"), kRoot(R"(^MUFU\.RSQ$)");
+      kRoots(R"(\b(sqrt|hypot|norm\dd)f?\s*\()"), kDivision("^FCHK"), kModulo(R"(^I2F\..*RP)"), kRoot(R"(^MUFU\.RSQ$)"),
+      kOfDouble("64H$"), kDividesOrRoots(R"([^/]/[^/*]|\bsqrt\s*\()");
   const double divisions = counters.executed({"FCHK"});
   const bool divides_by_variable = counters.executed({"I2F.U32.RP", "I2F.RP", "I2F.U64.RP"}) > 0;
   // `sqrtf` and `1 / x` check their operand too, and so each has a branch that the warp must meet again after.
@@ -78,7 +79,9 @@ std::optional<Proposal> check_instruction_mix(const Counters& counters, const Ke
   const double reciprocals = std::clamp(
       counters.executed_exactly("MUFU.RCP") - divisions - counters.executed({"I2F.U32.RP", "I2F.RP", "I2F.U64.RP"}),
       0.0, std::min(branches, fixups) - roots);
-  const double slow_paths = slow_path_instructions(counters);
+  // The flags for precision, and fast math, change only floats.
+  const bool is_double = counters.executed({"MUFU.RCP64H", "MUFU.RSQ64H"}) > divisions + roots + reciprocals;
+  const double all_slow_paths = slow_path_instructions(counters), slow_paths = is_double ? 0 : all_slow_paths;
   const std::array operations{
       SlowOperation{"exact divisions", "fast_division",
                     "Compile with `--prec-div=false --prec-sqrt=false`, or multiply by a reciprocal computed once.",
@@ -93,12 +96,16 @@ std::optional<Proposal> check_instruction_mix(const Counters& counters, const Ke
                     "Compile with `--prec-div=false --prec-sqrt=false`, or write `rsqrtf(x)` for `1 / sqrtf(x)`.",
                     kSavedPerRoot * roots + (roots > divisions ? slow_paths + kSavedPerRoot * reciprocals : 0),
                     busiest_line_with(counters, kRoot, kRoots)},
+      SlowOperation{"divisions and roots of doubles", "avoid_double_division",
+                    "Multiply by a reciprocal computed once, or skip the operation where its operand is zero, which "
+                    "takes a slow subroutine. No compiler flag changes these for doubles.",
+                    all_slow_paths - slow_paths, busiest_line_with(counters, kOfDouble, kDividesOrRoots)},
       precise_functions(counters)};
   const SlowOperation& worst =
       *std::max_element(operations.begin(), operations.end(), [](auto& a, auto& b) { return a.wasted < b.wasted; });
-  const double wasted =
-      std::min(0.9, ratio(operations[0].wasted + operations[1].wasted + operations[2].wasted + operations[3].wasted,
-                          counters.instructions().value_or(0)));
+  double all_wasted = 0;
+  for (const SlowOperation& one : operations) all_wasted += one.wasted;
+  const double wasted = std::min(0.9, ratio(all_wasted, counters.instructions().value_or(0)));
   if (wasted < kNegligibleShare) return std::nullopt;
 
   FixEffect effect;
@@ -116,8 +123,9 @@ std::optional<Proposal> check_instruction_mix(const Counters& counters, const Ke
        .evidence = counters.cite({metric::kInstructions, metric::kSpecialPipe, metric::kSm}),
        .action = worst.action,
        .why = "The GPU has no single instruction for these, so each is a long sequence.",
-       .risks = is_integer
-                    ? "The code then handles fewer sizes; results do not change."
+       .risks = is_integer ? "The code then handles fewer sizes; results do not change."
+                : &worst == &operations[3]
+                    ? "A reciprocal rounds differently, and `0 / 0` is no longer NaN if it is skipped."
                     : "Intrinsics lose a few bits, and more for large arguments: compare results within a tolerance.",
        .expect = "Fewer instructions executed.",
        .source = worst.source},
