@@ -96,6 +96,27 @@ def test_a_finding_names_the_kernels_own_array(results):
         assert f"`{array}`" in advice_on(results, kernel, "before")[0]["summary"], kernel
 
 
+def advice_after(results, hotwarp, name, change):
+    """The finding from the kernel's accesses alone, once they are changed."""
+    accesses = json.loads((results.folder / "before/accesses.json").read_text())
+    change(next(launch for launch in accesses["launches"] if f"{name}(" in launch["name"].replace("(bool)0", "false")))
+    (hotwarp.folder / "accesses.json").write_text(json.dumps(accesses))
+    return advice_on(hotwarp, name, results.folder / "before/timeline.hwtrace", "accesses.json")[0]
+
+
+@pytest.mark.parametrize("arrays", [1, 8])
+def test_without_a_loop_only_many_neighbours_are_a_row(results, hotwarp, arrays):
+    def run_once(launch):
+        launch["duration_ns"] //= 64
+        for array in launch["arrays"]:
+            array["read_bytes"] //= 64
+        for number, site in enumerate(launch["sites"]):
+            site["requests"], site["first"] = 2048, site["first"][:1]
+            site["first"][0]["address"] += number % 16 // (16 // arrays) << 20
+
+    assert (advice_after(results, hotwarp, "row_norms", run_once)["fix"]["name"] == "warp_per_row") == (arrays == 1)
+
+
 def test_a_lone_thread_that_reads_each_value_once_reuses_none(before):
     assert "missing_reuse" not in {flaw["cause"] for flaw in kernel_named(before, "add_all")["flaws"]}
 

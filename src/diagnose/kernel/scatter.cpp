@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/format.hpp"
 #include "base/statistics.hpp"
@@ -11,9 +12,27 @@ namespace {
 
 using enum Scatter::Kind;
 
+constexpr double kLongRow = 16;  // Accesses for each thread. A struct or a tile of a transpose has fewer.
+
+// How many places the watched warp's first lane touches that are nearer to this one than its neighbour's is.
+double places_in_row(const AccessedLaunch& launch, const AccessSite& site) {
+  if (site.first.empty()) return 0;
+  const std::int64_t start = site.first.front().lowest(),
+                     row = std::abs(site.samples.front().lane_stride().value_or(0));
+  std::set<std::int64_t> places;
+  for (const AccessSite& other : launch.sites) {
+    for (const WarpRequest& request : other.first) {
+      if (other.memory.space == Space::kGlobal && std::abs(request.lowest() - start) < row)
+        places.insert(request.lowest());
+    }
+  }
+  return static_cast<double>(places.size());
+}
+
 // Whether the watched warp comes back to the cache line of this access, at a later iteration or from a later
-// instruction.
-bool walks_on(const AccessedLaunch& launch, const AccessSite& site) {
+// instruction. Outside a loop, a few neighbours are a stencil's, and only many are a row that was unrolled.
+bool walks_on(const AccessedLaunch& launch, const AccessSite& site, double warps) {
+  if (site.first.size() < 2 && site.requests <= warps) return places_in_row(launch, site) >= kLongRow;
   if (site.first.empty()) return true;
   const std::int64_t start = site.first.front().lowest();
   return std::ranges::any_of(launch.sites, [&](const AccessSite& other) {
@@ -24,7 +43,6 @@ bool walks_on(const AccessedLaunch& launch, const AccessSite& site) {
 }
 
 Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const Instruction& worst) {
-  constexpr double kLongRow = 16;  // Accesses for each thread. A struct or a tile of a transpose has fewer.
   constexpr double kManyUses = 8;  // Of each value, beyond which it is an operand and not a row.
   const AccessSite* site = counters.site_of(worst);
   // Counters cannot tell lanes that share a value from lanes that take neighbours, but an operand is mostly shared.
@@ -34,7 +52,8 @@ Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const 
                                                         : ratio(worst.threads, worst.cache_lines);
   const bool has_stride = site == nullptr || site->mean([](auto& one) { return one.lane_stride().has_value(); }) > 0.5;
   const bool is_long = work.per_warp(work.loads.requests + work.stores.requests) >= kLongRow;
-  const bool walks = site != nullptr ? walks_on(*counters.accesses(), *site) : work.barriers + work.shuffles == 0;
+  const bool walks =
+      site != nullptr ? walks_on(*counters.accesses(), *site, work.warps) : work.barriers + work.shuffles == 0;
   const bool has_rows = work.reuse() < kManyUses || counters.get(metric::kWaves) < 1;
   const bool is_dense = worst.sectors >= 1.9 * worst.cache_lines;
   const int depth = work.depths[&worst - counters.code().instructions.data()];
