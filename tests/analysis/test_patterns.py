@@ -117,6 +117,16 @@ def test_without_a_loop_only_many_neighbours_are_a_row(results, hotwarp, arrays)
     assert (advice_after(results, hotwarp, "row_norms", run_once)["fix"]["name"] == "warp_per_row") == (arrays == 1)
 
 
+def test_idle_lanes_between_neighbours_are_no_gather(results, hotwarp):
+    def one_colour(launch):
+        for site in launch["sites"]:
+            for request in site["samples"] + site["first"]:
+                request["lanes"] = " ".join("-" if lane % 2 else str(4 * lane) for lane in range(32))
+            site["requests"] *= 8
+
+    assert advice_after(results, hotwarp, "blend<false>", one_colour)["fix"]["name"] == "pack_elements"
+
+
 def test_a_lone_thread_that_reads_each_value_once_reuses_none(before):
     assert "missing_reuse" not in {flaw["cause"] for flaw in kernel_named(before, "add_all")["flaws"]}
 

@@ -42,6 +42,16 @@ bool walks_on(const AccessedLaunch& launch, const AccessSite& site, double warps
   });
 }
 
+// Whether the lanes point at neighbours, and no two that are next to each other take part.
+bool skips_lanes(const WarpRequest& request, int bytes) {
+  std::set<std::int64_t> starts;
+  for (std::size_t lane = 0; lane < kWarpLanes; ++lane) {
+    if (const auto& address = request.addresses[lane])
+      starts.insert(*address - static_cast<std::int64_t>(lane) * bytes);
+  }
+  return starts.size() == 1 && request.lanes() > 1 && !request.lane_stride();
+}
+
 Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const Instruction& worst) {
   constexpr double kManyUses = 8;  // Of each value, beyond which it is an operand and not a row.
   const AccessSite* site = counters.site_of(worst);
@@ -57,6 +67,8 @@ Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const 
   const bool has_rows = work.reuse() < kManyUses || counters.get(metric::kWaves) < 1;
   const bool is_dense = worst.sectors >= 1.9 * worst.cache_lines;
   const int depth = work.depths[&worst - counters.code().instructions.data()];
+  if (site != nullptr && site->mean([&](auto& one) { return skips_lanes(one, worst.memory.bytes); }) > 0.5)
+    return kIdleLanes;
   if ((!has_stride && worst.memory.reads && worst.memory.writes) || depth > 1 || work.is_walk()) return kGather;
   if (is_long && walks && has_rows && values_per_line < 2) return work.has_recurrence ? kSweep : kThreadPerRow;
   if (!has_stride || (depth > 0 && site == nullptr)) return kGather;
@@ -121,6 +133,12 @@ Scatter explain_scatter(const Counters& counters, const Work& work, const Instru
                    format_number(std::round(kSectorBytes * worst->ideal_sectors / worst->cache_lines))),
               strf("Widen the block or its tile along the contiguous index, to {} elements.",
                    std::min(32, kCacheLineBytes / std::max<int>(worst->memory.bytes, 1)))};
+    case kIdleLanes:
+      return {kind,
+              {"pack_elements"},
+              "lanes in between are idle and their elements are skipped, as in a red-black sweep",
+              "Keep the elements that one launch works on next to each other, such as each colour in an array of its "
+              "own, and launch threads only for those."};
     case kGather:
       return {kind,
               {"sort_indices"},

@@ -8,7 +8,17 @@
 namespace hotwarp::diagnose {
 
 struct Scatter {
-  enum class Kind { kUnknown, kThreadPerRow, kSweep, kTranspose, kStructs, kIndexOrder, kShortRuns, kGather };
+  enum class Kind {
+    kUnknown,
+    kThreadPerRow,
+    kSweep,
+    kTranspose,
+    kStructs,
+    kIndexOrder,
+    kShortRuns,
+    kIdleLanes,
+    kGather
+  };
 
   Kind kind = Kind::kUnknown;
   Fix fix;
