@@ -127,6 +127,19 @@ def test_idle_lanes_between_neighbours_are_no_gather(results, hotwarp):
     assert advice_after(results, hotwarp, "blend<false>", one_colour)["fix"]["name"] == "pack_elements"
 
 
+@pytest.mark.parametrize("text", ["out[at] += in[i];", "out[places[at]] = in[i];", "if (mask[at]) out[i] = in[i];"])
+def test_a_scattered_load_on_the_left_is_not_blamed_on_the_array_on_the_right(results, hotwarp, text):
+    def scatter_one_load(launch):
+        for line in launch["lines"]:
+            line["text"] = text
+        for site in launch["sites"][1:]:
+            for request in site["samples"] + site["first"]:
+                request["lanes"] = " ".join(str(4 * lane) for lane in range(32))
+
+    finding = advice_after(results, hotwarp, "blend<false>", scatter_one_load)
+    assert finding["cause"] == "uncoalesced" and "`in`" not in finding["summary"]
+
+
 def test_a_lone_thread_that_reads_each_value_once_reuses_none(before):
     assert "missing_reuse" not in {flaw["cause"] for flaw in kernel_named(before, "add_all")["flaws"]}
 

@@ -29,6 +29,16 @@ std::vector<std::string> missing_needs(const Counters& counters, const std::vect
   return missing;
 }
 
+// Whether the loads of this one's line all cost about as much as it does, so that any of them may stand for it.
+bool is_like_its_line(const KernelCode& code, const Instruction& load) {
+  constexpr double kAlike = 0.75;  // A misaligned request takes five sectors for four.
+  const auto cost = [](const Instruction& one) { return ratio(one.sectors + one.wavefronts, one.executed); };
+  return std::ranges::none_of(code.instructions, [&](const Instruction& one) {
+    return one.line == load.line && one.memory.loads(load.memory.space) && one.executed > 0 &&
+           cost(one) < kAlike * cost(load);
+  });
+}
+
 // Two flaws can each hide the other's cost.
 void join_masking_pair(const KernelModel& model, std::vector<Priced>& found) {
   for (Priced& first : found) {
@@ -109,7 +119,8 @@ std::optional<SourceLocation> line_of(const Counters& counters, const Instructio
 std::optional<std::string> array_at(const Counters& counters, const Instruction* instruction) {
   static const Pattern kAssignment(R"(^(.*?[^=!<>])=([^=].*)$)"), kIndex(R"(\[[^\[\]]*\])"),
       kLoneArray(R"(^[^@]*?\b([A-Za-z_]\w*)@(?:[.\w]*@)*[^@]*$)"), kCall(R"(\w\()"),
-      kLoopHead(R"(\bfor\s*\([^;\[]*;[^;\[]*;[^)\[]*\))"), kAtomic(R"(\batomic\w+\(\s*&?([A-Za-z_]\w*)\s*[+\[,])");
+      kLoopHead(R"(\bfor\s*\([^;\[]*;[^;\[]*;[^)\[]*\))"), kAtomic(R"(\batomic\w+\(\s*&?([A-Za-z_]\w*)\s*[+\[,])"),
+      kLoadingTarget(R"(\][.\w]*\s*[-+*/%&|^]$|\[[^\]]*\[|\].*\))");
   std::string text = kLoopHead.replace_all(line_of(counters, instruction).value_or(SourceLocation()).text, "");
   if (text.empty()) return std::nullopt;
   if (instruction->memory.reads && instruction->memory.writes) {
@@ -118,6 +129,10 @@ std::optional<std::string> array_at(const Counters& counters, const Instruction*
   }
   if (const auto sides = kAssignment.search(text)) {
     if (kAssignment.found_in((*sides)[2])) return std::nullopt;
+    // The left side loads too if it is updated, or has an index or a condition that is loaded.
+    if (!instruction->memory.writes && kLoadingTarget.found_in((*sides)[1]) &&
+        !is_like_its_line(counters.code(), *instruction))
+      return std::nullopt;
     text = std::string((*sides)[instruction->memory.writes ? 1 : 2]);
   }
   if (kCall.found_in(text)) return std::nullopt;  // A macro or a view may be what makes the access.
