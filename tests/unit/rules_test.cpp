@@ -248,6 +248,23 @@ TEST(KernelRules, AdviseNoFlagForDivisionsOfDoubles) {
   EXPECT_TRUE(is_advised(floats, "fast_division"));
 }
 
+TEST(KernelRules, PromiseOnlyTheOccupancyThatTheNextLimitAllows) {
+  const auto expected = [](double registers, double blocks_by_shared_memory) {
+    ProfiledLaunch launch = computing({});
+    launch.metrics.set(metric::kBlockSize, 32), launch.metrics.set(metric::kRegisters, registers);
+    launch.metrics.set(metric::kTheoreticalOccupancy, std::min(32.0, blocks_by_shared_memory) * 100 / 64);
+    launch.metrics.set("device__attribute_max_threads_per_multiprocessor", 2048);
+    launch.metrics.set("launch__occupancy_limit_blocks", 32);
+    launch.metrics.set("launch__occupancy_limit_shared_mem", blocks_by_shared_memory);
+    const std::vector<Flaw> flaws = study(launch).flaws;
+    const auto found = std::ranges::find(flaws, Cause("low_occupancy"), &Flaw::cause);
+    return found == flaws.end() ? "" : found->expect;
+  };
+  EXPECT_TRUE(contains(expected(32, 64), "to 100%"));
+  EXPECT_TRUE(contains(expected(40, 64), "to 75%"));
+  EXPECT_TRUE(contains(expected(32, 8), "to 50%"));
+}
+
 TEST(KernelRules, BlameTheLineThatIndexesAConstantTable) {
   constexpr std::uint64_t kIndexedLoad = 0x02'000B82, kArgumentLoad = 0xFF'000B82;
   ProfiledLaunch launch{.opcodes = {{"LDC", 2e6}, {"IADD3", 8e6}}};

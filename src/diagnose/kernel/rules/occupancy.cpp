@@ -34,12 +34,26 @@ std::optional<Lift> fewer_registers(const Counters& counters, const Work& work, 
       "The rare path then spills, so inputs that take it get slower; the bound is tuned to one GPU."};
 }
 
+// The registers take over as the limit once the size of the blocks no longer is one.
+Lift usual_blocks(const Counters& counters, double threads, double sm_threads) {
+  constexpr double kThreads = 256;
+  const double per_sm = counters.get("device__attribute_max_registers_per_multiprocessor").value_or(kRegistersPerSm);
+  double blocks = std::clamp(std::round(sm_threads / kThreads), 1.0, 32.0);
+  while (blocks > 1 && counters.get(metric::kRegisters) > registers_allowed(kThreads, blocks, per_sm)) --blocks;
+  return {{"block_size", {{"threads", kThreads}}},
+          std::min(100.0, 100 * blocks * kThreads / sm_threads),
+          strf("blocks of {}", format_plural(static_cast<std::uint64_t>(threads), "thread")),
+          "Launch blocks of 256 threads.",
+          "Code that assumes the block size, such as a warp-wide step or a shared array, must change too."};
+}
+
 Lift less_shared_memory(const Counters& counters, double threads, double sm_threads) {
   const double bytes = static_cast<double>(counters.launch().kernel.shared_bytes_per_block.value_or(0));
   const double per_sm = counters.get("device__attribute_max_shared_memory_per_multiprocessor").value_or(0);
   const double blocks = std::max(1.0, std::floor(sm_threads / threads));
   // The next limit takes over once shared memory no longer is one.
-  const double reachable = std::min(blocks, counters.get("launch__occupancy_limit_registers").value_or(blocks));
+  const double reachable = std::min({blocks, counters.get("launch__occupancy_limit_registers").value_or(blocks),
+                                     counters.get("launch__occupancy_limit_blocks").value_or(blocks)});
   // Left to itself, the driver sets aside as much as the other limits let blocks use.
   if (const Amount set_aside = counters.get(metric::kSharedConfigBytes); set_aside && *set_aside < per_sm / 2) {
     const double each = bytes + counters.get(metric::kDriverSharedBytes).value_or(0);
@@ -84,15 +98,10 @@ std::optional<Proposal> check_occupancy(const Counters& counters, const KernelMo
   const Work& work = model.work();
   // A product trades occupancy for large tiles on purpose.
   if (work.is_product && !is_block_size) return std::nullopt;
-  const std::optional<Lift> lift =
-      is_block_size
-          ? Lift{{"block_size", {{"threads", 256}}},
-                 100,
-                 strf("blocks of {}", format_plural(static_cast<std::uint64_t>(threads), "thread")),
-                 "Launch blocks of 256 threads.",
-                 "Code that assumes the block size, such as a warp-wide step or a shared array, must change too."}
-      : limiter == OccupancyLimit::kRegisters ? fewer_registers(counters, work, threads, sm_threads)
-                                              : less_shared_memory(counters, threads, sm_threads);
+  const std::optional<Lift> lift = is_block_size ? usual_blocks(counters, threads, sm_threads)
+                                   : limiter == OccupancyLimit::kRegisters
+                                       ? fewer_registers(counters, work, threads, sm_threads)
+                                       : less_shared_memory(counters, threads, sm_threads);
   if (!lift) return std::nullopt;
   const Lift& remedy = *lift;
   const double lanes_used = is_block_size ? threads / (32 * std::ceil(threads / 32)) : 1;
