@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "diagnose/choosing/kernel_opportunities.hpp"
 #include "diagnose/kernel/study/study.hpp"
+#include "diagnose/kernel/study/trials.hpp"
 #include "import/load.hpp"
 #include "instructions.hpp"
 
@@ -263,6 +264,16 @@ TEST(KernelRules, PromiseOnlyTheOccupancyThatTheNextLimitAllows) {
   EXPECT_TRUE(contains(expected(32, 64), "to 100%"));
   EXPECT_TRUE(contains(expected(40, 64), "to 75%"));
   EXPECT_TRUE(contains(expected(32, 8), "to 50%"));
+}
+
+TEST(KernelRules, QuoteNoOccupancyThatWasNotCounted) {
+  KernelStats kernel;
+  kernel.shapes.emplace_back().launch.shape = {{40, 1, 1}, {64, 1, 1}};
+  kernel.registers_per_thread = 80;
+  Trial trial{.name = "block_size", .knobs = {{"threads", "256"}, {"x", "256"}}};
+  trial.outcome = Trial::Outcome::kFaster;
+  take_trial(trial, kernel);
+  EXPECT_EQ(kernel.flaws.at(0).summary, "it has blocks of 64 threads with 80 registers a thread");
 }
 
 TEST(KernelRules, BlameTheLineThatIndexesAConstantTable) {

@@ -14,12 +14,13 @@ std::optional<Advice> about_configuration(const Trial& trial, const KernelStats&
   };
   const auto& shape = kernel.shapes.empty() ? std::nullopt : kernel.shapes.front().launch.shape;
   if (knob("threads") == 0 || !shape) return std::nullopt;
+  const std::optional<double> occupancy = kernel.figures.occupancy_pct;
   Advice advice{.cause = Cause("low_occupancy"),
                 .fix = {trial.name, {{"threads", knob("threads")}}},
-                .summary = strf("it has blocks of {} with {} registers a thread, and an occupancy of {}",
+                .summary = strf("it has blocks of {} with {} registers a thread{}",
                                 format_plural(static_cast<std::uint64_t>(shape->block.volume()), "thread"),
                                 kernel.registers_per_thread.value_or(0),
-                                format_percent(kernel.figures.occupancy_pct.value_or(0))),
+                                occupancy ? strf(", and an occupancy of {}", format_percent(*occupancy)) : ""),
                 .why = "The best launch configuration depends on too much to be worked out, so several were timed.",
                 .expect = "The kernel takes as long as its replay did."};
   if (knob("blocks") == 0) {
