@@ -91,14 +91,14 @@ std::optional<Proposal> check_atomics(const Counters& counters, const KernelMode
        .summary = in_array + (is_shared ? strf("{}; {}", seen, busiest_units(model)) : seen),
        .evidence = counters.cite({metric::kBusiestSlice, metric::kAverageAtomics, metric::kReductions,
                                   metric::kExchanges, metric::kSharedAtomics}),
-       .action =
-           is_shared
-               ? "Sum within each warp first (`__shfl_down_sync` or `cub::WarpReduce`), and let one lane do the atomic."
-           : is_contended
-               ? "Combine in registers, then per block (shuffles, or bins in shared memory), and do one global "
-                 "atomic per block and address. A counter of slots can reserve a whole block's at once."
-               : "Combine updates to one address within the thread, warp or block before the atomic, or "
-                 "gather instead of scattering.",
+       .action = is_shared
+                     ? "Sum the lanes that share an address first (`cub::WarpReduce` if all do, or else find them with "
+                       "`__match_any_sync`), and let one of them do the atomic."
+                 : is_contended
+                     ? "Combine in registers, then per block (shuffles, or bins in shared memory), and do one global "
+                       "atomic per block and address. A counter of slots can reserve a whole block's at once."
+                     : "Combine updates to one address within the thread, warp or block before the atomic, or "
+                       "gather instead of scattering.",
        .why = "Atomics on one address run one after another, however many threads wait.",
        .risks =
            "Floating-point sums change order and so rounding; a missing `__syncthreads` around shared bins is a race.",
