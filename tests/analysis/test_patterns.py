@@ -96,12 +96,13 @@ def test_a_finding_names_the_kernels_own_array(results):
         assert f"`{array}`" in advice_on(results, kernel, "before")[0]["summary"], kernel
 
 
-def advice_after(results, hotwarp, name, change):
-    """The finding from the kernel's accesses alone, once they are changed."""
+def scatter_after(results, hotwarp, name, change):
+    """What is said of a kernel's uncoalesced accesses, once their recording is changed."""
     accesses = json.loads((results.folder / "before/accesses.json").read_text())
-    change(next(launch for launch in accesses["launches"] if f"{name}(" in launch["name"].replace("(bool)0", "false")))
+    change(next(launch for launch in accesses["launches"] if f"{name}(" in launch["name"]))
     (hotwarp.folder / "accesses.json").write_text(json.dumps(accesses))
-    return advice_on(hotwarp, name, results.folder / "before/timeline.hwtrace", "accesses.json")[0]
+    analysis = hotwarp.json("analyze", results.folder / "before/timeline.hwtrace", "accesses.json")
+    return next(flaw["summary"] for flaw in kernel_named(analysis, name)["flaws"] if flaw["cause"] == "uncoalesced")
 
 
 @pytest.mark.parametrize("arrays", [1, 8])
@@ -112,9 +113,9 @@ def test_without_a_loop_only_many_neighbours_are_a_row(results, hotwarp, arrays)
             array["read_bytes"] //= 64
         for number, site in enumerate(launch["sites"]):
             site["requests"], site["first"] = 2048, site["first"][:1]
-            site["first"][0]["address"] += number % 16 // (16 // arrays) << 20
+            site["first"][0]["address"] += 2**20 * (number * arrays // 16)
 
-    assert (advice_after(results, hotwarp, "row_norms", run_once)["fix"]["name"] == "warp_per_row") == (arrays == 1)
+    assert ("walks a row" in scatter_after(results, hotwarp, "row_norms", run_once)) == (arrays == 1)
 
 
 def test_idle_lanes_between_neighbours_are_no_gather(results, hotwarp):
@@ -122,9 +123,8 @@ def test_idle_lanes_between_neighbours_are_no_gather(results, hotwarp):
         for site in launch["sites"]:
             for request in site["samples"] + site["first"]:
                 request["lanes"] = " ".join("-" if lane % 2 else str(4 * lane) for lane in range(32))
-            site["requests"] *= 8
 
-    assert advice_after(results, hotwarp, "blend<false>", one_colour)["fix"]["name"] == "pack_elements"
+    assert "red-black" in scatter_after(results, hotwarp, "blend<false>", one_colour)
 
 
 @pytest.mark.parametrize("text", ["out[at] += in[i];", "out[places[at]] = in[i];", "if (mask[at]) out[i] = in[i];"])
@@ -136,8 +136,7 @@ def test_a_scattered_load_on_the_left_is_not_blamed_on_the_array_on_the_right(re
             for request in site["samples"] + site["first"]:
                 request["lanes"] = " ".join(str(4 * lane) for lane in range(32))
 
-    finding = advice_after(results, hotwarp, "blend<false>", scatter_one_load)
-    assert finding["cause"] == "uncoalesced" and "`in`" not in finding["summary"]
+    assert "`in`" not in scatter_after(results, hotwarp, "blend<false>", scatter_one_load)
 
 
 def test_a_lone_thread_that_reads_each_value_once_reuses_none(before):
