@@ -4,6 +4,7 @@ import json
 import sqlite3
 
 import pytest
+from test_secrets import result_folder
 from traces import MARKUP, event, launch, write_trace
 
 
@@ -70,3 +71,11 @@ def test_it_replaces_only_an_earlier_export(hotwarp, tables, data, tmp_path):
     before = mine.read_bytes()
     hotwarp("export", data / "heat-slow.sqlite", "--format", "sqlite", "--output", mine, status=2)
     assert mine.read_bytes() == before
+
+
+def test_a_folder_gives_the_findings_that_analyze_gives(hotwarp, tables, tmp_path):
+    manifest = result_folder(tmp_path / "before", ["train"]) / "hotwarp.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"wall": {"tracing_ns_per_call": 4000}}))
+    query, report = tables("before"), hotwarp.json("analyze", "before")
+    assert query("SELECT untraced_span_ns FROM time") == [(report["time"]["untraced_span_ns"],)]
+    assert query("SELECT cause, saving_ns FROM findings") == [(f["cause"], f["saving_ns"]) for f in report["findings"]]

@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <functional>
 #include <memory>
 
@@ -76,6 +77,17 @@ void export_timelines(const ExportArguments& arguments, const Write& write) {
   report::write_perfetto_trace(views, write);
 }
 
+// One profile made of several files loses what a folder measured, and which file each process came from. A stream
+// cannot be read again, and a single file need not be.
+bool should_read_again(const std::vector<std::string>& paths) {
+  std::error_code absent;
+  const auto is_folder = [&](const std::string& path) { return std::filesystem::is_directory(path, absent); };
+  const auto is_stored = [&](const std::string& path) {
+    return path != "-" && (is_folder(path) || std::filesystem::is_regular_file(path, absent));
+  };
+  return (paths.size() > 1 || is_folder(paths.front())) && std::ranges::all_of(paths, is_stored);
+}
+
 // SQLite needs a file of its own to work in.
 void export_tables(const ExportArguments& arguments, const Write& write) {
   if (arguments.output == "-" && isatty(STDOUT_FILENO) != 0)
@@ -87,7 +99,12 @@ void export_tables(const ExportArguments& arguments, const Write& write) {
   report::Database database(path);
   for (const Timeline& timeline : profile.timelines)
     pipeline::list_events(timeline, options, [&](const Event& event) { database.add(event); });
-  std::move(database).finish(pipeline::analyze(std::move(profile), options));
+  if (should_read_again(arguments.paths)) {
+    profile = Profile();
+    std::move(database).finish(pipeline::analyze(arguments.paths, arguments.input.for_range(arguments.range), options));
+  } else {
+    std::move(database).finish(pipeline::analyze(std::move(profile), options));
+  }
   import::ByteSource source = import::ByteSource::open(path);
   for (auto bytes = source.take(import::kHeadBytes); !bytes.empty(); bytes = source.take(import::kHeadBytes))
     write(bytes);
