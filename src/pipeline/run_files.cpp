@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "import/load.hpp"
 #include "import/readers.hpp"
+#include "pipeline/trace_reducer.hpp"
 #include "store/manifest.hpp"
 #include "store/own_files.hpp"
 #include "store/trials_file.hpp"
@@ -140,7 +141,11 @@ RunFiles list_run(const std::vector<std::string>& paths) {
 
 Profile load_profile(const std::vector<std::string>& paths, const import::ImportOptions& options) {
   RunFiles run = list_run(paths);
-  for (const std::string& path : run.paths) run.facts.absorb(import::load_file(path, options));
+  for (const std::string& path : run.paths) {
+    Profile one = import::load_file(path, options);
+    if (one.timelines.size() == 1 && !one.timelines[0].process.rank) one.timelines[0].process.rank = rank_in_path(path);
+    run.facts.absorb(std::move(one));
+  }
   return std::move(run.facts);
 }
 

@@ -79,3 +79,12 @@ def test_a_folder_gives_the_findings_that_analyze_gives(hotwarp, tables, tmp_pat
     query, report = tables("before"), hotwarp.json("analyze", "before")
     assert query("SELECT untraced_span_ns FROM time") == [(report["time"]["untraced_span_ns"],)]
     assert query("SELECT cause, saving_ns FROM findings") == [(f["cause"], f["saving_ns"]) for f in report["findings"]]
+
+
+def test_events_and_ranks_have_the_rank_that_their_files_name(tables, tmp_path):
+    names = ["rank0.json", "rank1.json"]
+    for number, name in enumerate(names):
+        write_trace(tmp_path / name, launch(f"k{number}", 10, 50, 1))
+    query = tables(*names)
+    assert query("SELECT rank, name FROM events WHERE kind = 'kernel'") == [(0, "k0"), (1, "k1")]
+    assert query("SELECT rank, file FROM ranks") == list(enumerate(names))
