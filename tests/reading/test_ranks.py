@@ -120,6 +120,18 @@ def test_one_screen_names_the_straggler_and_the_communication(hotwarp, job):
     assert "exposed 8 ms (11%)" in text
 
 
+def test_the_warm_up_of_a_job_is_not_spread_over_its_steps(hotwarp, tmp_path):
+    for number in range(2):
+        rank, start = Rank(tmp_path / f"job/rank{number}.sqlite", number), 0
+        for step, length in enumerate([40] + 19 * [10]):
+            rank.stage(f"step {step}", start, start + length)
+            rank.kernel("relax", start, start + length)
+            start += length
+        rank.close()
+    text = " ".join(hotwarp("analyze", "job").stdout.split())
+    assert "10 ms a step" in text and "Kernel Launches Total Share Median relax 40 460 ms" in text
+
+
 def test_a_balanced_job_has_no_straggler(hotwarp, tmp_path):
     assert hotwarp.json("analyze", write_job(tmp_path / "even", [1, 1], [10, 10]))["straggler"] is None
     assert not hotwarp.json("analyze", write_job(tmp_path / "near", [1, 1], [10, 10.1]))["straggler"]["matters"]

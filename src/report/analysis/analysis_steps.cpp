@@ -105,7 +105,7 @@ void add_steps(const Analysis& analysis, Detail detail, Facts& block) {
                  format_plural(static_cast<std::uint64_t>(counts->waits), "wait"));
     if (counts->copied_bytes > 0) text += strf(", {} copied", format_bytes(counts->copied_bytes));
   }
-  if (steps.is_judged && detail == Detail::kFull) text += "; totals are over these steps";
+  if (has_tables_of_steps(analysis) && detail == Detail::kFull) text += "; totals are over these steps";
   block.add(Need::kLow, "Steps", text);
   block.add(Need::kHigh, "Unsure", steps.doubt);
   block.add(Need::kLeast, "Untraced", untraced_phrase(analysis));
