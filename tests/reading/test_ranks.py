@@ -116,8 +116,8 @@ def test_tables_sum_all_ranks(hotwarp, job):
 
 def test_one_screen_names_the_straggler_and_the_communication(hotwarp, job):
     text = " ".join(hotwarp("analyze", job).stdout.split())
-    assert "rank 2 is 20 ms (28%) behind the median, mostly in `step/solve`, with 20 ms more GPU work" in text
-    assert "exposed 8 ms (11%)" in text
+    assert "rank 2 is 20 ms (28%) behind the median over the run, mostly in `step/solve`, with 20 ms more GPU" in text
+    assert "exposed 2 ms a step (11%)" in text and "over all ranks, 11% to 39% exposed" in text
 
 
 def test_the_warm_up_of_a_job_is_not_spread_over_its_steps(hotwarp, tmp_path):

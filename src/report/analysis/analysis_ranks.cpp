@@ -20,8 +20,9 @@ std::string straggler_phrase(const Analysis& analysis) {
   const RankStats& rank = analysis.ranks[straggler.rank];
   std::string text = label_of(rank, analysis.ranks);
   if (!rank.process.host.empty()) text += " on " + rank.process.host;
-  text += strf(" is {} ({}) behind {}", format_duration(straggler.lag_ns), format_percent(straggler.lag_pct),
-               analysis.ranks.size() > 2 ? "the median" : "the other");
+  text += strf(" is {} ({}) behind {}{}", format_duration(straggler.lag_ns), format_percent(straggler.lag_pct),
+               analysis.ranks.size() > 2 ? "the median" : "the other",
+               PerStep(analysis).has_steps() ? " over the run" : "");
   if (!straggler.stage.empty()) text += strf(", mostly in `{}`", path_text(straggler.stage));
   const bool is_on_gpu = straggler.extra_gpu_ns >= straggler.extra_idle_ns;
   text += is_on_gpu ? strf(", with {} more GPU work", format_duration(straggler.extra_gpu_ns))
@@ -43,16 +44,20 @@ std::optional<Nanos> hidden(const std::optional<Communication>& time) {
 
 std::string communication_phrase(const Analysis& analysis) {
   const TimeBreakdown& time = analysis.time;
-  std::string text = strf("exposed {} ({}) · hidden under compute {}", duration_phrase(exposed(time.communication)),
-                          display_text(share_of(exposed(time.communication), time.span_ns)),
-                          duration_phrase(hidden(time.communication)));
+  const PerStep each(analysis);
+  std::string text =
+      strf("exposed {}{} ({}) · hidden under compute {}", format_duration(each(time.communication->exposed_ns)),
+           each.has_steps() ? " a step" : "", display_text(share_of(exposed(time.communication), time.span_ns)),
+           format_duration(each(time.communication->hidden_ns)));
   if (analysis.ranks.empty()) return text;
-  const auto [least, most] = std::minmax_element(analysis.ranks.begin(), analysis.ranks.end(), [](auto& a, auto& b) {
-    return exposed(a.time.communication) < exposed(b.time.communication);
-  });
-  return text + strf(" · over all ranks, {} to {} exposed, waiting included",
-                     format_duration(exposed(least->time.communication).value_or(0)),
-                     duration_phrase(exposed(most->time.communication)));
+  // As shares, since only the whole runs of the other ranks are known.
+  std::vector<double> shares;
+  shares.reserve(analysis.ranks.size());
+  for (const RankStats& rank : analysis.ranks)
+    shares.push_back(100 * ratio(exposed(rank.time.communication).value_or(0), rank.time.span_ns.value_or(0)));
+  const auto [least, most] = std::ranges::minmax(shares);
+  return text +
+         strf(" · over all ranks, {} to {} exposed, waiting included", format_percent(least), format_percent(most));
 }
 
 void add_communication_columns(Table& table, const std::vector<std::optional<Communication>>& times) {
