@@ -40,3 +40,8 @@ def test_kernels_that_all_need_counters_are_one_finding(hotwarp, tmp_path):
     assert len(hotwarp.json("analyze", trace)["findings"]) > 2
     text = " ".join(screen(hotwarp, trace).split())
     assert text.count("saving unknown") == 1 and "likewise `stage_1`, `stage_2`" in text
+
+
+def test_percentiles_that_exclude_the_untraced_step_say_that_they_are_traced(hotwarp):
+    text = " ".join(hotwarp("analyze", DATA / "workloads/ensemble.hwtrace.zst", "--detail").stdout.split())
+    assert re.search(r"ms a step \([^)]* ms traced;", text) and "ms traced (10th to 90th percentile)" in text

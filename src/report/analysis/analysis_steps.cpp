@@ -96,9 +96,11 @@ void add_steps(const Analysis& analysis, Detail detail, Facts& block) {
       (!analysis.steady_state->is_judged && analysis.steady_state->source != StepSource::kTimers))
     return block.add(Need::kMiddling, "Loops", choices_phrase(analysis.loops));
   const SteadyState& steps = *analysis.steady_state;
-  std::string text = strf("{}; {} to {} (10th to 90th percentile)",
-                          steps.name.empty() ? "guessed from the order of the launches" : strf("`{}`", steps.name),
-                          format_duration(steps.p10_ns), format_duration(steps.p90_ns));
+  const std::string untraced = untraced_phrase(analysis);
+  std::string text =
+      strf("{}; {} to {}{} (10th to 90th percentile)",
+           steps.name.empty() ? "guessed from the order of the launches" : strf("`{}`", steps.name),
+           format_duration(steps.p10_ns), format_duration(steps.p90_ns), untraced.empty() ? "" : " traced");
   if (!steps.other_kinds.empty() && steps.p99_ns) text += strf(", p99 {}", format_duration(*steps.p99_ns));
   if (const auto& counts = steps.counts) {
     text += strf("; per step {}, {}", format_plural(static_cast<std::uint64_t>(counts->launches), "launch"),
@@ -108,7 +110,7 @@ void add_steps(const Analysis& analysis, Detail detail, Facts& block) {
   if (has_tables_of_steps(analysis) && detail == Detail::kFull) text += "; totals are over these steps";
   block.add(Need::kLow, "Steps", text);
   block.add(Need::kHigh, "Unsure", steps.doubt);
-  block.add(Need::kLeast, "Untraced", untraced_phrase(analysis));
+  block.add(Need::kLeast, "Untraced", untraced);
   block.add(Need::kMiddling, "Loops", loops_phrase(steps));
 
   // On one screen, only what a user would have noticed.
