@@ -13,6 +13,7 @@
 #include "diagnose/program/run.hpp"
 #include "model/kernels/kernel_name.hpp"
 #include "nvidia/ncu_command.hpp"
+#include "store/manifest.hpp"
 
 namespace hotwarp::pipeline {
 namespace {
@@ -45,12 +46,17 @@ std::string free_folder_name() {
 std::string repeat_and_compare(const Analysis& analysis) {
   const std::string range = range_flag(analysis);
   const Provenance& how = analysis.provenance();
-  const std::string before = shell_word(folder_of(analysis.inputs.front().path));
+  // A trace that was copied out of its result folder may lie among those of other runs.
+  const std::string folder = folder_of(analysis.inputs.front().path);
+  std::error_code absent;
+  const bool is_result = exists(std::filesystem::path(folder) / store::kManifestName, absent);
+  const std::string before = shell_word(is_result ? folder : baseline_of(analysis));
   const std::string after = free_folder_name();
   const std::string flags =
       strf("--output {}{}{}{}", after, how.extent_flags.empty() ? "" : " ", how.extent_flags, range);
-  const std::string capture =
-      how.was_attached ? "attach " + flags : strf("profile --like {} {} -- {}", before, flags, program_of(analysis));
+  const std::string capture = how.was_attached ? "attach " + flags
+                                               : strf("profile {}{} -- {}", is_result ? strf("--like {} ", before) : "",
+                                                      flags, program_of(analysis));
   return strf("hotwarp {} && hotwarp compare {} {}{}", capture, before, after, range);
 }
 

@@ -24,6 +24,12 @@ def test_the_next_result_gets_a_free_name(hotwarp, tmp_path):
         assert compare == [b"compare", name.encode(), following]
 
 
+def test_a_trace_outside_its_result_folder_is_compared_alone(hotwarp, data):
+    trace = data / "workloads/wide_mlp.hwtrace.zst"
+    profile, compare = calls_of(hotwarp.json("analyze", trace)["findings"][0]["validation"])
+    assert b"--like" not in profile and compare == [b"compare", bytes(trace), b"after"]
+
+
 def test_any_arguments_come_back_as_the_same_bytes(hotwarp, tmp_path):
     pieces = [b"\n", b"\t", b"\xff", b"\xc3", "é".encode(), b"\xc2\x85", b"'", b'"', b"\\", b"$x", b"`", b"  ", b"7"]
     choose = random.Random(1).choices
