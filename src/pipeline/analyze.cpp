@@ -98,6 +98,7 @@ Analysis assemble(TraceReducer reducer, const AnalyzeOptions& options) {
   analysis.environment = profile.environment;
   analysis.range = merge_check.range();
   analysis.step_at = options.step_at;
+  analysis.is_whole_run = options.whole_run;
   check_step_exists(analysis);
   analysis.sanitizer = profile.sanitizer;
   analysis.wall = profile.wall;

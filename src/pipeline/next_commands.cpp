@@ -150,7 +150,8 @@ std::string program_of(const Analysis& analysis) {
 
 std::string range_flag(const Analysis& analysis) {
   return (analysis.range.empty() ? "" : " --range " + shell_word(analysis.range)) +
-         (analysis.step_at.empty() ? "" : " --step-at " + shell_word(analysis.step_at));
+         (analysis.step_at.empty() ? "" : " --step-at " + shell_word(analysis.step_at)) +
+         (analysis.is_whole_run ? " --whole-run" : "");
 }
 
 }  // namespace hotwarp::pipeline

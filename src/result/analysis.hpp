@@ -66,6 +66,7 @@ struct Analysis : ProcessReport {
   std::vector<Input> inputs;
   Environment environment;
   std::string range, step_at;
+  bool is_whole_run = false;     // By --whole-run.
   std::vector<RankStats> ranks;  // Empty for a single process.
   std::size_t slowest = 0;       // In `ranks`: the straggler if it matters, or else the one with the longest span.
   std::optional<Straggler> straggler;

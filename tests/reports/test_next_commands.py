@@ -30,6 +30,12 @@ def test_a_trace_outside_its_result_folder_is_compared_alone(hotwarp, data):
     assert b"--like" not in profile and compare == [b"compare", bytes(trace), b"after"]
 
 
+def test_a_finding_about_the_whole_run_is_checked_on_the_whole_run(hotwarp, tmp_path):
+    result_folder(tmp_path / "before", ["train"])
+    profile, compare = calls_of(hotwarp.json("analyze", "before", "--whole-run")["findings"][0]["validation"])
+    assert b"--whole-run" in profile and compare == [b"compare", b"before", b"after", b"--whole-run"]
+
+
 def test_any_arguments_come_back_as_the_same_bytes(hotwarp, tmp_path):
     pieces = [b"\n", b"\t", b"\xff", b"\xc3", "é".encode(), b"\xc2\x85", b"'", b'"', b"\\", b"$x", b"`", b"  ", b"7"]
     choose = random.Random(1).choices
