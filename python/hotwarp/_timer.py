@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import inspect
 import math
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -124,6 +126,14 @@ class Timer:
         header().hotwarp_end_timer(handle)
 
     def __call__(self, function: F) -> F:
+        lazy_kinds = inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction
+        if any(is_kind(function) for is_kind in lazy_kinds):
+            warnings.warn(
+                f"Timer({self.name!r}) times only the call, and a generator or an async function does its work later. "
+                "Put `with Timer(...):` around the code that runs it.",
+                stacklevel=2,
+            )
+
         @functools.wraps(function)
         def timed(*arguments: Any, **keywords: Any) -> Any:
             with self:

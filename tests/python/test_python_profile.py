@@ -230,3 +230,15 @@ def test_frames_wait_for_the_gpu_in_use():
     on_gpu = hw.analyze("gpu")
     assert (on_gpu.environment["gpu"], on_gpu.environment["cuda"]) == ("Made-up GPU 1", "12.4")
     assert "frame/(waiting for the GPU)" in on_gpu.stages["path"]
+
+
+def test_a_timer_warns_that_it_misses_the_work_of_a_generator_or_a_coroutine():
+    def batches():
+        yield
+
+    async def serve():
+        pass
+
+    for function in batches, serve:
+        with pytest.warns(UserWarning, match="times only the call"):
+            Timer("load")(function)
