@@ -207,6 +207,7 @@ def compare(
     tolerance: float | None = None,
     ignore: Names = None,
     allow_different_results: bool = False,
+    run: int | None = None,
 ) -> Comparison:
     """Says whether a change worked, and why. Each side is a file, a result folder, or a list of one run's files.
 
@@ -217,8 +218,8 @@ def compare(
     )
     options += flags(gate=gate, gate_kernel=gate_kernel, gate_stage=gate_stage, gate_metric=gate_metric)
     options += flags(step_at=step_at, tolerance=tolerance, ignore=ignore)
-    options += flags(allow_different_results=allow_different_results)
-    return make_report(Comparison, ["compare", *options], [_side(run) for run in (baseline, *candidates)], output_dir)
+    options += flags(allow_different_results=allow_different_results, run=run)
+    return make_report(Comparison, ["compare", *options], [_side(one) for one in (baseline, *candidates)], output_dir)
 
 
 def events(*inputs: Run, range: str | None = None, step_at: str | None = None) -> pandas.DataFrame:

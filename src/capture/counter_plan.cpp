@@ -284,9 +284,11 @@ CounterPlan plan_counters(const std::vector<Timeline>& timelines, const CaptureO
       chosen.push_back(&kernel);
     }
   }
-  for (const std::string& name : absent)
-    plan.notices.push_back(
-        {NoticeKind::kUnlikeWork, strf("{} ran in {} but not here.", short_name(name), options.like)});
+  if (!absent.empty()) {
+    const std::string others = absent.size() > 1 ? " and " + format_plural(absent.size() - 1, "more kernel") : "";
+    plan.notices.push_back({NoticeKind::kUnlikeWork,
+                            strf("{}{} ran in {} but not here.", short_name(*absent.begin()), others, options.like)});
+  }
 
   const auto priority = [&](const Kernel* kernel) {
     return std::pair(earlier.contains(kernel->name), kernel->total_ns);

@@ -127,10 +127,10 @@ std::vector<KernelStats> KernelTable::finish() && {
   return kernels;
 }
 
-void consolidate_tables(ProcessReport& report) {
-  consolidate(report.transfers, &TransferTotal::kind);
-  consolidate(report.api_calls, &ApiTotal::name);
-  consolidate(report.graphs, &GraphStats::name);
+void consolidate_tables(Tables& tables) {
+  consolidate(tables.transfers, &TransferTotal::kind);
+  consolidate(tables.api_calls, &ApiTotal::name);
+  consolidate(tables.graphs, &GraphStats::name);
 }
 
 }  // namespace hotwarp::measure

@@ -33,6 +33,6 @@ class KernelTable {
 };
 
 // Sums the rows of the same transfer, call or graph, and puts the longest first.
-void consolidate_tables(ProcessReport& report);
+void consolidate_tables(Tables& tables);
 
 }  // namespace hotwarp::measure

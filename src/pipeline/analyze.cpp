@@ -64,7 +64,9 @@ void check_step_exists(const Analysis& analysis) {
                             : strf("The loops are {}.", join(known, ", ")));
 }
 
-void disassemble_listings(std::vector<KernelStats>& kernels) {
+void disassemble_listings(Analysis& analysis) {
+  std::vector<KernelStats>& kernels =
+      analysis.judged_steps() != nullptr ? analysis.steady_state->tables.kernels : analysis.kernels;
   for_each_in_order(std::min(kernels.size(), Listing::kShownKernels), [&](std::size_t at) -> InOrder {
     if (!kernels[at].listing) return [] {};
     const auto listing = std::make_shared<Listing>(*kernels[at].listing);
@@ -112,7 +114,7 @@ Analysis assemble(TraceReducer reducer, const AnalyzeOptions& options) {
   }
   if (!options.kernel.empty()) keep_matching_kernels(options.kernel, analysis);
   locate_kernels(options.source_folder, analysis);
-  if (options.keep_view) disassemble_listings(analysis.kernels);
+  if (options.keep_view) disassemble_listings(analysis);
   add_caveats(profile, counters, analysis);
   add_next_commands(analysis);
   return analysis;

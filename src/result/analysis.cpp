@@ -47,8 +47,6 @@ Analysis as_judged(Analysis analysis) {
   const Tables& steady = analysis.steady_state->tables;
   for (PlannedChange& change : analysis.diagnosis.plan)
     change.remaining_ns -= analysis.time.span_ns.value_or(0) - steady.time.span_ns.value_or(0);
-  analysis.time = steady.time;
-  if (!analysis.ranks.empty()) return analysis;  // A job's tables sum all its ranks.
   static_cast<Tables&>(analysis) = steady;
   return analysis;
 }

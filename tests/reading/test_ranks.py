@@ -120,16 +120,19 @@ def test_one_screen_names_the_straggler_and_the_communication(hotwarp, job):
     assert "exposed 2 ms a step (11%)" in text and "over all ranks, 11% to 39% exposed" in text
 
 
-def test_the_warm_up_of_a_job_is_not_spread_over_its_steps(hotwarp, tmp_path):
-    for number in range(2):
-        rank, start = Rank(tmp_path / f"job/rank{number}.sqlite", number), 0
-        for step, length in enumerate([40] + 19 * [10]):
-            rank.stage(f"step {step}", start, start + length)
-            rank.kernel("relax", start, start + length)
-            start += length
-        rank.close()
-    text = " ".join(hotwarp("analyze", "job").stdout.split())
-    assert "10 ms a step" in text and "Kernel Launches Total Share Median relax 40 460 ms" in text
+def test_a_job_is_judged_by_the_steady_steps_of_all_its_ranks(hotwarp, tmp_path):
+    for job, steps in [("long", 100), ("short", 20)]:
+        for number in range(2):
+            rank, start = Rank(tmp_path / f"{job}/rank{number}.sqlite", number), 0
+            for step, length in enumerate([40] * (1 + number) + [10] * (steps - number)):
+                rank.stage(f"step {step}", start, start + length)
+                rank.kernel("relax", start, start + length)
+                start += length
+            rank.close()
+    text = " ".join(hotwarp("analyze", "short").stdout.split())
+    assert "10 ms a step" in text and "Kernel, per step Launches Total Share Median relax 2 20 ms" in text
+    (gate,) = hotwarp.json("compare", "long", "short", "--gate", 5, "--gate-kernel", "relax")["gates"]
+    assert (gate["verdict"], gate["baseline"], gate["candidate"]) == ("unchanged", 20e6, 20e6)
 
 
 def test_a_balanced_job_has_no_straggler(hotwarp, tmp_path):

@@ -43,6 +43,14 @@ TEST(GpuFacts, TellCardsOfOneCapabilityApart) {
   EXPECT_FALSE(facts("AMD Instinct MI300X", "9.4").has_tf32.has_value());
 }
 
+TEST(GpuFacts, KnowHowManyBlocksAnSmHolds) {
+  for (const auto& [capability, blocks] : {std::pair("7.5", 16), {"8.0", 32}, {"8.6", 16}, {"8.9", 24}, {"12.0", 24}}) {
+    const GpuFacts gpu = gpu_facts(Device{.compute_capability = capability});
+    EXPECT_EQ(gpu.blocks_per_sm, blocks) << capability;
+    EXPECT_EQ(gpu.reserved_shared_bytes > 0, capability[0] != '7') << capability;
+  }
+}
+
 TEST(GpuFacts, TakeTheLinkFromTheMachineOrElseAllowForANarrowSlot) {
   constexpr double kRtx4060TiBytesPerNs = 13;  // It has eight lanes.
   const Link guessed = *gpu_facts(Device{.compute_capability = "8.9"}).link;

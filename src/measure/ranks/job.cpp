@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include "measure/stages.hpp"
+#include "base/statistics.hpp"
 
 namespace hotwarp::measure {
 namespace {
@@ -13,11 +13,6 @@ namespace {
 // A helper process that outlives the workers but gives the GPU nothing is not the one to speed up.
 auto length_of(const ProcessReport& process) {
   return std::tuple(process.ran_out_of_memory(), process.time.gpu_busy_ns > 0, process.time.span_ns);
-}
-
-template <class Row>
-void append(std::vector<Row>& to, const std::vector<Row>& from) {
-  to.insert(to.end(), from.begin(), from.end());
 }
 
 }  // namespace
@@ -44,18 +39,18 @@ void Job::add_tables(const ProcessReport& process) {
   // Whichever rank is the slowest, the tables and the straggler rest on all.
   for (const Notice& notice : process.notices) {
     const auto is_alike = [&](const Notice& other) { return other.kind == notice.kind; };
-    if (notice.severity() == Severity::kDataLoss && std::none_of(sums_.notices.begin(), sums_.notices.end(), is_alike))
-      sums_.notices.push_back(notice);
+    if (notice.severity() == Severity::kDataLoss && std::none_of(losses_.begin(), losses_.end(), is_alike))
+      losses_.push_back(notice);
   }
-  for (const KernelStats& kernel : process.kernels) kernels_.add(kernel);
-  append(sums_.graphs, process.graphs);
-  append(sums_.transfers, process.transfers);
-  append(sums_.api_calls, process.api_calls);
-  append(sums_.stages, process.stages);
-  consolidate_tables(sums_);
-  sums_.stages = merge_stages(sums_.stages);
-  sums_.gpu_page_faults += process.gpu_page_faults;
-  sums_.cpu_page_faults += process.cpu_page_faults;
+  whole_runs_.add(process);
+  if (const SteadyState* steady = process.judged_steps()) {
+    if (steps_ == 0) steps_ = steady->steps;
+    Tables tables = steady->tables;
+    scale_tables(tables, ratio(steps_, steady->steps));
+    steady_steps_.add(tables);
+  }
+  gpu_page_faults_ += process.gpu_page_faults;
+  cpu_page_faults_ += process.cpu_page_faults;
 }
 
 Analysis Job::finish(double min_share_pct) && {
@@ -67,9 +62,9 @@ Analysis Job::finish(double min_share_pct) && {
   Candidate& slowest = is_late ? latest_ : longest_;
   static_cast<ProcessReport&>(analysis) = std::move(slowest.report);
   analysis.slowest = slowest.index;
-  append(analysis.notices, notices);
+  analysis.notices.insert(analysis.notices.end(), notices.begin(), notices.end());
   if (ranks_.size() > 1) {
-    for (Notice& loss : sums_.notices) {
+    for (Notice& loss : losses_) {
       if (std::count(analysis.notices.begin(), analysis.notices.end(), loss) > 0) continue;
       loss.text.insert(0, loss.file.empty() ? "In another process: " : loss.file + ": ");
       analysis.notices.push_back(std::move(loss));
@@ -81,18 +76,13 @@ Analysis Job::finish(double min_share_pct) && {
 }
 
 void Job::take_tables(Analysis& analysis) {
-  analysis.kernels = std::move(kernels_).finish();
-  analysis.graphs = std::move(sums_.graphs);
-  analysis.transfers = std::move(sums_.transfers);
-  analysis.api_calls = std::move(sums_.api_calls);
-  analysis.gpu_page_faults = sums_.gpu_page_faults;
-  analysis.cpu_page_faults = sums_.cpu_page_faults;
-
-  // A spread describes one series of calls, so it stays the slowest process's.
-  std::map<StagePath, std::optional<Spread>> spreads;
-  for (const StageStats& stage : std::exchange(analysis.stages, std::move(sums_.stages)))
-    spreads[stage.path_names] = stage.spread;
-  for (StageStats& stage : analysis.stages) stage.spread = spreads[stage.path_names];
+  std::move(whole_runs_).put_into(analysis);
+  if (analysis.judged_steps() != nullptr) {
+    std::move(steady_steps_).put_into(analysis.steady_state->tables);
+    scale_tables(analysis.steady_state->tables, ratio(analysis.steady_state->steps, steps_));
+  }
+  analysis.gpu_page_faults = gpu_page_faults_;
+  analysis.cpu_page_faults = cpu_page_faults_;
 }
 
 // In order of rank; processes without one come last, as they were read.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "measure/ranks/straggler.hpp"
-#include "measure/tables.hpp"
+#include "measure/ranks/table_sum.hpp"
 #include "result/analysis.hpp"
 
 namespace hotwarp::measure {
@@ -32,8 +32,10 @@ class Job {
   std::vector<RankStats> ranks_;
   Candidate longest_, latest_;  // By span, and by Lateness. Either may turn out to be the slowest.
   StragglerFinder stragglers_;
-  KernelTable kernels_;
-  ProcessReport sums_;  // The other tables.
+  TableSum whole_runs_, steady_steps_;
+  std::uint64_t steps_ = 0;  // Ranks differ in how many of their steps are steady, so each is scaled to this many.
+  std::uint64_t gpu_page_faults_ = 0, cpu_page_faults_ = 0;
+  Notices losses_;
 };
 
 }  // namespace hotwarp::measure

@@ -190,6 +190,9 @@ GpuFacts gpu_facts(const Device& device) {
     // Hopper's and Blackwell's full rate takes instructions of their own.
     facts.warp_mma_share = generation == 9 ? 0.62 : generation >= 10 && generation < 12 ? 0.27 : 1;
     facts.shared_bytes_per_sm = 1024 * shared_kib_per_sm(generation);
+    facts.reserved_shared_bytes = generation >= 8 ? 1024 : 0;
+    if (generation == 7.5 || generation == 8.6 || generation == 8.7) facts.blocks_per_sm = 16;
+    if (generation == 8.9 || generation >= 11) facts.blocks_per_sm = 24;
   }
 
   if (family.market != Market::kIntegrated) {

@@ -31,8 +31,10 @@ struct GpuFacts {
   // Dense, with the tensor cores and without them. Both are empty if the GPU or its clock is not known.
   std::map<MathType, double> peak_flop_per_s = {}, pipe_flop_per_s = {};
 
-  double warp_mma_share = 1;       // Of the tensor cores' peak, what `wmma` and `mma.sync` can reach.
-  double shared_bytes_per_sm = 0;  // 0 if not known.
+  double warp_mma_share = 1;         // Of the tensor cores' peak, what `wmma` and `mma.sync` can reach.
+  double shared_bytes_per_sm = 0;    // 0 if not known.
+  double reserved_shared_bytes = 0;  // By the driver, for each block.
+  double blocks_per_sm = 32;
 
   // What this chip calls a metric that hotwarp knows by another name. Nothing if it has no such counter.
   std::optional<std::string> own_name(std::string_view metric) const;

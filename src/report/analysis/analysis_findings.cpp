@@ -178,10 +178,6 @@ void add_findings(const Analysis& analysis, Detail detail, Document& document) {
   for (const auto& [index, title] : first_of(shown, detail == Detail::kFull ? 0 : kOnOneScreen))
     document.add(index == 0 ? Need::kAlways : Need::kHigh, finding_block(analysis, index, title, detail),
                  Block::Tag::kFinding);
-  if (detail == Detail::kOneScreen && shown.size() > kOnOneScreen)
-    document.add(
-        Need::kHigh,
-        Paragraph{strf("{} not shown.", format_plural(shown.size() - kOnOneScreen, "smaller finding")), Tone::kFaint});
   if (findings.empty()) add_no_findings(analysis, document);
   if (analysis.trials && !analysis.trials->trials.empty()) document.add(Need::kHigh, trials_table(*analysis.trials));
   add_plan(analysis, detail, document);

@@ -169,7 +169,7 @@ void add_kernels(const Analysis& analysis, Detail detail, Document& document) {
   using enum KernelColumn;
   Table table = kernel_table(analysis, shown,
                              {kLaunches, kTotal, kShare, kMedian, kBound, kSm, kDram, kOccupancy, kLibrary, kTopStall});
-  if (const PerStep each(analysis); detail == Detail::kOneScreen && has_tables_of_steps(analysis)) {
+  if (const PerStep each(analysis); detail == Detail::kOneScreen && each.has_steps()) {
     table.columns[0].heading = each.heading("Kernel");
     for (std::size_t i = 0; i < shown.size(); ++i)
       table.rows[i][1] = Reading{each(shown[i].launches)}, table.rows[i][2] = each.time(shown[i].time.total_ns);

@@ -99,7 +99,7 @@ Table rank_table(const std::vector<RankStats>& ranks) {
 void add_ranks(const Analysis& analysis, Detail detail, Document& document) {
   Facts block;
   if (!analysis.ranks.empty()) {
-    block.facts.push_back({"Ranks", strf("the time and findings are those of {}; the tables sum whole runs of all {}",
+    block.facts.push_back({"Ranks", strf("the time and findings are those of {}; the tables sum all {}",
                                          label_of(analysis.ranks[analysis.slowest], analysis.ranks),
                                          format_count(analysis.ranks.size()))});
   }

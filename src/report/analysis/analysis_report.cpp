@@ -196,7 +196,10 @@ Document analysis_document(const Analysis& whole, Detail detail) {
   }
   if (detail == Detail::kFull || (!analysis.time.span_ns && analysis.kernels.empty())) return document;
   constexpr std::size_t kScreenLines = 30, kScreenColumns = 100;
-  document.add(Paragraph{"--detail adds the evidence, every table and how the run was captured.", Tone::kFaint});
+  const std::size_t findings = analysis.diagnosis.findings.size();  // The screen may have room for only some.
+  document.add(Paragraph{strf("--detail {} evidence, every table and how the run was captured.",
+                              findings > 1 ? strf("has all {} findings, their", findings) : "adds the"),
+                         Tone::kFaint});
   if (!analysis.diagnosis.findings.empty() || !analysis.next_command.empty()) document.add(next_action(analysis));
   document.shorten([](const Document& one) { return lines_on_screen(one, kScreenColumns) <= kScreenLines; });
   return document;

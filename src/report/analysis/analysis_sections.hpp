@@ -32,11 +32,6 @@ class PerStep {
   const SteadyState* steps_;
 };
 
-// A job's kernels and stages are sums over the whole run of every rank, so no count of steps divides them.
-inline bool has_tables_of_steps(const Analysis& analysis) {
-  return analysis.judged_steps() != nullptr && analysis.ranks.empty();
-}
-
 // The sanitizer's verdict, the headline, and what makes the findings less than whole.
 void add_opening(const Analysis& analysis, Document& document);
 void add_no_findings(const Analysis& analysis, Document& document);

@@ -97,17 +97,18 @@ void add_steps(const Analysis& analysis, Detail detail, Facts& block) {
     return block.add(Need::kMiddling, "Loops", choices_phrase(analysis.loops));
   const SteadyState& steps = *analysis.steady_state;
   const std::string untraced = untraced_phrase(analysis);
-  std::string text =
-      strf("{}; {} to {}{} (10th to 90th percentile)",
-           steps.name.empty() ? "guessed from the order of the launches" : strf("`{}`", steps.name),
-           format_duration(steps.p10_ns), format_duration(steps.p90_ns), untraced.empty() ? "" : " traced");
+  const std::string name = !steps.name.empty()                     ? strf("`{}`; ", steps.name)
+                           : steps.source == StepSource::kInferred ? "guessed from the order of the launches; "
+                                                                   : "";
+  std::string text = strf("{}{} to {}{} (10th to 90th percentile)", name, format_duration(steps.p10_ns),
+                          format_duration(steps.p90_ns), untraced.empty() ? "" : " traced");
   if (!steps.other_kinds.empty() && steps.p99_ns) text += strf(", p99 {}", format_duration(*steps.p99_ns));
   if (const auto& counts = steps.counts) {
     text += strf("; per step {}, {}", format_plural(static_cast<std::uint64_t>(counts->launches), "launch"),
                  format_plural(static_cast<std::uint64_t>(counts->waits), "wait"));
     if (counts->copied_bytes > 0) text += strf(", {} copied", format_bytes(counts->copied_bytes));
   }
-  if (has_tables_of_steps(analysis) && detail == Detail::kFull) text += "; totals are over these steps";
+  if (steps.is_judged && detail == Detail::kFull) text += "; totals are over these steps";
   block.add(Need::kLow, "Steps", text);
   block.add(Need::kHigh, "Unsure", steps.doubt);
   block.add(Need::kLeast, "Untraced", untraced);

@@ -44,7 +44,7 @@ void add_stages(const Analysis& analysis, Detail detail, Document& document) {
       {{"Stage", kLeft}, {"Calls"}, {"Host time"}, {"GPU time"}, {by_timers ? "Median per frame" : "Median on host"}}};
   if (is_full) table.columns.insert(table.columns.end(), {{"10% to 90%"}, {"Outliers"}});
   const PerStep each(analysis);
-  const bool is_per_step = !is_full && has_tables_of_steps(analysis);
+  const bool is_per_step = !is_full && each.has_steps();
   const auto shown = [&](auto total) {
     return total && is_per_step ? std::optional(each(*total)) : std::optional<double>(total);
   };

@@ -73,7 +73,6 @@ class Estimator {
 
   // Returns how many blocks run at once.
   double add_occupancy() {
-    constexpr double kReservedSharedBytes = 1024;
     const KernelLaunch& kernel = launch_.kernel;
     const double warps = std::ceil(kernel.shape->block.volume() / kWarpLanes), blocks = kernel.shape->grid.volume();
     const double sm_warps = static_cast<double>(device_.max_threads_per_sm.value_or(2048)) / kWarpLanes;
@@ -82,9 +81,9 @@ class Estimator {
     double resident = HUGE_VAL;
     for (const auto& [name, limit] :
          {std::pair{"warps", sm_warps / warps},
-          {"blocks", sm_warps / 2},
+          {"blocks", gpu_.blocks_per_sm},
           {"registers", kRegistersPerSm / (std::max(registers, 8.0) * kWarpLanes * warps)},
-          {"shared_mem", gpu_.shared_bytes_per_sm / (shared_bytes + kReservedSharedBytes)}}) {
+          {"shared_mem", gpu_.shared_bytes_per_sm / std::max(1.0, shared_bytes + gpu_.reserved_shared_bytes)}}) {
       launch_.metrics.set(strf("launch__occupancy_limit_{}", name), std::floor(limit));
       resident = std::min(resident, std::max(1.0, std::floor(limit)));
     }

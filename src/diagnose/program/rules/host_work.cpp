@@ -143,7 +143,7 @@ Finding explain(const Program& program, const HostGaps& gaps) {
     const SiteShare& top = finding.sites.front();
     finding.title += top.what.empty() ? strf(" in `{}`", top.location.function) : "";
   }
-  if (sampled.count == 0 && program.sites.empty() && finding.fix.name == kSpeedUpHost.fix)
+  if (program.timeline.whole.samples.empty() && finding.fix.name == kSpeedUpHost.fix)
     finding.action += " This trace has no host stacks; `hotwarp profile` would name the function.";
   return finding;
 }
