@@ -56,8 +56,12 @@ Index add_frame(CallSites& sites, Index caller, Index frame) {
   if (caller != kNoIndex && inner.kind == Frame::Kind::kOperator && sites.frame_number(caller) == frame) return caller;
   // nvcc gives each kernel a function of its name on the host, which only calls this.
   if (caller != kNoIndex && starts_with_any(inner.function, {"__device_stub", "__wrapper__device_stub"})) {
+    // The whole name must match, since `update` often launches `update_kernel`.
+    static const Pattern kPrefix("^__(wrapper__)?device_stub_");
+    const std::string kernel = function_name(kPrefix.replace_all(inner.function, ""));
     const Frame& outer = sites.frame_of(caller);
-    const bool is_kernel_stub = !outer.function.empty() && contains(inner.function, split(outer.function, ':').back());
+    const bool is_kernel_stub =
+        !outer.function.empty() && !kernel.empty() && split(kernel, ':').back() == split(outer.function, ':').back();
     return is_kernel_stub ? sites.caller_of(caller) : caller;
   }
   return sites.site(caller, frame);

@@ -397,3 +397,28 @@ def test_a_loop_that_enters_another_from_several_lines_is_the_step_wherever_the_
             repeat("correct")
     """
     assert step_of(analyze(hotwarp, source, times=times, launches=stopped))[1:] == (4, 200 * US * times)
+
+
+@pytest.mark.parametrize(
+    "stubs",
+    [
+        ["update_grid", "__device_stub__Z11update_gridPf"],
+        ["update_grid", "__wrapper__device_stub_update_grid", "__device_stub__Z11update_gridILb1EEvPf"],
+        ["__device_stub__Z11update_gridPf"],
+    ],
+)
+def test_a_function_whose_name_is_part_of_its_kernels_keeps_its_lines(hotwarp, stubs):
+    trace = Trace()
+    for _ in range(20):
+        for line in 11, 12, 13, 14:
+            trace.site = 0
+            inner = [(name, 3) for name in stubs] if line % 2 == 0 else []
+            for function, number in [("main", 30), ("update", line), *inner]:
+                address = 100 * trace.text(function) + number
+                symbol = sized("/work/sim") + varint(address) + sized(function) + sized("/work/a.cu") + varint(number)
+                trace.number("symbol", SYMBOL, symbol)
+                fields = trace.site, trace.text("/work/sim"), trace.text(""), address
+                trace.site = 1 + trace.number("site", NATIVE_SITE, *fields)
+            trace.launch("update_grid" if inner else "draw", 4 * US, MS)
+    text = hotwarp("analyze", trace.save(hotwarp.folder / "t.hwtrace"), "--detail").stdout
+    assert all(f"\na.cu:{line} " in text for line in (11, 12, 13, 14))
