@@ -422,3 +422,22 @@ def test_a_function_whose_name_is_part_of_its_kernels_keeps_its_lines(hotwarp, s
             trace.launch("update_grid" if inner else "draw", 4 * US, MS)
     text = hotwarp("analyze", trace.save(hotwarp.folder / "t.hwtrace"), "--detail").stdout
     assert all(f"\na.cu:{line} " in text for line in (11, 12, 13, 14))
+
+
+BACKWARD = ("/x/site-packages/torch/autograd/graph.py", "run_backward", 1)
+
+
+@pytest.mark.parametrize("epochs", [1, 3])
+def test_an_update_with_many_launches_still_ends_a_step_of_micro_batches(hotwarp, epochs):
+    source = """\
+        for epoch in range(epochs):
+            for index in range(80):
+                model(lambda: launch("forward"))
+                launch("backward", 100 * US, BACKWARD)
+                if index % 8 == 7:
+                    launch("scale", 100 * US, OPTIMISER)
+                    launch("root", 100 * US, OPTIMISER)
+                    launch("update", 100 * US, OPTIMISER)
+    """
+    report = analyze(hotwarp, source, epochs=epochs, BACKWARD=BACKWARD)
+    assert step_of(report) == ("update", 2, 1900 * US) and not report["steady_state"]["other_kinds"]

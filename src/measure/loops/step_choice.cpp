@@ -166,7 +166,16 @@ class StepChooser {
 
   // A program that changes its parameters by hand has only its backward passes to go by.
   Launch::Work learning() const { return (work_ & Launch::kUpdate) != 0 ? Launch::kUpdate : Launch::kBackward; }
-  double learning_iterations(const Loop& loop) const { return loop.share_with(learning()) * loop.alike; }
+  // A seldom update makes its iteration unlike the others, and stacks still show that it belongs to their loop.
+  double learning_iterations(const Loop& loop) const {
+    return loop.origin == StepSource::kStacks ? iterations_with_all(loop, learning())
+                                              : loop.share_with(learning()) * loop.alike;
+  }
+
+  static double iterations_with_all(const Loop& loop, unsigned work) {
+    return static_cast<double>(std::ranges::count_if(
+        loop.iterations, [&](const Iteration& one) { return !one.is_cut && (one.work & work) == work; }));
+  }
 
   bool trains(const Loop& loop) const {
     const Launch::Work each_iteration = (work_ & Launch::kBackward) != 0 ? Launch::kBackward : Launch::kUpdate;
