@@ -441,3 +441,16 @@ def test_an_update_with_many_launches_still_ends_a_step_of_micro_batches(hotwarp
     """
     report = analyze(hotwarp, source, epochs=epochs, BACKWARD=BACKWARD)
     assert step_of(report) == ("update", 2, 1900 * US) and not report["steady_state"]["other_kinds"]
+
+
+@pytest.mark.parametrize(("learns", "step_ns"), [("index % 10 == 9", 2200 * US), ("index % 50 < 20", 400 * US)])
+def test_an_update_is_the_step_though_most_iterations_only_run_the_model(hotwarp, learns, step_ns):
+    source = f"""\
+        for index in range(200):
+            model(lambda: launch("forward"))
+            launch("loss")
+            if {learns}:
+                launch("backward", 100 * US, BACKWARD)
+                launch("update", 100 * US, OPTIMISER)
+    """
+    assert step_of(analyze(hotwarp, source, BACKWARD=BACKWARD)) == ("update", 1, step_ns)

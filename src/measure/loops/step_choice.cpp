@@ -178,6 +178,10 @@ class StepChooser {
   }
 
   bool trains(const Loop& loop) const {
+    // Its other iterations may only run the model: to act, to unroll a sequence or to validate.
+    if (loop.origin == StepSource::kStacks &&
+        iterations_with_all(loop, Launch::kBackward | Launch::kUpdate) >= kFewestToRecur)
+      return is_usable(loop);
     const Launch::Work each_iteration = (work_ & Launch::kBackward) != 0 ? Launch::kBackward : Launch::kUpdate;
     return is_usable(loop) && learning_iterations(loop) > 0 && loop.share_with(each_iteration) >= kMostOfALoop &&
            (each_iteration == Launch::kBackward || loop.updates < kMostOfALoop * loop.launches);
@@ -200,8 +204,18 @@ class StepChooser {
     StepChoice choice{index, is_known ? "" : "a loop that stacks or ranges show", false, true};
     if (micro.share_with(learning()) >= kMostOfALoop) return choice;
     Loop whole{micro.origin, "update", micro.source};
+    const auto learns = [&](std::size_t i) { return (micro.iterations[i].work & learning()) != 0; };
+    // Where updates come one after another, a stretch with no backward pass is an evaluation, and leads up to none.
+    std::size_t updates = 0, in_a_row = 0;
+    for (std::size_t i = 1; i < micro.iterations.size(); ++i)
+      updates += learns(i) ? 1 : 0, in_a_row += learns(i) && learns(i - 1) ? 1 : 0;
+    const bool has_evaluations = micro.origin == StepSource::kStacks && 2 * in_a_row > updates;
     for (std::size_t i = 0, first = 0; i < micro.iterations.size(); ++i) {
-      if ((micro.iterations[i].work & learning()) == 0) continue;
+      if (has_evaluations && (micro.iterations[i].work & (learning() | Launch::kBackward)) == 0) {
+        first = i + 1;
+        if (!whole.iterations.empty()) whole.iterations.back().is_last = true;
+      }
+      if (!learns(i)) continue;
       whole.iterations.push_back(
           {{micro.iterations[first].first, micro.iterations[i].end, micro.iterations[i].is_last}});
       if (!micro.marks.empty())
