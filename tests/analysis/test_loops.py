@@ -454,3 +454,16 @@ def test_an_update_is_the_step_though_most_iterations_only_run_the_model(hotwarp
                 launch("update", 100 * US, OPTIMISER)
     """
     assert step_of(analyze(hotwarp, source, BACKWARD=BACKWARD)) == ("update", 1, step_ns)
+
+
+@pytest.mark.parametrize(("build", "line", "step_ns"), [(1200 * US, 1, 3200 * US), (100 * US, 3, 200 * US)])
+def test_a_repetition_is_the_step_unless_one_loop_is_most_of_it(hotwarp, build, line, step_ns):
+    source = """\
+        for rep in range(20):
+            launch("build", build)
+            for _ in range(10):
+                launch("a")
+                launch("b")
+    """
+    report = analyze(hotwarp, source, build=build)
+    assert step_of(report)[1:] == (line, step_ns) and report["steady_state"]["judged"]

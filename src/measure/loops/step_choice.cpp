@@ -265,6 +265,13 @@ class StepChooser {
     return loop.origin == StepSource::kStacks && loop.share_with(Launch::kModel) >= kMostOfALoop;
   }
 
+  // A benchmark's repetition is itself the step if no loop within it could stand for it.
+  static bool repeats_several_stages(const Loop& outer, const Loop& inner) {
+    static const Words kRepetition("rep(eat|etition)?|trial");
+    return kRepetition.found_in(outer.words) && inner.origin == StepSource::kStacks && !is_named_as_step(inner.words) &&
+           !runs_a_model(inner) && inner.gpu_ns < kMostOfALoop * outer.gpu_ns;
+  }
+
   bool has_step_within(const Loop& outer, const Loop& inner) const {
     if (outer.iterations.size() < 2 || (outer.alike < 2 && !outer.is_written)) return true;
     const bool is_most = 2 * inner.gpu_ns > outer.gpu_ns || 2 * inner.launches > outer.launches;
@@ -272,7 +279,7 @@ class StepChooser {
         (inner.origin != StepSource::kInferred &&
          ratio(inner.iterations.size(), outer.iterations.size()) < kMoreThanOnce))
       return false;
-    if (names_many_steps(outer.words)) return true;
+    if (names_many_steps(outer.words)) return !repeats_several_stages(outer, inner);
     if (names_a_step(outer.words)) return false;
     if (runs_a_model(inner)) return true;
     // A loop that enters another from several lines puts one step together from them.
