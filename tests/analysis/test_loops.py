@@ -467,3 +467,16 @@ def test_a_repetition_is_the_step_unless_one_loop_is_most_of_it(hotwarp, build, 
     """
     report = analyze(hotwarp, source, build=build)
     assert step_of(report)[1:] == (line, step_ns) and report["steady_state"]["judged"]
+
+
+def test_a_loop_that_is_never_seen_to_go_round_is_not_listed(hotwarp):
+    source = """\
+        for rollout in range(12):
+            launch("act")
+            for epoch in range(2):
+                for start in range(4):
+                    launch("backward", 100 * US, BACKWARD)
+                    launch("update", 100 * US, OPTIMISER)
+    """
+    loops = analyze(hotwarp, source, BACKWARD=BACKWARD)["loops"]
+    assert [(one["name"], one["iterations"]) for one in loops] == [("rollout", 12), ("start", 96)]

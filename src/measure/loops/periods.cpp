@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "base/statistics.hpp"
 #include "measure/loops/loop_tree.hpp"
@@ -72,6 +73,8 @@ static bool is_telling(const std::vector<Loop>& tree, Index index, bool is_in_st
   constexpr double kFewestPastLuck = 5;
   const Loop& loop = tree[index];
   if (loop.iterations.size() < 2 || (is_in_step && per_parent <= 1)) return false;
+  // A loop whose body is only another loop is never seen to go round, so its count would be that of its entries.
+  if (loop.is_written && !is_in_step && std::ranges::all_of(loop.iterations, &Iteration::is_last)) return false;
   if (loop.parent != kNoIndex && tree[loop.parent].is_internal) return false;  // Of a model, the layers are enough.
   // Many guesses half work, such as one at every other token.
   if (loop.origin == StepSource::kInferred)
