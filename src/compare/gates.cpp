@@ -131,9 +131,16 @@ bool MetricGate::higher_is_better(std::string_view unit) const {
   static const Pattern kRate(R"((?i)/s(ec(ond)?)?\b|per.s(ec(ond)?)?\b|flops|\bfps\b|throughput|bandwidth|speedup)");
   static const Pattern kTimeUnit(R"((?i)^([nuµm]?s|(nano|micro|milli)?sec(ond)?s?)\b)");
   static const Pattern kCost(R"((?i)time|duration|latency|elapsed)");
-  if (kTimeUnit.found_in(unit) || unit_factor(unit.substr(0, unit.find_first_of("/ ")), "s")) return false;
-  if (kRate.found_in(unit) || kRate.found_in(name)) return true;
-  if (kCost.found_in(name)) return false;
+  static const Pattern kSimulatedTime(R"((?i)(^|[^a-z])[fpnuµm]s ?(/|per ) ?(day|h(ou)?r?)\b)");
+  if (kSimulatedTime.found_in(unit) || kSimulatedTime.found_in(name)) return true;
+  const bool is_time = unit_factor(unit.substr(0, unit.find_first_of("/ ")), "s").has_value();
+  if (!kRate.found_in(unit)) {
+    if (is_time || kTimeUnit.found_in(unit)) return false;
+    if (kRate.found_in(name)) return true;
+    if (kCost.found_in(name)) return false;
+  } else if (!is_time) {  // Of "ms/s", either part may be the clock's.
+    return true;
+  }
   throw Error(
       strf("nothing shows whether more of '{}' is better or worse", name),
       strf("Say which is better: --gate-metric {} or {}.", shell_word(name + ":higher"), shell_word(name + ":lower")));

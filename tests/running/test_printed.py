@@ -55,3 +55,9 @@ def test_one_sides_processes_may_differ_in_unit(hotwarp, tmp_path):
     script(tmp_path / "near", "test -e ran && echo time: 1.25 ms || echo time: 990 us; touch ran")
     record = hotwarp.json("run", "--repeat", 2, "--warmup", 0, "--", "./near")
     assert record["metrics"] == {"time": {"unit": "us", "values": [990, 1250]}}
+
+
+@pytest.mark.parametrize(("unit", "status"), [("ns/day", 1), ("MS/s", 1), ("hours/ns", 0), ("ms/step", 0), ("ms/s", 2)])
+def test_a_rate_that_begins_like_a_time_is_no_cost(hotwarp, unit, status):
+    options = "--repeat", 3, "--warmup", 0, "--gate-metric", "x", "--against", f"echo x: 200 {unit}"
+    hotwarp("run", *options, "--", "echo", f"x: 100 {unit}", status=status)
