@@ -223,5 +223,18 @@ TEST(Results, FindOneWrongNumberInALargeFile) {
             kDiffer);  // Bytes that have no known numbers.
 }
 
+TEST(Results, SeeTrainingDivergeAfterItsFirstSteps) {
+  const auto training = [](double first, const std::string& last_loss, std::size_t runs) {
+    std::string text;
+    for (int step = 0; step < 9; ++step) text += strf("loss {:.3f}\n", (first == 3 ? 3 : 2.97) - 0.1 * step);
+    Outputs side = printing(Texts(runs, text + "loss " + last_loss));
+    side.first_steps = {{.is_rehearsal = true, .tensors = {{"loss", 0, "loss", first, {first}}}}};
+    return side;
+  };
+  EXPECT_EQ(judge_results(training(3, "2.113", 2), training(3.0001, "4.713", 2), {}).outcome, kAgree);
+  EXPECT_EQ(judge_results(training(3, "2.113", 2), training(3.0001, "913.7", 2), {}).outcome, kDiffer);
+  EXPECT_EQ(judge_results(training(3, "2.113", 1), training(3.0001, "inf", 1), {}).outcome, kDiffer);
+}
+
 }  // namespace
 }  // namespace hotwarp::compare

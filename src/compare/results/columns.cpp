@@ -162,7 +162,7 @@ class ColumnJudge {
 
   // A value that swings this much by itself is mostly a timing without a unit.
   void report(std::size_t i) const {
-    if (context_.leeway.doubts_numbers)
+    if (context_.leeway.doubts_numbers && !std::isinf(after_[i].number))
       return ledger().doubt("the first steps agree, but " + difference(i),
                             strf("`hotwarp run --against` shows whether that varies by itself. {}", kIgnoreIt));
     if (noise_ <= 2 * kWidestTelling) return ledger().differs(difference(i), kIgnoreIt);
@@ -186,7 +186,8 @@ class ColumnJudge {
     }
     const double scatter = std::sqrt(std::max(0.0, squares - shift * shift) / count);
     const double allowed = std::max({context_.leeway.share, usual, alone / count, spread_factor(gaps_) * noise_});
-    if (std::abs(shift) <= allowed * size + 3 * scatter || std::ranges::equal(before, after))
+    // A few values that explode have a scatter of the size of their shift, and would excuse themselves.
+    if (std::abs(shift) <= allowed * size + std::min(3 * scatter, size) || std::ranges::equal(before, after))
       return ledger().compared("later values on average", 0, false);
     std::size_t worst = 0;
     for (std::size_t i = 0; i < count_; ++i) {
