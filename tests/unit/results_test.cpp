@@ -236,5 +236,16 @@ TEST(Results, SeeTrainingDivergeAfterItsFirstSteps) {
   EXPECT_EQ(judge_results(training(3, "2.113", 1), training(3.0001, "inf", 1), {}).outcome, kDiffer);
 }
 
+TEST(Results, LetNoHugeMarkHideTheOtherNumbers) {
+  for (const std::string mark : {"dist 3.402823e+38\n", "dist inf\n"}) {
+    const std::string before = mark + "dist 12.370001\n", rounded = mark + "dist 12.370002\n";
+    const std::string wrong = mark + "dist 52.370001\n";
+    EXPECT_EQ(outcome(before, rounded), kAgree) << mark;
+    EXPECT_EQ(outcome(before, wrong), kDiffer) << mark;
+    EXPECT_NE(of_files(before, rounded), kDiffer) << mark;
+    EXPECT_EQ(of_files(before, wrong), kDiffer) << mark;
+  }
+}
+
 }  // namespace
 }  // namespace hotwarp::compare

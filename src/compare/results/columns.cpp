@@ -35,8 +35,10 @@ class ColumnJudge {
       : pair_(pair), context_(context), before_(part(*pair.before.front())), after_(part(pair.after)) {
     count_ = std::min(before_.size(), after_.size());
     double least = 0, most = 0;
-    for (const Value& value : before_) {
-      if (std::isfinite(value.number)) least = std::min(least, value.number), most = std::max(most, value.number);
+    for (std::size_t i = 0; i < before_.size(); ++i) {
+      const double number = before_[i].number;
+      if (std::isfinite(number) && !(i < count_ && is_mark(number, after_[i].number)))
+        least = std::min(least, number), most = std::max(most, number);
     }
     // What passes through zero, or dies away, is as uncertain there as rounding leaves its larger values.
     least_scale_ = std::max(-least, most) * (least < 0 && most > 0 ? 0.1 : 1e-6);

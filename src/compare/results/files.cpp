@@ -44,7 +44,7 @@ double gap(const WrittenFile& a, const WrittenFile& b) {
   if (a.sha256 == b.sha256) return 0;
   if (a.sums.empty() || a.sums.size() != b.sums.size() || a.rest_sha256 != b.rest_sha256) return HUGE_VAL;
   double squares = 0, largest = 0;
-  for (const double sum : a.sums) squares += sum * sum;
+  for (std::size_t i = 0; i < a.sums.size(); ++i) squares += is_mark(a.sums[i], b.sums[i]) ? 0 : a.sums[i] * a.sums[i];
   const double usual = std::sqrt(squares / static_cast<double>(a.sums.size()));
   for (std::size_t i = 0; i < a.sums.size(); ++i) {
     const double share =

@@ -1,6 +1,7 @@
 // What the judge's sources of evidence have found, and the outcome that follows.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
@@ -54,6 +55,10 @@ struct Leeway {
 
 // A wrong result could hide in a wider allowance.
 constexpr double kWidestTelling = 0.05;
+
+// A huge number that is the same on both sides marks something, as FLT_MAX does an unreached node. It says nothing of
+// how far rounding moves the others.
+inline bool is_mark(double before, double after) { return before == after && std::abs(before) >= 1e20; }
 
 // How far a value may move, as a multiple of the largest of this many gaps between runs of the baseline.
 double spread_factor(std::size_t gaps);
