@@ -247,5 +247,14 @@ TEST(Results, LetNoHugeMarkHideTheOtherNumbers) {
   }
 }
 
+TEST(Results, TakeNoResultForAPathOrATimingByWhatStandsBesideIt) {
+  EXPECT_EQ(outcome("P/R/F1: 0.913/0.883/0.897", "P/R/F1: 0.913/0.283/0.417"), kDiffer);
+  EXPECT_EQ(outcome("max 9.137 min 1.337", "max 4.137 min 1.337"), kDiffer);
+  EXPECT_EQ(outcome("[12.9 s] 9137 matches", "[3.1 s] 17 matches"), kUnchecked);
+  EXPECT_EQ(outcome("done in 2 min 5 s", "done in 1 min 7 s"), kAgree);
+  EXPECT_EQ(outcome("2026/01/02 begins", "2026/02/03 begins"), kAgree);
+  EXPECT_EQ(outcome("01/02/2026 begins", "02/03/2026 begins"), kAgree);
+}
+
 }  // namespace
 }  // namespace hotwarp::compare

@@ -46,6 +46,8 @@ Sense take_unit(std::string_view& rest) {
       R"(^\s*\(?(?:((?i:[nuµμm]?s|[nuµm]?secs?|(?:milli|micro|nano)?seconds?|min(?:ute)?s?|fps|[kmgtp]?flops?|[kmg]hz)|)"
       R"([\w]+ ?(?:/|per ) ?(?i:s|sec|second))(?:/\w+)?|([kKMGT]i?[Bb]))($|[\s,;|)\]]|\.($|\s)))");
   static const Pattern kLabelsNext(R"(^\s*[=:])"), kOfPhysics(R"(^(?:[kcmnµ]?m|rad|k?g|mol)[\^\d]*/)");
+  static const Pattern kMinimum(R"((?i)^\s*min\s+[-+]?\.?\d)"), kThenSeconds(R"((?i)^\s*min\s+[\d.]+\s*s(ec\w*)?\b)");
+  if (kMinimum.found_in(rest) && !kThenSeconds.found_in(rest)) return Sense::kAny;
   const auto unit = kUnit.search(rest);
   if (!unit || kOfPhysics.found_in((*unit)[1])) return Sense::kAny;
   const std::size_t length = (*unit)[3].data() - rest.data();
@@ -75,6 +77,7 @@ struct Token {
 std::optional<Token> next_value(std::string_view line) {
   static const Pattern kValue(
       R"((?:^|[^\w.])(?:(\d{4}-\d\d-\d\d(?:[T_]\d\S*)?|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?\b|)"
+      R"(20\d\d/\d\d?/\d\d?\b|\d\d?/\d\d?/(?:20\d\d\b|\d\d \d\d:\d\d\S*)|)"
       R"((?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [A-Z][a-z]{2} \d+|(?:\d\d? [A-Z][a-z]{2}|[A-Z][a-z]{2} \d\d?,?) 20\d\d\b)|)"
       R"((0x[[:xdigit:]]+\b|[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|[\w./+-]+\.(?:py|cuh?|[ch](?:c|pp)?):\d+|/[\w.+-]+/[\w./+-]*|\b[[:xdigit:]]{8,}\b)|)"
       R"((\d{1,3}(?:,\d{3})+)(?:\s|$)|([-+]?(?:(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf)\b))))");
@@ -84,6 +87,9 @@ std::optional<Token> next_value(std::string_view line) {
   const std::string_view time = (*found)[1], word = (*found)[2];
   if (!time.empty()) return Token{time, Token::Kind::kTimeOfDay};
   if (word.empty()) return Token{(*found)[3].empty() ? (*found)[4] : (*found)[3], Token::Kind::kNumber};
+  // What is left of "0.91/0.88/0.89" after its first number is no path.
+  static const Pattern kSlashed(R"(^/(-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)(?:/-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)+\.?$)");
+  if (const auto first = kSlashed.search(word)) return Token{(*first)[1], Token::Kind::kNumber};
   const auto number = kNumber.search(line.substr(word.data() - line.data()));
   return number && number->front().size() >= word.size() ? Token{number->front(), Token::Kind::kNumber}
                                                          : Token{word, Token::Kind::kWord};
@@ -130,6 +136,7 @@ void read_labels(std::vector<Column>& columns) {
     } else if (before != nullptr && before->values[0].is_number) {
       const bool is_tiny = std::abs(column.values[0].number) < kTiny * std::abs(before->values[0].number);
       column.sense = before->sense == Sense::kAny && is_tiny ? Sense::kError : before->sense;
+      if (column.sense == Sense::kClock) column.sense = Sense::kNamedAsClock;  // It has no unit of its own.
     }
   }
 }
