@@ -32,9 +32,27 @@ Results::Outcome outcome(const std::string& before, const std::string& after) {
 }
 
 TEST(Results, LeaveOutTimingsThatVary) {
-  for (const char* line : {"step: {} ms", "Elapsed time = {}", "{} GB/s", "{}it/s", "tokens/s {}", "step_ms={}",
-                           "peak {} MB", "took {} (s)", "2026-01-02 10:11:{} begins", "Time {0} ( {0})",
-                           "name  runtime  percent\nCopy  {0}  {0}", "kernelTime {}", "at 0x7ff{}000"}) {
+  for (const char* line : {"step: {} ms",
+                           "Elapsed time = {}",
+                           "{} GB/s",
+                           "{}it/s",
+                           "tokens/s {}",
+                           "step_ms={}",
+                           "peak {} MB",
+                           "took {} (s)",
+                           "2026-01-02 10:11:{} begins",
+                           "Time {0} ( {0})",
+                           "name  runtime  percent\nCopy  {0}  {0}",
+                           "kernelTime {}",
+                           "at 0x7ff{}000",
+                           "complete in {0}m {0}s",
+                           "{} hours",
+                           "fwd: {} ± 2 ms",
+                           "fwd {} +/- 2 ms",
+                           "{} GBps",
+                           "{} TOPS",
+                           "MLUPS: {}",
+                           "max mem: {}"}) {
     const auto with = [&](int number) { return kAnswer + vstrf(line, fmt::make_format_args(number)); };
     const Results results = judged({with(31), with(32), with(31)}, {with(12)});
     EXPECT_EQ(results.outcome, kAgree) << line << ": " << results.summary;

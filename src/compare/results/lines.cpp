@@ -30,20 +30,24 @@ Value read_number(std::string_view printed) {
 Sense sense_of_name(std::string_view name) {
   static const Pattern kCamel("([a-z])([A-Z])");
   static const Pattern kUnit(
-      R"((?i)(^|[^a-z])([kmgtp]?flops?|[numµ]s|secs?|seconds|fps)($|[^a-z])|/s\b|per.s(ec\w*)?\b)");
+      R"((?i)(^|[^a-z])([kmgtp]?flops?|[mg]lups|[numµ]s|secs?|seconds|fps)($|[^a-z])|/s\b|per.s(ec\w*)?\b)");
   static const Pattern kClock(
       R"((?i)(^|[^a-z])((run|wall|cpu|gpu)?(tim(es?|ings?|ers?)|clock)|elapsed|took|duration|speed(up)?|throughput|)"
       R"(bandwidth|latency|perf(ormance)?|eta|mfu|dt|pid)($|[^a-z]))");
   static const Pattern kError(R"((?i)(^|[^a-z])(err(or)?|diff(erence)?|resid(ual)?|delta|within)($|[^a-z]))");
+  static const Pattern kMemory(
+      R"((?i)(^|[^a-z])(max|peak|gpu)[ _]?mem(ory)?([ _](allocated|reserved|usage|used))?\s*(\([^()]*\))?[^a-z]*$)");
   const std::string words = kCamel.replace_all(name, R"(\1 \2)");
   if (kUnit.found_in(words)) return Sense::kClock;
+  if (kMemory.found_in(words)) return Sense::kSize;
   return kClock.found_in(words) ? Sense::kNamedAsClock : kError.found_in(words) ? Sense::kError : Sense::kAny;
 }
 
 // Takes the unit off `rest`, since programs choose one to suit each value.
 Sense take_unit(std::string_view& rest) {
   static const Pattern kUnit(
-      R"(^\s*\(?(?:((?i:[nuµμm]?s|[nuµm]?secs?|(?:milli|micro|nano)?seconds?|min(?:ute)?s?|fps|[kmgtp]?flops?|[kmg]hz)|)"
+      R"(^\s*\(?(?:((?i:[nuµμm]?s|[nuµm]?secs?|(?:milli|micro|nano)?seconds?|min(?:ute)?s?|h(?:ou)?rs?|)"
+      R"(fps|[kmgtp]?flops?|[kmgt](?:bps|ops|lups)|[kmg]hz)|)"
       R"([\w]+ ?(?:/|per ) ?(?i:s|sec|second))(?:/\w+)?|([kKMGT]i?[Bb]))($|[\s,;|)\]]|\.($|\s)))");
   static const Pattern kLabelsNext(R"(^\s*[=:])"), kOfPhysics(R"(^(?:[kcmnµ]?m|rad|k?g|mol)[\^\d]*/)");
   static const Pattern kMinimum(R"((?i)^\s*min\s+[-+]?\.?\d)"), kThenSeconds(R"((?i)^\s*min\s+[\d.]+\s*s(ec\w*)?\b)");
@@ -77,6 +81,7 @@ struct Token {
 std::optional<Token> next_value(std::string_view line) {
   static const Pattern kValue(
       R"((?:^|[^\w.])(?:(\d{4}-\d\d-\d\d(?:[T_]\d\S*)?|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?\b|)"
+      R"((?:\d+h ?)?\d+m ?\d+(?:\.\d+)?s\b|\d+h ?\d+m\b|)"
       R"(20\d\d/\d\d?/\d\d?\b|\d\d?/\d\d?/(?:20\d\d\b|\d\d \d\d:\d\d\S*)|)"
       R"((?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [A-Z][a-z]{2} \d+|(?:\d\d? [A-Z][a-z]{2}|[A-Z][a-z]{2} \d\d?,?) 20\d\d\b)|)"
       R"((0x[[:xdigit:]]+\b|[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|[\w./+-]+\.(?:py|cuh?|[ch](?:c|pp)?):\d+|/[\w.+-]+/[\w./+-]*|\b[[:xdigit:]]{8,}\b)|)"
@@ -123,12 +128,17 @@ std::string take_values(std::string_view line, std::vector<Column>& columns) {
 void read_labels(std::vector<Column>& columns) {
   constexpr std::size_t kLongestLabel = 60;
   constexpr double kTiny = 1e-9;
-  const Column* last = nullptr;
+  static const Pattern kPlusOrMinus(R"(^\s*(±|\+/?-?)\s*$)");
+  Column* last = nullptr;
   for (Column& column : columns) {
     const std::string near = column.label.substr(column.label.size() - std::min(column.label.size(), kLongestLabel));
     const std::string_view label = label_in(near);
     column.label = last_words(label);
-    const Column* before = std::exchange(last, &column);
+    Column* before = std::exchange(last, &column);
+    // In "3.1 ± 0.2 ms", the unit is of both.
+    if (before != nullptr && before->sense == Sense::kAny && column.sense == Sense::kClock &&
+        kPlusOrMinus.found_in(near))
+      before->sense = Sense::kClock;
     if (column.sense != Sense::kAny || !column.values[0].is_number) continue;
     if (!label.empty()) {
       column.sense = sense_of_name(
