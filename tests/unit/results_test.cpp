@@ -274,5 +274,15 @@ TEST(Results, TakeNoResultForAPathOrATimingByWhatStandsBesideIt) {
   EXPECT_EQ(outcome("01/02/2026 begins", "02/03/2026 begins"), kAgree);
 }
 
+TEST(Results, DoubtACandidateThatNeverUpdates) {
+  Outputs idle = printing({""});
+  idle.first_steps = {{.is_rehearsal = true,
+                       .tensors = {{"inputs", 0, "Net, call 1: 0", 1, {1}}, {"outputs", 0, "Net, call 1: 0", 2, {2}}}}};
+  Outputs training = idle;
+  training.first_steps[0].tensors.push_back({"gradients", 0, "parameter 0", 3, {3}});
+  EXPECT_EQ(judge_results(idle, idle, {}).outcome, kAgree);
+  EXPECT_EQ(judge_results(training, idle, {}).outcome, kUnchecked);
+}
+
 }  // namespace
 }  // namespace hotwarp::compare

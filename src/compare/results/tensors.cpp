@@ -86,6 +86,9 @@ class DataJudge {
       if (pairs_) judge_kind("gradients", step), judge_kind("updates", step);
     }
     if (has_failed_ || !is_telling_) return has_failed_ ? DataShows::kUnsure : DataShows::kNothing;
+    const auto updates = [](const FirstSteps& run) { return !tensors_of(run, "gradients", 0).empty(); };
+    if (updates(before_) && !updates(after_))
+      ledger_.doubt("the baseline updates its weights, and the candidate was not seen to", "Give --check.");
     return is_identical_ ? DataShows::kSameBits : DataShows::kSameButForRounding;
   }
 
