@@ -22,6 +22,7 @@ MOST_CALLS_BEFORE_STEPS = 2000  # An opening evaluation has fewer.
 MOST_MICRO_BATCHES = 512
 MOST_TENSORS, WIDTH = 192, 11
 PARAMETER_SAMPLES, OUTPUT_SAMPLES = 2**12, 2**20
+REHEARSED_SCALE = 2.0**10  # FP16 then holds gradients from 6e-8 to 64 with all its digits.
 OWN_RANGE = "hotwarp: first steps"  # The trace's reader leaves out what happens in it.
 # Half the gap between two numbers of a type. TF32 has the mantissa of FP16.
 ROUNDING = {"torch.bfloat16": 2.0**-8, "torch.float16": 2.0**-11, "tf32": 2.0**-11}
@@ -203,10 +204,18 @@ class Observer:
             gradient = one.grad if is_plain(one.grad) else one.new_zeros(1)
             self.note_tensor("gradients", name, sample(gradient, PARAMETER_SAMPLES) / float(scale or 1))
 
+    def has_skipped_a_step(self, optimiser: Any) -> bool:
+        """A scaler does so on overflow, and later steps are then of other batches than a run's without one."""
+        if not self.scaler or not self.scaler.is_enabled():
+            return False
+        return bool(getattr(optimiser, "found_inf", None)) or self.scaler.get_scale() < self.scaler._init_scale
+
     def see_update(self, optimiser: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.weights = {name: sample(one, PARAMETER_SAMPLES) for name, one in self.parameters(optimiser)}
         for name, values in self.weights.items() if self.step == 0 else ():
             self.note_tensor("weights", name, values)
+        if self.has_skipped_a_step(optimiser):
+            return self.end()
         if not any([*args[1:], kwargs.get("closure")]):
             self.see_gradients(optimiser)
 
@@ -257,6 +266,12 @@ class Rehearsal(Observer):
 
     def see_compile(self, model: Any = None, **options: Any) -> None:
         """Here, nothing is lost if that fails."""
+
+    def see_scale(self, scaler: Any, *args: Any, **kwargs: Any) -> None:
+        """A scaler begins too high on purpose, and would skip the very steps that are compared."""
+        super().see_scale(scaler)
+        if scaler.is_enabled():
+            scaler._init_scale = min(scaler._init_scale, REHEARSED_SCALE)
 
     def turn_dropout_off(self) -> None:
         """Its mask changes with the type, the layout and the kernel."""

@@ -214,3 +214,23 @@ def test_a_real_run_computes_the_same_while_it_is_observed(hotwarp, python, tmp_
     (steps,) = json.loads((tmp_path / "out/outputs.json").read_text())["first_steps"]
     assert (tmp_path / "sum").read_text() == plain and steps["has_dropout"]
     assert {tensor["kind"] for tensor in steps["tensors"]} == {"weights", "loss", "gradients", "updates"}
+
+
+SCALED = """\
+import torch
+edit = open("edit").read()
+model = torch.nn.Sequential(torch.nn.Linear(32, 64), torch.nn.GELU(), torch.nn.Linear(64, 1))
+optimiser = torch.optim.SGD(model.parameters(), 1e-3)
+scaler = torch.amp.GradScaler("cpu", enabled=bool(edit))
+for _ in range(20):
+    with torch.autocast("cpu", torch.float16, enabled=bool(edit)):
+        loss = (model(torch.randn(16, 32)).float() - TARGET).square().mean()
+    scaler.scale(loss).backward()
+    scaler.step(optimiser), scaler.update(), optimiser.zero_grad()
+"""
+
+
+@pytest.mark.parametrize(("target", "outcome"), [(3, "agree"), (300, "unchecked")])
+def test_steps_that_a_scaler_skips_are_no_difference(hotwarp, target, outcome):
+    results = judged(hotwarp, NEWEST, f"TARGET = {target}\n" + SCALED, "half")
+    assert results["outcome"] == outcome and ("gradients" in results["compared"]) == (target == 3), results
