@@ -111,15 +111,22 @@ def autocast() -> None:
 def channels_last() -> None:
     """Lists and dictionaries are passed as they are, since the model may write to them."""
 
+    def is_lazy(module: Any) -> bool:
+        return any(map(torch.nn.parameter.is_lazy, module.parameters()))
+
     def reorder(value: Any) -> Any:
         is_image = isinstance(value, torch.Tensor) and value.dim() == 4
         return value.to(memory_format=torch.channels_last) if is_image else value
 
     def wrap(module: Any, call: Call) -> Call:
-        if not any(parameter.dim() == 4 for parameter in module.parameters()):
+        if is_lazy(module):  # Its first call gives it its shapes.
+            later = functools.cache(lambda: wrap(module, call))
+            return lambda *args, **kwargs: (call if is_lazy(module) else later())(*args, **kwargs)
+        if not (filters := [parameter for parameter in module.parameters() if parameter.dim() == 4]):
             return call
         thrown("channels_last")
-        module.to(memory_format=torch.channels_last)
+        with torch.inference_mode(filters[0].is_inference()):  # An opening evaluation must leave them fit to train.
+            module.to(memory_format=torch.channels_last)
         return lambda *args, **kwargs: call(*map(reorder, args), **{key: reorder(kwargs[key]) for key in kwargs})
 
     wrappers.append(wrap)

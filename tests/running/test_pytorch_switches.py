@@ -135,6 +135,19 @@ SCRIPTS = {
         «|EDIT»
         «|inputs = inputs.to(memory_format=torch.channels_last)»
         see(model(inputs, torch.ones(6), log), model(x=inputs, scale=2, log=log), model.weight, log)
+        model = nn.Conv2d(3, 8, 3)
+        «|EDIT»
+        with torch.inference_mode():
+            see(model(inputs))
+        model(inputs.clone().requires_grad_()).sum().backward()
+        with torch.inference_mode():
+            model = nn.Conv2d(3, 8, 3)
+            «|EDIT»
+            see(model(inputs), model.weight)
+        model = nn.Sequential(nn.LazyConv2d(8, 3))
+        model(inputs)
+        «|EDIT»
+        see(model(inputs), model[0].weight)
     """,
     "fused_optimiser": """
         weight = nn.Parameter(torch.ones(4))
