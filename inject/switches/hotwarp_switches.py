@@ -257,6 +257,11 @@ def wrap_outermost_modules() -> None:
 
     torch.compile, torch.nn.Module.compile = compile_around_us, compile_and_await_call
     torch.nn.Module._compiled_call_impl = first_call
+    # Unlike other modules, a recurrent one passes this on to its copies, which would then run the original.
+    state_of = getattr(torch.nn.RNNBase, "__getstate__", vars)
+    torch.nn.RNNBase.__getstate__ = lambda module: {
+        name: value for name, value in state_of(module).items() if name != "_compiled_call_impl"
+    }
 
 
 def start(module: Any, names: str) -> None:

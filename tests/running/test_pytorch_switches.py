@@ -224,3 +224,17 @@ def test_switches_together_do_what_their_edits_do(python, tmp_path):
     edits = {"COMPILE": EDITS["compile"], "LAYOUT": EDITS["channels_last"], "AUTOCAST": EDITS["autocast"]}
     assert seen == edited(python, tmp_path, COMPILING + script, **edits)
     assert seen[0][0] == "graph"
+
+
+@on_each_pytorch
+def test_a_recurrent_model_can_be_saved_and_copied(python, tmp_path):
+    script = """
+    import copy
+    model, inputs = nn.RNN(4, 4, bias=False), torch.ones(2, 4)
+    model(inputs)
+    torch.save(model, "model.pt")
+    twin = copy.deepcopy(model)
+    twin.weight_ih_l0.data.zero_()
+    see(twin(inputs)[0].any().item())
+    """
+    assert hooked(python, tmp_path, script, "autocast")[0] == [[False]]
