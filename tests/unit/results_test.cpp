@@ -52,7 +52,9 @@ TEST(Results, LeaveOutTimingsThatVary) {
                            "{} GBps",
                            "{} TOPS",
                            "MLUPS: {}",
-                           "max mem: {}"}) {
+                           "max mem: {}",
+                           "name,bytes,runtime\nCopy,8000000000,0.00{}",
+                           "wall = {}"}) {
     const auto with = [&](int number) { return kAnswer + vstrf(line, fmt::make_format_args(number)); };
     const Results results = judged({with(31), with(32), with(31)}, {with(12)});
     EXPECT_EQ(results.outcome, kAgree) << line << ": " << results.summary;

@@ -33,7 +33,7 @@ Sense sense_of_name(std::string_view name) {
       R"((?i)(^|[^a-z])([kmgtp]?flops?|[mg]lups|[numµ]s|secs?|seconds|fps)($|[^a-z])|/s\b|per.s(ec\w*)?\b)");
   static const Pattern kClock(
       R"((?i)(^|[^a-z])((run|wall|cpu|gpu)?(tim(es?|ings?|ers?)|clock)|elapsed|took|duration|speed(up)?|throughput|)"
-      R"(bandwidth|latency|perf(ormance)?|eta|mfu|dt|pid)($|[^a-z]))");
+      R"(bandwidth|latency|perf(ormance)?|eta|mfu|dt|pid|wall[^a-z]*$)($|[^a-z]))");
   static const Pattern kError(R"((?i)(^|[^a-z])(err(or)?|diff(erence)?|resid(ual)?|delta|within)($|[^a-z]))");
   static const Pattern kMemory(
       R"((?i)(^|[^a-z])(max|peak|gpu)[ _]?mem(ory)?([ _](allocated|reserved|usage|used))?\s*(\([^()]*\))?[^a-z]*$)");
@@ -173,8 +173,10 @@ void name_columns(const std::vector<std::string>& heading, std::vector<Column>& 
       continue;
     }
     column.label = heading[heading.size() - columns.size() + i];
-    if (column.sense != Sense::kAny) continue;
-    column.sense = i > 0 && kShare.found_in(column.label) ? columns[i - 1].sense : sense_of_name(column.label);
+    // Only its size has made it an error so far, and a time in seconds is tiny beside a rate too.
+    if (column.sense != Sense::kAny && column.sense != Sense::kError) continue;
+    const Sense named = i > 0 && kShare.found_in(column.label) ? columns[i - 1].sense : sense_of_name(column.label);
+    if (named != Sense::kAny) column.sense = named;
   }
 }
 
