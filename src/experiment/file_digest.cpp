@@ -5,6 +5,7 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 #include <cstring>
 
 #include "base/text.hpp"
@@ -19,24 +20,35 @@ class Sums {
   void add(double number) {
     constexpr std::size_t kSums = 1021;  // A prime, so that it does not follow an array's rows.
     state_ = state_ * 6364136223846793005U + 1442695040888963407U;
-    if (count_ < kSums) sums.push_back(0);
-    sums[count_++ % kSums] += (state_ >> 63U) != 0 ? number : -number;
+    if (count_ < kSums) sums_.push_back(0);
+    if (std::isfinite(number)) {
+      sums_[count_ % kSums] += (state_ >> 63U) != 0 ? number : -number;
+    } else {  // It would swallow its sum, so it must match exactly, in kind and place.
+      others_ = 31 * others_ + state_ + (std::isnan(number) ? 1 : number > 0 ? 2 : 3);
+    }
+    ++count_;
   }
 
-  std::vector<double> sums;
+  // `rest` is what is no number.
+  void put_into(WrittenFile& file, std::string rest) && {
+    file.sums = std::move(sums_);
+    if (others_ != 0) rest += std::to_string(others_);
+    file.rest_sha256 = sha256_of(rest);
+  }
 
  private:
-  std::uint64_t state_ = 0, count_ = 0;
+  std::vector<double> sums_;
+  std::uint64_t state_ = 0, count_ = 0, others_ = 0;
 };
 
 template <class Number>
-std::vector<double> sum_array(std::string_view bytes) {
+Sums sum_array(std::string_view bytes) {
   Sums sums;
   for (Number number = 0; bytes.size() >= sizeof number; bytes.remove_prefix(sizeof number)) {
     std::memcpy(&number, bytes.data(), sizeof number);
     sums.add(number);
   }
-  return std::move(sums.sums);
+  return sums;
 }
 
 // NumPy's header is one line. A complex number is two real ones.
@@ -44,9 +56,10 @@ void sum_npy(std::string_view content, WrittenFile& file) {
   constexpr std::size_t kBeforeText = 10;
   const std::string_view header = content.substr(0, content.find('\n', kBeforeText) + 1);
   const std::string_view array = content.substr(header.size());
-  if (contains_any(header, {"'descr': '<f4'", "'descr': '<c8'"})) file.sums = sum_array<float>(array);
-  if (contains_any(header, {"'descr': '<f8'", "'descr': '<c16'"})) file.sums = sum_array<double>(array);
-  file.rest_sha256 = sha256_of(header);
+  Sums sums;
+  if (contains_any(header, {"'descr': '<f4'", "'descr': '<c8'"})) sums = sum_array<float>(array);
+  if (contains_any(header, {"'descr': '<f8'", "'descr': '<c16'"})) sums = sum_array<double>(array);
+  std::move(sums).put_into(file, std::string(header));
 }
 
 // Whole numbers stay with the text, where they must match exactly.
@@ -66,8 +79,7 @@ void sum_text(std::string_view text, WrittenFile& file) {
       rest += letter;
     }
   }
-  file.sums = std::move(sums.sums);
-  file.rest_sha256 = sha256_of(rest);
+  std::move(sums).put_into(file, std::move(rest));
 }
 
 }  // namespace

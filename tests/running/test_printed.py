@@ -61,3 +61,8 @@ def test_one_sides_processes_may_differ_in_unit(hotwarp, tmp_path):
 def test_a_rate_that_begins_like_a_time_is_no_cost(hotwarp, unit, status):
     options = "--repeat", 3, "--warmup", 0, "--gate-metric", "x", "--against", f"echo x: 200 {unit}"
     hotwarp("run", *options, "--", "echo", f"x: 100 {unit}", status=status)
+
+
+def test_a_name_of_both_a_rate_and_a_time_needs_its_direction(hotwarp):
+    options = "--repeat", 2, "--gate-metric", "bandwidth test time", "--against", "echo bandwidth test time: 1"
+    assert ":lower" in hotwarp("run", *options, "--", "echo", "bandwidth test time: 2", status=2).stderr

@@ -267,8 +267,20 @@ TEST(Results, LetNoHugeMarkHideTheOtherNumbers) {
   }
 }
 
+TEST(Results, CompareTheNumbersOfAFileAmongManyInfinities) {
+  const auto distances = [](const char* reached, int at) {
+    std::string text;
+    for (int i = 0; i < 5000; ++i) text += i == at ? reached : "inf\n";
+    return text;
+  };
+  EXPECT_NE(of_files(distances("12.370001\n", 7), distances("12.370002\n", 7)), kDiffer);
+  EXPECT_EQ(of_files(distances("12.370001\n", 7), distances("52.370001\n", 7)), kDiffer);
+  EXPECT_EQ(of_files(distances("12.370001\n", 7), distances("12.370001\n", 7 + 1021)), kDiffer);
+}
+
 TEST(Results, TakeNoResultForAPathOrATimingByWhatStandsBesideIt) {
   EXPECT_EQ(outcome("P/R/F1: 0.913/0.883/0.897", "P/R/F1: 0.913/0.283/0.417"), kDiffer);
+  EXPECT_EQ(outcome("top 281:14.37", "top 281:19.91"), kDiffer);
   EXPECT_EQ(outcome("max 9.137 min 1.337", "max 4.137 min 1.337"), kDiffer);
   EXPECT_EQ(outcome("[12.9 s] 9137 matches", "[3.1 s] 17 matches"), kUnchecked);
   EXPECT_EQ(outcome("done in 2 min 5 s", "done in 1 min 7 s"), kAgree);

@@ -80,7 +80,7 @@ struct Token {
 
 std::optional<Token> next_value(std::string_view line) {
   static const Pattern kValue(
-      R"((?:^|[^\w.])(?:(\d{4}-\d\d-\d\d(?:[T_]\d\S*)?|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?\b|)"
+      R"((?:^|[^\w.])(?:(\d{4}-\d\d-\d\d(?:[T_]\d\S*)?|(?:\d+:\d\d|\d\d?):[0-5]\d(?:[.,]\d+)?\b|)"
       R"((?:\d+h ?)?\d+m ?\d+(?:\.\d+)?s\b|\d+h ?\d+m\b|)"
       R"(20\d\d/\d\d?/\d\d?\b|\d\d?/\d\d?/(?:20\d\d\b|\d\d \d\d:\d\d\S*)|)"
       R"((?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [A-Z][a-z]{2} \d+|(?:\d\d? [A-Z][a-z]{2}|[A-Z][a-z]{2} \d\d?,?) 20\d\d\b)|)"
