@@ -54,6 +54,12 @@ for step in itertools.count() if "ENDLESS" in os.environ else range(20):
         wait()
 print(y[0], y[9999])
 """
+SHIFT = KERNEL.replace("scale", "shift")
+LOAD_SHIFT = """
+shift = c_void_p()
+cuda.cuModuleLoadData(byref(module), open("shift.cubin", "rb").read())
+cuda.cuModuleGetFunction(byref(shift), module, b"_Z5shiftPKfPfi")
+"""
 
 
 class Project(Machine):
@@ -77,6 +83,16 @@ class Project(Machine):
         if not (self.folder / "scale.cubin").exists():
             self.build()
         return self.run(PROGRAM, "--output", "before", "--format", "json", *flags, env=variables)
+
+    def record_two(self):
+        """`shift`, of shift.cu, then follows `scale` in each step."""
+        self.build()
+        (self.folder / "shift.cu").write_text(SHIFT)
+        subprocess.run(["nvcc", "-O3", "-arch=sm_90", "-cubin", "-lineinfo", "shift.cu"], cwd=self.folder, check=True)
+        program = PROGRAM.replace("\nfor step", LOAD_SHIFT + "for step").replace(
+            'launch("ampere', 'cuda.cuLaunchKernelEx(config, shift, arguments, None)\n        launch("ampere'
+        )
+        self.run(program, "--output", "before")
 
     def replay(self, *flags, **variables):
         return check(self.hotwarp.json("replay", "before", *flags, env=self.env | variables), "replay")
@@ -129,6 +145,14 @@ def test_an_edit_of_a_literal_is_seen_where_it_is_not_in_the_instructions(projec
     project.record()
     (project.folder / "scale.cu").write_text(source.replace("0.5678", "0.8765"))
     assert list(project.variants()) == ["edited"]
+
+
+def test_an_edit_of_a_table_is_checked_beside_an_edit_of_another_kernel(project):
+    project.record_two()
+    (project.folder / "scale.cu").write_text("#define NS 300000\n" + KERNEL)
+    (project.folder / "shift.cu").write_text(SHIFT.replace("SCRIPT(FACTOR", "SCRIPT(3"))
+    outcomes = {one["name"]: one["variants"][0]["outcome"] for one in project.replay()["kernels"]}
+    assert outcomes == {"scale": "faster", "shift": "different_results"}
 
 
 def test_a_run_that_lasts_is_recorded_as_it_goes_and_its_trace_shows_no_pause(project):

@@ -63,7 +63,7 @@ void leave_out_untouched(std::vector<Plan>& plans) {
     return plan.variants.size() == 1 && plan.variants[0].code.empty() && !errors.insert(plan.variants[0].error).second;
   });
   const auto has_new_code = [](const Plan& plan) {
-    return !std::ranges::all_of(plan.variants, &KernelVariant::is_as_recorded);
+    return std::ranges::any_of(plan.variants, [](auto& one) { return !one.is_as_recorded || one.has_other_data; });
   };
   const auto has_variants = [](const Plan& plan) { return !plan.variants.empty(); };
   if (std::ranges::any_of(plans, has_new_code)) {
