@@ -155,6 +155,16 @@ def test_an_edit_of_a_table_is_checked_beside_an_edit_of_another_kernel(project)
     assert outcomes == {"scale": "faster", "shift": "different_results"}
 
 
+def test_the_predicted_step_counts_what_an_edit_does_to_the_other_kernels(project):
+    project.record_two()
+    (project.folder / "scale.cu").write_text("#define NS 300000\n" + KERNEL)
+    (project.folder / "shift.cu").write_text("#define NS 900000\n" + SHIFT)
+    result = project.replay()
+    assert result["predicted_step_ns"] - result["step_ns"] == pytest.approx(400_000, rel=0.02)
+    (project.folder / "shift.cu").write_text("#define FACTOR 3\n" + SHIFT)
+    assert project.replay().get("predicted_step_ns") is None
+
+
 def test_a_run_that_lasts_is_recorded_as_it_goes_and_its_trace_shows_no_pause(project):
     analysis = json.loads(project.record("--steps", 5, ENDLESS="1").stdout)
     assert not (project.folder / "before/recording.log").exists() and project.replay()["kernels"][0]["launches"] == 2

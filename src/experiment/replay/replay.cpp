@@ -98,16 +98,35 @@ void explain_lack_of_variants(const store::Recording& recording, const ReplayOpt
   std::erase_if(plans, is_recorded);
 }
 
+double scale_of(const Trial& variant) { return 1 + variant.change_pct.value_or(0) / 100; }
+
+// The best variant of each kernel. An edit that speeds one up comes with what it does to the others, so there are no
+// scales if it breaks one.
+KernelScales scales_of_best(const Replay& replay) {
+  using enum Trial::Outcome;
+  KernelScales scales;
+  std::set<std::string> chosen;
+  for (const ReplayedKernel& kernel : replay.kernels) {
+    if (const Trial* best = kernel.best()) scales[kernel.name] = scale_of(*best), chosen.insert(best->name);
+  }
+  for (const ReplayedKernel& kernel : replay.kernels) {
+    for (const Trial& one : kernel.variants) {
+      if (kernel.best() != nullptr || !chosen.contains(one.name)) continue;
+      if (one.outcome == kDifferentResults || one.outcome == kCrashed || one.outcome == kTimedOut) return {};
+      if (one.outcome == kSlower) scales[kernel.name] = scale_of(one);
+    }
+  }
+  return scales;
+}
+
 // By the simulator, since a shorter kernel shortens the step only until something else binds.
 void predict_steps(const std::string& result, pipeline::AnalyzeOptions options, Replay& replay) {
   std::vector<Trial*> timed;
-  KernelScales best;
+  const KernelScales best = scales_of_best(replay);
   for (ReplayedKernel& kernel : replay.kernels) {
     for (Trial& variant : kernel.variants) {
       if (variant.outcome != Trial::Outcome::kFaster && variant.outcome != Trial::Outcome::kSlower) continue;
-      const double scale = 1 + variant.change_pct.value_or(0) / 100;
-      timed.push_back(&variant), options.what_ifs.push_back({{kernel.name, scale}});
-      if (&variant == kernel.best()) best[kernel.name] = scale;
+      timed.push_back(&variant), options.what_ifs.push_back({{kernel.name, scale_of(variant)}});
     }
   }
   options.what_ifs.push_back(best);
