@@ -165,6 +165,20 @@ def test_the_predicted_step_counts_what_an_edit_does_to_the_other_kernels(projec
     assert project.replay().get("predicted_step_ns") is None
 
 
+@pytest.mark.parametrize(
+    ("flag", "old", "new"), [("-G", "x + 1", "x + 7"), ("-lineinfo", "[256]", "[9000]"), ("-lineinfo", "(256)", "(128)")]
+)
+def test_an_edit_of_a_callee_an_array_or_a_bound_is_seen_though_the_instructions_stay(project, flag, old, new):
+    body = "{\n  __shared__ float tile[256];\n  tile[threadIdx.x] = next(bias), __syncthreads();\n"
+    source = KERNEL.replace("{\n", body).replace("/ bias", "* tile[n]").replace("void", "void __launch_bounds__(256)")
+    source = "__device__ float next(float x) { return x + 1; }\n" + source
+    (project.folder / "scale.cu").write_text(source)
+    project.build(flags=(flag,))
+    project.record()
+    (project.folder / "scale.cu").write_text(source.replace(old, new))
+    assert project.variants()["edited"]["outcome"] != "no_effect"
+
+
 def test_a_run_that_lasts_is_recorded_as_it_goes_and_its_trace_shows_no_pause(project):
     analysis = json.loads(project.record("--steps", 5, ENDLESS="1").stdout)
     assert not (project.folder / "before/recording.log").exists() and project.replay()["kernels"][0]["launches"] == 2

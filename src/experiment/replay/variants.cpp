@@ -1,6 +1,7 @@
 #include "experiment/replay/variants.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
 #include <set>
 
@@ -83,6 +84,34 @@ bool is_same_code(std::string_view cubin, std::string_view recorded, const store
   const std::string symbol = find_counterpart(now, kernel, false);
   return !symbol.empty() && now.functions[symbol] == then.functions[kernel.symbol] &&
          section_bytes(cubin, ".nv.constant2." + symbol) == section_bytes(recorded, ".nv.constant2." + kernel.symbol);
+}
+
+// Its static shared memory, and the threads of its __launch_bounds__. Neither shows in its instructions.
+std::pair<std::uint64_t, std::string> demands_of(std::string_view cubin, const std::string& symbol) {
+  constexpr char kSized = 4, kMostThreads = 5;  // Of an attribute: its form, and which it is.
+  constexpr std::size_t kHeadBytes = 4;
+  const import::cubin::ElfFile elf = import::cubin::open_elf(cubin);
+  GElf_Shdr shared = {};
+  gelf_getshdr(import::cubin::find_section(elf.get(), ".nv.shared." + symbol), &shared);
+  const std::string info = section_bytes(cubin, ".nv.info." + symbol);
+  for (std::size_t at = 0; at + kHeadBytes <= info.size();) {
+    std::uint16_t bytes = 0;
+    if (info[at] == kSized) std::memcpy(&bytes, &info[at + 2], sizeof bytes);
+    if (info[at + 1] == kMostThreads) return {shared.sh_size, info.substr(at + kHeadBytes, bytes)};
+    at += kHeadBytes + bytes;
+  }
+  return {shared.sh_size, ""};
+}
+
+// Under -G or -rdc, a device function is apart from the kernels that call it. Only a kernel has a bank of parameters.
+bool has_separate_functions(std::string_view cubin) {
+  const import::cubin::ElfFile elf = import::cubin::open_elf(cubin);
+  std::ptrdiff_t others = 0;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf.get(), section)) != nullptr;) {
+    const std::string_view name = import::cubin::section_name(elf.get(), section);
+    others += name.starts_with(".text.") ? 1 : name.starts_with(".nv.constant0.") ? -1 : 0;
+  }
+  return others > 0;
 }
 
 std::string initial_values(std::string_view cubin) {
@@ -183,7 +212,8 @@ KernelVariant VariantMaker::built(KernelVariant point, const Job& job, const Ori
   point.symbol = compiled.symbol.empty()
                      ? find_counterpart(import::cubin::read_machine_code(cubin), original.kernel, takes_any)
                      : compiled.symbol;
-  point.is_as_recorded = is_same_code(cubin, original.cubin, original.kernel);
+  point.is_as_recorded = is_same_code(cubin, original.cubin, original.kernel) && !has_separate_functions(cubin) &&
+                         demands_of(cubin, point.symbol) == demands_of(original.cubin, original.kernel.symbol);
   point.has_other_data = initial_values(cubin) != initial_values(original.cubin);
   return point;
 }
