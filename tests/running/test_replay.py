@@ -179,6 +179,15 @@ def test_an_edit_of_a_callee_an_array_or_a_bound_is_seen_though_the_instructions
     assert project.variants()["edited"]["outcome"] != "no_effect"
 
 
+@pytest.mark.parametrize(("element", "mangled"), [("unsigned char", "h"), ("c10::Half", "N3c104HalfE")])
+def test_narrow_values_are_not_taken_for_the_low_bits_of_a_float(project, element, mangled):
+    half = "namespace c10 { struct Half { short x; __device__ void operator=(float f) { x = f; } }; }\n"
+    (project.folder / "scale.cu").write_text(half + KERNEL.replace("float* y", f"{element}* y"))
+    project.record(SYMBOL=f"_Z5scalePKfP{mangled}i")
+    project.edit(FACTOR=2.000004)
+    assert project.variants()["edited"]["results"] == "differ"
+
+
 def test_a_run_that_lasts_is_recorded_as_it_goes_and_its_trace_shows_no_pause(project):
     analysis = json.loads(project.record("--steps", 5, ENDLESS="1").stdout)
     assert not (project.folder / "before/recording.log").exists() and project.replay()["kernels"][0]["launches"] == 2

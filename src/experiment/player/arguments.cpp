@@ -36,16 +36,22 @@ std::vector<std::string> parameter_names(std::string_view source, const std::str
 // Of what a parameter such as "float2 const*" points to.
 void read_type(const std::string& parameter, Buffer& buffer) {
   static const Pattern kPointer(
-      R"(^(?:(?:thrust::|cuda::|std::|__\w+::)*complex<)?([\w ]+?)[1-4]?>?( const)?(?: volatile)?\*( ?(?:__)?restrict\w*)?$)");
+      R"(^(?:(?:thrust::|cuda::|std::|__\w+::)*complex<)?([\w: ]+?)[1-4]?>?( const)?(?: volatile)?\*( ?(?:__)?restrict\w*)?$)");
   using enum Buffer::Type;
   static const std::map<std::string_view, std::pair<Buffer::Type, std::uint32_t>> kTypes{
-      {"float", {kFloat, 4}},   {"double", {kDouble, 8}}, {"__half", {kHalf, 2}},  {"__nv_bfloat16", {kBfloat, 2}},
-      {"int", {kInteger, 4}},   {"uint", {kInteger, 4}},  {"long", {kInteger, 8}}, {"long long", {kInteger, 8}},
-      {"short", {kInteger, 2}}, {"bool", {kInteger, 1}}};
+      {"float", {kFloat, 4}},          {"double", {kDouble, 8}},         {"__half", {kHalf, 2}},
+      {"__nv_bfloat16", {kBfloat, 2}}, {"int", {kInteger, 4}},           {"uint", {kInteger, 4}},
+      {"long", {kInteger, 8}},         {"long long", {kInteger, 8}},     {"short", {kInteger, 2}},
+      {"bool", {kInteger, 1}},         {"unsigned char", {kInteger, 1}}, {"signed char", {kInteger, 1}},
+      {"uchar", {kInteger, 1}},        {"ushort", {kInteger, 2}},        {"ulong", {kInteger, 8}},
+      {"longlong", {kInteger, 8}},     {"ulonglong", {kInteger, 8}},     {"c10::Half", {kHalf, 2}},
+      {"c10::BFloat16", {kBfloat, 2}}, {"cutlass::half_t", {kHalf, 2}},  {"cutlass::bfloat16_t", {kBfloat, 2}}};
   const auto parts = kPointer.search(parameter);
   if (!parts) return;
   buffer.is_read_only |= !(*parts)[2].empty();
-  const auto type = kTypes.find(replace_all((*parts)[1], "unsigned ", ""));
+  // A plain char is left out, since it may stand for anything.
+  const std::string_view name = (*parts)[1];
+  const auto type = kTypes.contains(name) ? kTypes.find(name) : kTypes.find(replace_all(name, "unsigned ", ""));
   if (type != kTypes.end()) std::tie(buffer.type, buffer.integer_bytes) = type->second;
 }
 
@@ -53,8 +59,10 @@ void read_type(const std::string& parameter, Buffer& buffer) {
 void read_triton_parameters(const JsonTree& note, KernelSource& source) {
   using enum Buffer::Type;
   static const std::map<std::string, std::pair<Buffer::Type, std::uint32_t>> kTypes{
-      {"*fp32", {kFloat, 4}},  {"*fp64", {kDouble, 8}}, {"*fp16", {kHalf, 2}},  {"*bf16", {kBfloat, 2}},
-      {"*i16", {kInteger, 2}}, {"*i32", {kInteger, 4}}, {"*i64", {kInteger, 8}}};
+      {"*fp32", {kFloat, 4}},  {"*fp64", {kDouble, 8}}, {"*fp16", {kHalf, 2}},   {"*bf16", {kBfloat, 2}},
+      {"*i16", {kInteger, 2}}, {"*i32", {kInteger, 4}}, {"*i64", {kInteger, 8}}, {"*u16", {kInteger, 2}},
+      {"*u32", {kInteger, 4}}, {"*u64", {kInteger, 8}}, {"*i8", {kInteger, 1}},  {"*u8", {kInteger, 1}},
+      {"*i1", {kInteger, 1}},  {"*u1", {kInteger, 1}}};
   for (const auto& [name, parameter] : note["parameters"].members()) {
     const std::string type = parameter["type"].text().value_or("<");
     if (contains(type, "<")) return;
