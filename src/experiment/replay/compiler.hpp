@@ -5,11 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "experiment/build_flags.hpp"
 #include "store/recordings.hpp"
 
 namespace hotwarp::experiment {
-
-using Flags = std::vector<std::string>;
 
 struct Compiled {
   std::string code;  // Empty if it failed.
@@ -26,10 +25,6 @@ struct Workplace {
   double longest_s;
 };
 
-// Those that bear on the device's code, with absolute paths.
-Flags device_flags(const Flags& words);
-// The same, from the compile_commands.json near the unit or the program.
-std::optional<Flags> flags_of_build(const std::string& unit, const std::string& program);
 // The architecture and the options of ptxas, as the cubin names them.
 Flags flags_in_cubin(std::string_view cubin);
 

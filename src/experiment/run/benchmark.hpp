@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/system/process.hpp"
+#include "experiment/shell_words.hpp"
 
 namespace hotwarp::experiment {
 
@@ -40,12 +41,7 @@ Benchmark find_benchmark(const std::string& name, const BenchmarkChoice& choice)
 // command runs in the chosen tree, if there is one.
 Benchmark choose_benchmark(const std::vector<std::string>& words, const BenchmarkChoice& choice);
 
-// The words of a command that was given as one string, with quotes and backslashes read as a shell does.
-// One that needs a real shell, for a pipe or a variable, becomes `sh -c COMMAND`.
-std::vector<std::string> split_command(std::string_view text);
-// Only quotes and backslashes are read.
-std::vector<std::string> split_words(std::string_view text);
-// The same for a command that is not timed, so that `env` can take any NAME=VALUE before it.
+// As split_command, for a command that is not timed, so that `env` can take any NAME=VALUE before it.
 std::vector<std::string> split_check(std::string_view text);
 
 }  // namespace hotwarp::experiment
