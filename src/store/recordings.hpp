@@ -25,6 +25,7 @@ struct RecordedKernel {
   std::string triton_note = {};  // A file of the recording, which says how Triton compiled the unit.
   // Once a replay has found them: the flags with which the unit gives the recorded code.
   std::optional<std::vector<std::string>> exact_flags = {};
+  std::vector<std::string> include_folders = {};  // Where its sources were found, if not beside what includes them.
 };
 
 struct Recording {

@@ -166,7 +166,8 @@ def test_the_predicted_step_counts_what_an_edit_does_to_the_other_kernels(projec
 
 
 @pytest.mark.parametrize(
-    ("flag", "old", "new"), [("-G", "x + 1", "x + 7"), ("-lineinfo", "[256]", "[9000]"), ("-lineinfo", "(256)", "(128)")]
+    ("flag", "old", "new"),
+    [("-G", "x + 1", "x + 7"), ("-lineinfo", "[256]", "[9000]"), ("-lineinfo", "(256)", "(128)")],
 )
 def test_an_edit_of_a_callee_an_array_or_a_bound_is_seen_though_the_instructions_stay(project, flag, old, new):
     body = "{\n  __shared__ float tile[256];\n  tile[threadIdx.x] = next(bias), __syncthreads();\n"
@@ -186,6 +187,42 @@ def test_narrow_values_are_not_taken_for_the_low_bits_of_a_float(project, elemen
     project.record(SYMBOL=f"_Z5scalePKfP{mangled}i")
     project.edit(FACTOR=2.000004)
     assert project.variants()["edited"]["results"] == "differ"
+
+
+@pytest.mark.parametrize(("folder", "is_described"), [("my headers", True), ("include", False)])
+@pytest.mark.parametrize("name", ['"lib/factor.h"', "<lib/factor.h>"])
+def test_an_edit_of_a_macro_on_the_include_path_is_seen(project, name, folder, is_described):
+    (header := project.folder / folder / "lib/factor.h").parent.mkdir(parents=True)
+    header.write_text("#define FACTOR 2\n")
+    (project.folder / "scale.cu").write_text(f"#include {name}\n{KERNEL}")
+    if is_described:
+        entry = {"directory": str(project.folder), "file": "scale.cu", "command": f'nvcc "-I{folder}" -c scale.cu'}
+        (project.folder / "compile_commands.json").write_text(json.dumps([entry]))
+    project.build(flags=("-lineinfo", f"-I{folder}"))
+    project.record()
+    header.write_text("#define FACTOR 3\n")
+    assert {name: one["outcome"] for name, one in project.variants().items()} == {"edited": "different_results"}
+
+
+def test_a_header_of_the_project_hides_none_of_the_system(project):
+    (project.folder / "time.h").write_text("#pragma once\n__device__ inline float root(float x) { return sqrtf(x); }\n")
+    (project.folder / "scale.cu").write_text('#include "time.h"\n' + KERNEL)
+    project.record()
+    project.edit(NS=1000)
+    assert {name: one["outcome"] for name, one in project.variants().items()} == {"edited": "faster"}
+
+
+def test_a_template_in_include_is_compiled_through_its_unit_in_src(project):
+    for folder in "include/lib", "src":
+        (project.folder / folder).mkdir(parents=True)
+    (project.folder / "include/lib/scale.cuh").write_text(KERNEL.replace("__global__", "template <int N> __global__"))
+    (project.folder / "src/main.cu").write_text('#include "lib/scale.cuh"\nvoid go() { scale<4><<<1, 1>>>(0, 0, 0); }')
+    project.edit()
+    words = "nvcc", "-arch=sm_90", "-cubin", "-lineinfo", "-I.", "-Iinclude", "src/main.cu", "-o", "scale.cubin"
+    subprocess.run(words, cwd=project.folder, check=True)
+    project.record(SYMBOL="_Z5scaleILi4EEvPKfPfi")
+    project.edit(NS=1000)
+    assert {name: one["outcome"] for name, one in project.variants().items()} == {"edited": "faster"}
 
 
 def test_a_run_that_lasts_is_recorded_as_it_goes_and_its_trace_shows_no_pause(project):

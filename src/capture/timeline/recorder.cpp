@@ -208,6 +208,7 @@ void Recorder::run_again(const std::vector<HotKernel>& kernels, std::size_t miss
 
 void Recorder::save(const std::vector<HotKernel>& kernels) {
   store::Recording& recording = recording_.value();
+  recording.program = std::filesystem::absolute(find_on_path(session_.options().program.command.front()).value_or("."));
   std::set<std::string> used;
   for (const HotKernel& hot : kernels) {
     store::RecordedKernel& kernel = recording.kernels.emplace_back(gather(hot));
@@ -223,7 +224,6 @@ void Recorder::save(const std::vector<HotKernel>& kernels) {
     if (!used.contains(attempt.folder)) remove_tree(path(attempt, ""));
   }
   recording.result = std::filesystem::path(session_.path("")).parent_path();
-  recording.program = std::filesystem::absolute(find_on_path(session_.options().program.command.front()).value_or("."));
   store::save_recording(recording);
   leftover_.reset();
   session_.manifest().recording = recording.id;

@@ -4,13 +4,18 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <set>
 
+#include "base/error.hpp"
 #include "base/json_tree.hpp"
 #include "base/pattern.hpp"
 #include "base/system/files.hpp"
+#include "base/text.hpp"
+#include "experiment/build_flags.hpp"
 #include "import/cubin/code.hpp"
 #include "import/cubin/line_table.hpp"
+#include "model/call_sites.hpp"
 
 namespace hotwarp::capture {
 namespace {
@@ -24,38 +29,144 @@ bool is_readable_source(const std::filesystem::path& path) {
          access(path.c_str(), R_OK) == 0;
 }
 
+constexpr std::size_t kMostSources = 300;
+
+struct IncludeFolder {
+  std::filesystem::path path;
+  bool is_on_path = false;  // If not, it is only a guess, which must not hide a header of the system's.
+};
+
+using IncludeFolders = std::vector<IncludeFolder>;
+
+struct Included {
+  Paths files = {}, folders = {};  // The folders that gave any.
+};
+
 // A header of macros or types leaves no lines in the code, and an edit of it matters as much.
-void add_with_includes(const std::filesystem::path& file, const Paths& folders, Paths& found) {
-  constexpr std::size_t kMostFiles = 300;
-  static const Pattern kInclude(R"re((?m)^\s*#\s*include\s*"([^"\n]+)")re");
-  if (found.size() >= kMostFiles || !is_readable_source(file) || !found.insert(file).second) return;
-  const std::string text = read_file(file);
-  std::string_view rest = text;
-  for (auto one = kInclude.search(rest); one; one = kInclude.search(rest)) {
-    const std::string_view name = (*one)[1];
-    rest.remove_prefix(name.data() - rest.data());
-    const std::filesystem::path beside = (file.parent_path() / name).lexically_normal();
-    for (const auto& folder : is_readable_source(beside) ? Paths{file.parent_path()} : folders)
-      add_with_includes((folder / name).lexically_normal(), folders, found);
+class IncludeReader {
+ public:
+  void add(const std::filesystem::path& file, const IncludeFolders& folders, Included& found) {
+    if (found.files.size() >= kMostSources || !is_readable_source(file) || !found.files.insert(file).second) return;
+    for (const auto& [is_quoted, name] : includes_of(file)) {
+      if (const auto& beside = header_in(file.parent_path(), name); is_quoted && !beside.empty()) {
+        add(beside, folders, found);
+        continue;
+      }
+      for (const auto& [folder, is_on_path] : folders) {
+        const std::filesystem::path& header = header_in(folder, name);
+        if (header.empty() || !(is_quoted || is_on_path || contains(name, "/")) || is_library_source(header.string()))
+          continue;
+        found.folders.insert(folder);
+        add(header, folders, found);
+      }
+    }
   }
+
+ private:
+  using Includes = std::vector<std::pair<bool, std::string>>;
+
+  // Empty if it is not there.
+  const std::filesystem::path& header_in(const std::filesystem::path& folder, const std::string& name) {
+    const auto [entry, is_new] = headers_.try_emplace({folder.string(), name});
+    if (!is_new) return entry->second;
+    if (auto path = (folder / name).lexically_normal(); is_readable_source(path)) entry->second = std::move(path);
+    return entry->second;
+  }
+
+  const Includes& includes_of(const std::filesystem::path& file) {
+    static const Pattern kInclude(R"re((?m)^\s*#\s*include\s*(["<])([^">\n]+)[">])re");
+    const auto [entry, is_new] = includes_.try_emplace(file);
+    const std::string text = is_new ? read_file(file) : "";
+    std::string_view rest = text;
+    for (auto one = kInclude.search(rest); one; one = kInclude.search(rest)) {
+      entry->second.emplace_back((*one)[1] == "\"", (*one)[2]);
+      rest.remove_prefix((*one)[2].data() - rest.data());
+    }
+    return entry->second;
+  }
+
+  std::map<std::filesystem::path, Includes> includes_;
+  std::map<std::pair<std::string, std::string>, std::filesystem::path> headers_;
+};
+
+// Its own folder, and the two above that.
+std::vector<std::filesystem::path> folders_over(const std::filesystem::path& file) {
+  const std::filesystem::path folder = file.parent_path();
+  return {folder, folder.parent_path(), folder.parent_path().parent_path()};
 }
 
-// One that has lines in the code, or else one beside the kernel's header, or a folder up, that includes it.
-std::filesystem::path find_unit(const std::filesystem::path& home, const Paths& files, const Paths& folders) {
+// Where a build that is not described mostly looks.
+void add_usual_folders(const std::filesystem::path& file, IncludeFolders& folders) {
+  for (const std::filesystem::path& folder : folders_over(file))
+    folders.insert(folders.end(), {{folder / "include", true}, {folder, folder.filename() == "include"}});
+}
+
+// One that has lines in the code, or else one near the kernel's header that includes it.
+std::filesystem::path find_unit(const std::filesystem::path& home, const Paths& files, const IncludeFolders& known,
+                                IncludeReader& reader) {
   if (home.extension() == ".cu" && std::ranges::count(files, ".cu", &std::filesystem::path::extension) == 1)
     return home;
-  Paths near;
+  IncludeFolders wider = known;
+  add_usual_folders(home, wider);
+  Paths near, in_src;
   std::error_code ignored;
   for (const auto& folder : {home.parent_path(), home.parent_path().parent_path()})
     near.insert(std::filesystem::directory_iterator(folder, ignored), {});
-  for (const Paths& candidates : {files, near}) {
+  for (const std::filesystem::path& folder : folders_over(home))
+    in_src.insert(std::filesystem::directory_iterator(folder / "src", ignored), {});
+  for (const Paths& candidates : {files, near, in_src}) {
     for (const std::filesystem::path& file : candidates) {
-      Paths included;
-      if (file.extension() == ".cu" && file != home) add_with_includes(file, folders, included);
-      if (included.contains(home)) return file;
+      const auto reaches_home = [&](const IncludeFolders& folders) {
+        Included included;
+        reader.add(file, folders, included);
+        return included.files.contains(home);
+      };
+      // With more folders, a large library may use up the search.
+      if (file.extension() == ".cu" && file != home && (reaches_home(known) || reaches_home(wider))) return file;
     }
   }
   return home;
+}
+
+// A damaged description is for `replay` to report.
+std::optional<experiment::Flags> described_flags(const std::string& unit, const std::string& program) try {
+  return experiment::flags_of_build(unit, program);
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+// Fills in its include folders. `known` are those of the files that have lines in the code.
+Paths find_sources(const Paths& with_lines, const std::filesystem::path& home, const IncludeFolders& known,
+                   const std::string& program, IncludeReader& reader, store::RecordedKernel& kernel) {
+  const std::optional<experiment::Flags> flags = described_flags(kernel.unit, program);
+  IncludeFolders wanted, folders = known;
+  std::vector<std::filesystem::path> tops{kernel.unit};
+  if (!flags) add_usual_folders(kernel.unit, wanted), add_usual_folders(home, wanted);
+  for (std::size_t i = 0; flags && i + 1 < flags->size(); ++i) {
+    const std::string &flag = (*flags)[i], &value = (*flags)[i + 1];
+    if (flag == "-I" || flag == "--include-path") wanted.push_back({value, true});
+    if (flag == "-include" || flag == "--pre-include") tops.emplace_back(value);
+  }
+  const auto gather = [&] {
+    Included found;
+    for (const std::filesystem::path& file : tops) reader.add(file, folders, found);
+    return found;
+  };
+  // The toolkit, or a library too large to copy, would take the room of the user's own files.
+  for (const IncludeFolder& one : wanted) {
+    if (is_readable_source(one.path / "cuda_runtime.h")) continue;
+    folders.push_back(one);
+    if (gather().files.size() >= kMostSources) folders.pop_back();
+  }
+  Included found = gather();
+  for (const std::filesystem::path& file : with_lines) {
+    if (!flags && !found.files.contains(file)) found.folders.insert(file.parent_path());
+    reader.add(file, folders, found);
+  }
+  for (const IncludeFolder& one : folders) {
+    if (found.folders.erase(one.path) > 0) kernel.include_folders.push_back(one.path);
+  }
+  return found.files;
 }
 
 void keep_copies(const Paths& sources, const store::Recording& recording, store::RecordedKernel& kernel) {
@@ -98,17 +209,21 @@ void keep_sources(std::string_view cubin, const std::string& triton_notes, const
   const import::cubin::LineTable table = import::cubin::read_line_table(cubin);
   const auto rows = table.functions.find(kernel.symbol);
   if (rows == table.functions.end() || rows->second.empty()) return;
-  Paths files, folders, sources;
+  Paths files, with_lines;
   for (const auto& [symbol, lines] : table.functions) {
     for (const auto& row : lines) files.emplace(table.files[row.file]);
   }
-  for (const std::filesystem::path& file : files) folders.insert(file.parent_path());
+  for (const auto& row : rows->second) with_lines.emplace(table.files[row.file]);
+  IncludeFolders folders;
+  for (const std::filesystem::path& file : files) {
+    if (std::ranges::count(folders, file.parent_path(), &IncludeFolder::path) == 0)
+      folders.push_back({file.parent_path()});
+  }
   const std::filesystem::path home = table.files[rows->second.front().file];
   if (!is_readable_source(home) || home.extension() == ".py") return;
-  kernel.unit = find_unit(home, files, folders);
-  add_with_includes(kernel.unit, folders, sources);
-  for (const auto& row : rows->second) add_with_includes(table.files[row.file], folders, sources);
-  keep_copies(sources, recording, kernel);
+  IncludeReader reader;
+  kernel.unit = find_unit(home, files, folders, reader);
+  keep_copies(find_sources(with_lines, home, folders, recording.program, reader, kernel), recording, kernel);
 }
 
 }  // namespace hotwarp::capture

@@ -177,18 +177,27 @@ Flags VariantMaker::usual_flags(const store::RecordedKernel& kernel, std::string
   flags = with(flags, built.value_or(Flags{"-O3", "--extended-lambda", "--expt-relaxed-constexpr"}));
   std::set<std::string> folders;
   for (const std::filesystem::path path : kernel.sources) folders.insert(path.parent_path());
-  for (const std::string& folder : folders) flags.insert(flags.end(), {"-I", folder});
+  for (const std::string& folder : kernel.include_folders) flags.insert(flags.end(), {"-I", folder});
+  // For a file from elsewhere. They come last, or a project's own "time.h" would hide the system's. nvcc hands the
+  // value to a shell, in parts if it holds a comma.
+  for (const std::string& folder : folders) {
+    if (!contains_any(folder, {"\"", "\\", ","}))
+      flags.insert(flags.end(), {"-Xcompiler", strf("-idirafter,\"{}\"", folder)});
+  }
   return flags;
 }
 
 // The copies of the sources hide the files that they were taken from.
 VariantMaker::Job VariantMaker::as_it_was(const store::RecordedKernel& kernel, const Flags& flags) const {
   if (is_python(kernel.unit)) return jobs_of({recording_.copy_of(kernel.unit)}, {{}}, {}, kernel).front();
-  Flags copies;
+  Flags copies, own = flags;
   for (std::size_t i = 0; i + 1 < flags.size(); ++i) {
-    if (flags[i] == "-I") copies.insert(copies.end(), {"-I", recording_.copy_of(flags[i + 1])});
+    const std::string copy = recording_.copy_of(flags[i + 1]);
+    if (flags[i] == "-I" || flags[i] == "--include-path") copies.insert(copies.end(), {"-I", copy});
+    if ((flags[i] == "-include" || flags[i] == "--pre-include") && std::ranges::count(kernel.sources, flags[i + 1]) > 0)
+      own[i + 1] = copy;
   }
-  return {recording_.copy_of(kernel.unit), with(copies, flags)};
+  return {recording_.copy_of(kernel.unit), with(copies, own)};
 }
 
 // Flags are known to be the build's if the unedited source then gives the recorded instructions. The one common flag
