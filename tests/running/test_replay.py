@@ -225,6 +225,18 @@ def test_a_template_in_include_is_compiled_through_its_unit_in_src(project):
     assert {name: one["outcome"] for name, one in project.variants().items()} == {"edited": "faster"}
 
 
+def test_another_instance_of_a_template_is_not_timed_in_its_place(project):
+    template = KERNEL.replace("__global__", "template <int N> __global__").replace("/ bias", "/ bias * N")
+    (project.folder / "scale.cuh").write_text(template)
+    for name, size in ("scale.cu", 4), ("bench.cu", 8):
+        (project.folder / name).write_text(f'#include "scale.cuh"\nvoid go() {{ scale<{size}><<<1, 1>>>(0, 0, 0); }}')
+    project.record(SYMBOL="_Z5scaleILi4EEvPKfPfi")
+    project.edit(NS=1000)
+    (variant,) = project.variants().values()
+    assert variant["outcome"] == "build_failed" and "bench.cu did not make this kernel" in variant["reason"]
+    assert project.variants("--with", "scale.cu")["scale.cu"]["outcome"] == "faster"
+
+
 def test_a_run_that_lasts_is_recorded_as_it_goes_and_its_trace_shows_no_pause(project):
     analysis = json.loads(project.record("--steps", 5, ENDLESS="1").stdout)
     assert not (project.folder / "before/recording.log").exists() and project.replay()["kernels"][0]["launches"] == 2

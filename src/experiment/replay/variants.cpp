@@ -263,7 +263,17 @@ std::vector<KernelVariant> VariantMaker::build(const std::vector<std::string>& f
   const char* remedy = is_python(kernel.unit)
                            ? "It may use a value that the program computes."
                            : "Give --nvcc-flags, or build with -lineinfo and export a compile_commands.json.";
-  if (proves) variants.insert(variants.begin(), built({"unedited"}, as_it_was(kernel, flags), original, false));
+  if (proves) {
+    const KernelVariant unedited = built({"unedited"}, as_it_was(kernel, flags), original, false);
+    // Several files may include a template, and the one that was guessed may make another instance of it.
+    if (is_unit && unedited.error.empty() && !is_python(kernel.unit) &&
+        match_key(kernel_name({unedited.symbol, unedited.symbol})) != match_key(kernel.name))
+      return {{.name = "edited",
+               .error = strf("{} did not make this kernel before the edit either. Give --with the file that "
+                             "instantiates it, or --nvcc-flags if a macro chooses it",
+                             kernel.unit)}};
+    variants.insert(variants.begin(), unedited);
+  }
   notices.push_back({NoticeKind::kUnlikeWork,
                      strf("hotwarp cannot rebuild `{}` as your build did, so its flags may be behind a change{}. {}",
                           short_name(kernel.name), proves ? "; the variant `unedited` shows how far" : "", remedy)});
