@@ -155,6 +155,14 @@ def test_an_edit_of_a_table_is_checked_beside_an_edit_of_another_kernel(project)
     assert outcomes == {"scale": "faster", "shift": "different_results"}
 
 
+def test_a_sweep_says_so_if_its_step_needs_another_value_for_each_kernel(project):
+    project.record_two()
+    (project.folder / "scale.cu").write_text("#if TILE == 1\n#define NS 100000\n#endif\n" + KERNEL)
+    (project.folder / "shift.cu").write_text("#if TILE == 2\n#define NS 100000\n#endif\n" + SHIFT)
+    text = project.hotwarp("replay", "before", "--set", "TILE=1,2", env=project.env).stdout
+    assert "if each kernel gets its own fastest variant" in text
+
+
 def test_the_predicted_step_counts_what_an_edit_does_to_the_other_kernels(project):
     project.record_two()
     (project.folder / "scale.cu").write_text("#define NS 300000\n" + KERNEL)

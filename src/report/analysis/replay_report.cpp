@@ -1,6 +1,7 @@
 #include "report/analysis/replay_report.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/format.hpp"
 #include "base/text.hpp"
@@ -74,9 +75,14 @@ Document replay_document(const Replay& replay, bool is_brief) {
   Document document;
   for (const ReplayedKernel& kernel : replay.kernels) add_kernel(kernel, is_brief, document);
   if (replay.step_ns && replay.predicted_step_ns) {
-    document.add(Paragraph{strf("{} should go from {} to {} ({:+.0f}%).", replay.is_per_step ? "A step" : "The run",
+    std::set<std::string> best;
+    for (const ReplayedKernel& kernel : replay.kernels) {
+      if (kernel.best() != nullptr) best.insert(kernel.best()->name);
+    }
+    document.add(Paragraph{strf("{} should go from {} to {} ({:+.0f}%){}.", replay.is_per_step ? "A step" : "The run",
                                 format_duration(*replay.step_ns), format_duration(*replay.predicted_step_ns),
-                                100 * (*replay.predicted_step_ns / *replay.step_ns - 1)),
+                                100 * (*replay.predicted_step_ns / *replay.step_ns - 1),
+                                best.size() > 1 ? ", if each kernel gets its own fastest variant" : ""),
                            Tone::kStrong});
   }
   for (const ReplayedKernel& kernel : replay.kernels) {
