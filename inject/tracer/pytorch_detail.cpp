@@ -39,7 +39,7 @@ struct {
   void* usual_evaluator;
 } api;
 
-std::atomic<bool> is_on = false, is_call_pending = false;
+std::atomic<bool> is_on = false, is_ending = false, is_call_pending = false;
 std::atomic<std::int64_t> launches_left = 0;
 
 bool is_wanted() { return launches_left > 0; }
@@ -49,7 +49,8 @@ void report(const char* event, const char* text) {
   const std::string_view what = event;
   const bool was_on = is_on;
   if (what == "start" || what == "end") is_on = what == "start";
-  if (!is_on) launches_left = 0;
+  // An end that we asked for can take a while, and a new order may have come meanwhile.
+  if (!is_on && !is_ending) launches_left = 0;
   record([&](Encoder& out) {
     if (is_on != was_on) out.write(was_on ? Tag::kDetailEnd : Tag::kDetailStart, now_ns());
     if (what == "notice") out.write_text(Tag::kNoSites, text);
@@ -85,8 +86,11 @@ bool follow_in_python() {
   static void* globals = nullptr;
   if (globals == nullptr) globals = load_script();
   if (globals != nullptr) {
-    return run(read_order().may_hold ? "MAY_HOLD = True" : "MAY_HOLD = False", globals) &&
-           run(is_on ? "follow(False)" : "follow(True)", globals);
+    is_ending = is_on.load();
+    const bool has_run = run(read_order().may_hold ? "MAY_HOLD = True" : "MAY_HOLD = False", globals) &&
+                         run(is_ending ? "follow(False)" : "follow(True)", globals);
+    is_ending = false;
+    return has_run;
   }
   if (api.is_error(*api.ordinary_error) == 0) return false;
   api.clear_error();

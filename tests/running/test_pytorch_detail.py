@@ -71,6 +71,29 @@ def test_shapes_and_the_lines_of_the_backward_pass(profile, python):
     assert not warned(analysis, "missing") and not warned(analysis, "not supported")
 
 
+def test_an_order_that_comes_while_the_last_one_ends_is_kept(hotwarp, python):
+    """A first look may take a layer for the step, and the right step then needs another stretch of detail."""
+    source = """
+        def order(launches):
+            with open("order", "r+") as file: file.write(f"t 0000000001 {launches:010}\\n")
+            time.sleep(0.2)  # For the tracer to read it.
+        def disable(disable=torch.autograd._disable_profiler):
+            order(8)
+            return disable()
+        torch.autograd._disable_profiler = disable
+        order(4)
+        for _ in range(2):
+            await_detail()
+            while is_described(): step()
+    """
+    machine = Machine(hotwarp).use_real_time()
+    (machine.folder / "window-1").mkdir()
+    (machine.folder / "order").write_text("t 0000000001 0000000000\n")
+    tracing = {"HOTWARP_TRACE_FOLDER": str(machine.folder), "CUDA_INJECTION64_PATH": str(machine.tracer)}
+    command = [python, "-c", TRAINING + textwrap.dedent(source)]
+    subprocess.run(command, cwd=machine.folder, env=machine.env | tracing, check=True, timeout=100)
+
+
 def test_a_launcher_is_left_alone(profile):
     profile("""
         import subprocess
