@@ -136,7 +136,10 @@ bool MetricGate::higher_is_better(std::string_view unit) const {
   const bool is_time = unit_factor(unit.substr(0, unit.find_first_of("/ ")), "s").has_value();
   if (!kRate.found_in(unit)) {
     if (is_time || kTimeUnit.found_in(unit)) return false;
-    if (kRate.found_in(name) != kCost.found_in(name)) return kRate.found_in(name);
+    const bool is_rate = kRate.found_in(name);
+    // A counter of throughput ends in "sustained_elapsed", which says only what it is a share of.
+    if (is_rate && !kCost.found_in(replace_all(name, "sustained_elapsed", ""))) return true;
+    if (!is_rate && kCost.found_in(name)) return false;
   } else if (!is_time) {  // Of "ms/s", either part may be the clock's.
     return true;
   }

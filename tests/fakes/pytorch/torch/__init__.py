@@ -54,4 +54,4 @@ class Module:
         return 2 + random.random() + (0.002 if state.has_tf32 else 0)
 
 
-nn = types.SimpleNamespace(Module=Module)
+nn = types.SimpleNamespace(Module=Module, RNNBase=type("RNNBase", (Module,), {}))
