@@ -151,6 +151,13 @@ def test_an_evaluation_with_gradients_on(hotwarp):
     program.run_with("scores =", "with torch.no_grad(): scores =")
 
 
+def test_a_model_that_is_made_on_the_gpu_is_no_leak(hotwarp):
+    program = Program(hotwarp, "model = make(layers=40)", 3.5 * WEIGHTS)
+    finding, memory = failure_of(program)
+    assert finding["fix"]["name"] == "bf16_weights" and "at least" in finding["action"] and memory["growth"] is None
+    program.run_with("from torch import nn", "from torch import nn; torch.set_default_dtype(torch.bfloat16)")
+
+
 def test_the_peak_of_a_step_by_what_it_holds(hotwarp):
     source = """
         model, x = make(), torch.randn(256, 128)

@@ -194,23 +194,26 @@ class OutOfMemory {
                  strf("{} of that are neither the model nor its activations", size_of(split_[kOther])),
                  "Keep that data on the host, and copy one batch at a time; or make it in pieces.",
                  "It stays on the GPU for as long as anything refers to it.", "Each step then waits for a copy.");
+    // Neither the layers that are still to be made nor what training adds can be seen yet.
+    const char* at_least = is_loading && !trains() ? "at least " : "";
+    if (*at_least != 0 && failure_.fp32_parameter_bytes <= split_[kParameters]) finding_.basis = Basis::kHypothesis;
     const std::string seen =
         trains() ? strf("parameters, gradients and the optimiser's state alone need {}", size_of(model_bytes()))
-                 : strf("the parameters alone need {}",
+                 : strf("the parameters alone need {}{}", at_least,
                         size_of(std::max(split_[kParameters], failure_.fp32_parameter_bytes)));
     const double whole = std::max(model_bytes(), static_cast<double>(failure_.fp32_parameter_bytes));
     if (2 * failure_.fp32_parameter_bytes > split_[kParameters] && whole / 2 < kUsable * limit_)
       return say("bf16_weights", "the model does not fit in FP32", seen,
                  strf("Convert the model with `.to(torch.bfloat16)` before it moves to the GPU, and its floating-point "
-                      "inputs too. It then needs {}.",
-                      size_of(whole / 2)),
+                      "inputs too. It then needs {}{}.",
+                      at_least, size_of(whole / 2)),
                  "Parameters, gradients and the optimiser's state all take half the room.",
                  trains() ? "Small updates are lost in BF16, so training may end worse. Sharding over GPUs avoids that."
                           : "Results change in the third digit.");
     const auto gpus = static_cast<int>(std::ceil(ratio(whole, kUsable * limit_ / 2)));  // Half is left for activations.
     return say("shard", "the model does not fit on this GPU", seen,
                trains() ? strf("Shard it over {} such GPUs with FSDP, or freeze most of it, as LoRA does.", gpus)
-                        : strf("Spread its layers over {} such GPUs, or quantise its weights.", gpus),
+                        : strf("Spread its layers over {}{} such GPUs, or quantise its weights.", at_least, gpus),
                "No smaller batch can help.", "Either is a larger change, and only sharding keeps the results.");
   }
 

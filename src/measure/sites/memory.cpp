@@ -116,11 +116,16 @@ class MemoryStudy {
     const auto change = [&](const Allocation& one) -> std::int64_t {
       return (is_live(one, starts[2]) ? 1 : 0) - (is_live(one, starts[1]) ? 1 : 0);
     };
-    std::int64_t more_tensors = 0, in_model = 0;
+    std::int64_t more_tensors = 0, in_model = 0, parameters = 0;
+    bool runs_model = false;
     for (const Allocation& one : history_.allocations) {
       more_tensors += change(one);
-      in_model += sites_.facts(one.site).phase == Phase::kForward ? change(one) * one.bytes : 0;
+      const bool is_forward = sites_.facts(one.site).phase == Phase::kForward;
+      in_model += is_forward ? change(one) * one.bytes : 0;
+      parameters += one.role == MemoryRole::kParameters ? change(one) * one.bytes : 0;
+      runs_model |= is_forward && starts[1] <= one.start && one.start < starts[2];
     }
+    if (!runs_model && 2 * parameters > rise(1)) return std::nullopt;  // It makes the model's layers.
     if (rise(0) <= 0 || rise(1) <= 0 || (more_tensors <= 0 && rise(0) != rise(1))) return std::nullopt;
     return MemoryUse::Growth{loop.loop, rise(1), more_tensors <= 0, 2 * in_model > rise(1),
                              by_line([&](const Allocation& one) { return change(one) * one.bytes; })};
