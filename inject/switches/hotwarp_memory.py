@@ -228,6 +228,8 @@ def program_facts(torch: Any, model: Model) -> Iterator[Row]:
                     held[id(frame), name].append(tensor)
         if frame.f_code.co_name == "_call_impl":
             outermost = frame.f_locals.get("self")
+        if frame.f_globals.get("__name__") == "torch.autograd" and frame.f_locals.get("create_graph"):
+            yield "fact", "creates graph", 1
         frame = frame.f_back
     sizes = [(sum(dict(map(storage_of, some)).values()), name) for (_, name), some in held.items() if len(some) > 1]
     passes = [(max(uses_of_parameters(some).values(), default=0), name) for (_, name), some in held.items()]

@@ -158,6 +158,36 @@ def test_a_model_that_is_made_on_the_gpu_is_no_leak(hotwarp):
     program.run_with("from torch import nn", "from torch import nn; torch.set_default_dtype(torch.bfloat16)")
 
 
+UNROLLED = """
+    model, parts = make(layers=2), 1
+    optimiser = torch.optim.SGD(model.parameters(), 0.01)
+    for part in range(parts):
+        state, loss = torch.randn(256 // parts, 128), 0
+        for time in range(24):
+            state = model(state)
+            loss = loss + state.mean()
+        loss.backward()
+    optimiser.step()
+"""
+
+
+def test_a_recurrent_network_is_not_told_to_detach_its_state(hotwarp):
+    program = Program(hotwarp, UNROLLED, 8e6)
+    finding, _ = failure_of(program)
+    assert (finding["fix"]["name"], finding["basis"]) == ("smaller_batch", "hypothesis")
+    assert "still growing" in finding["action"]
+    program.run_with("2), 1", f"2), {int(finding['fix']['settings']['parts'])}")
+
+
+def test_a_derivative_that_is_differentiated_again_has_no_known_end(hotwarp):
+    source = """
+        model, x = make(), torch.randn(512, 128, requires_grad=True)
+        torch.autograd.grad(model(x).sum(), x, create_graph=True)
+    """
+    finding, _ = failure_of(Program(hotwarp, source, 7e6))
+    assert finding["basis"] == "hypothesis" and "still growing" in finding["action"]
+
+
 def test_the_peak_of_a_step_by_what_it_holds(hotwarp):
     source = """
         model, x = make(), torch.randn(256, 128)

@@ -42,7 +42,8 @@ void advise_on_growth(const MemoryUse::Growth& growth, const std::string& keeper
                  subject);
   finding.why =
       "A tensor stays on the GPU for as long as anything refers to it, or to a result that autograd made from it.";
-  finding.risks = keeps_graph ? "No gradient flows back through a detached tensor."
+  finding.risks = keeps_graph ? "No gradient flows back through a detached tensor. If one backward pass follows the "
+                                "whole loop, as in a recurrent network, cut the batch instead."
                               : "The host's memory then grows instead, and each copy waits for the GPU.";
   finding.expect = "The same memory after each step.";
 }
@@ -55,6 +56,8 @@ class OutOfMemory {
         split_(split),
         failure_(failure),
         phase_(phase),
+        has_had_gradients_(
+            std::ranges::any_of(history.allocations, [](const Allocation& one) { return one.role == kGradients; })),
         limit_(static_cast<double>(history.limit_bytes.value_or(failure.allowed_bytes))) {}
 
   Finding finding() && {
@@ -122,6 +125,10 @@ class OutOfMemory {
     }
     // A list of losses grows too, beside a batch that is too large. It is to blame if it took the room that was needed.
     if (10 * piled < std::min(10 * failure_.bytes, use_.peak_bytes) || growth.bytes < piled / 1'000'000) return false;
+    // Before its first update, a recurrent network or a solver keeps every iteration's graph on purpose.
+    is_unrolled_ =
+        failure_.optimisers > 0 && !has_had_gradients_ && failure_.evaluates == 0 && failure_.longest_graph.size > 0;
+    if (is_unrolled_) return false;
     const bool is_list = 2 * failure_.longest_list.size > piled;
     const bool keeps_graph = !is_list && growth.holds_activations;
     const bool is_named = is_list || (keeps_graph && failure_.longest_graph.size > 2);
@@ -223,10 +230,12 @@ class OutOfMemory {
         static_cast<std::uint64_t>(std::clamp(std::ceil(ratio(activation_bytes(), room())), 2.0, kMostParts)));
     // Without autograd's record, nothing shows how much of a training pass was still to come.
     if (trains() && phase_ == Phase::kForward && failure_.parameters_reached == 0) finding_.basis = Basis::kHypothesis;
+    // Nothing shows how many iterations, tokens or derivatives were still to come.
+    const bool is_growing = is_unrolled_ || (use_.growth && use_.growth->is_replaced) || failure_.creates_graph != 0;
     finding_.fix.settings = {{"parts", parts}};
     say("smaller_batch", "the activations of one batch do not fit",
-        strf("a whole pass needs up to {} of activations, and {} are left for them", size_of(activation_bytes()),
-             size_of(room())),
+        strf("a whole pass needs {} {} of activations, and {} are left for them",
+             is_growing ? "perhaps far more than" : "about", size_of(activation_bytes()), size_of(room())),
         trains()
             ? strf("Cut each batch into {0} micro-batches, and accumulate their gradients before the update, with each "
                    "loss divided by {0}. If the batch is smaller than that, checkpoint the model's layers.",
@@ -235,12 +244,20 @@ class OutOfMemory {
         "Activations grow with the batch, and the model's own state does not.",
         trains() ? "Batch normalisation and losses that compare samples then see smaller batches."
                  : "Small batches use the GPU less well.");
+    if (!is_growing) return;
+    finding_.basis = Basis::kHypothesis;
+    finding_.action += " The pass was still growing, so double the number of parts until it fits.";
+    if (is_unrolled_)
+      finding_.action +=
+          strf(" If no backward pass follows {}, run it under `torch.no_grad()` instead.", use_.growth->loop);
   }
 
   const MemoryUse& use_;
   const MemorySplit& split_;
   const AllocationFailure& failure_;
   Phase phase_;
+  bool has_had_gradients_;
+  bool is_unrolled_ = false;  // The loop that piles up activations is taken for a part of one forward pass.
   double limit_;
   Finding finding_;
 };

@@ -28,6 +28,7 @@ void read_fact(std::span<const std::string_view> words, AllocationFailure& failu
       {"state to come", &AllocationFailure::state_to_come},
       {"fp32 parameters", &AllocationFailure::fp32_parameter_bytes},
       {"optimisers", &AllocationFailure::optimisers},
+      {"creates graph", &AllocationFailure::creates_graph},
       {"evaluates", &AllocationFailure::evaluates},
       {"parameters reached", &AllocationFailure::parameters_reached},
       {"parameters trained", &AllocationFailure::parameters_trained}};
