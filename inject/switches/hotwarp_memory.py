@@ -217,6 +217,15 @@ def uses_of_parameters(tensors: Iterable[Any]) -> collections.Counter[int]:
     return uses
 
 
+def score_bytes(torch: Any, tensors: Iterable[Any]) -> int:
+    """A language model's head is as wide as one of its embeddings is long. Its loss is taken in FP32."""
+    words = {getattr(one, "num_embeddings", 0) for one in instances_of(torch.nn.Embedding)}
+    heads = [one for one in instances_of(torch.nn.Linear) if getattr(one, "out_features", None) in words]
+    shapes = {one.shape for one in tensors if one.grad_fn and not one.is_nested and one.dim() == 3}
+    sizes = [shape[0] * shape[1] * one.out_features for one in heads for shape in shapes if shape[2] == one.in_features]
+    return 4 * int(max(sizes, default=0))
+
+
 def program_facts(torch: Any, model: Model) -> Iterator[Row]:
     """How far the forward pass has come, and which variables keep the most. Only a run that is over can afford this."""
     held: dict[tuple[int, str], list[Any]] = collections.defaultdict(list)
@@ -241,6 +250,7 @@ def program_facts(torch: Any, model: Model) -> Iterator[Row]:
         yield "fact", "evaluates", int(not outermost.training)
         yield "fact", "parameters reached", sum(id(one) in reached for one in trained)
         yield "fact", "parameters trained", len(trained)
+    yield "fact", "scores", score_bytes(torch, (one for some in held.values() for one in some))
 
 
 def start(torch: Any, setting: str) -> None:

@@ -36,6 +36,7 @@ struct AllocationFailure {
   // The model that is running: whether it is in evaluation mode, and how many of its parameters autograd has met.
   std::int64_t evaluates = 0, parameters_reached = 0, parameters_trained = 0;
   std::int64_t creates_graph = 0;                  // A backward pass is running that is to be differentiated again.
+  std::int64_t score_bytes = 0;                    // Of a language model's scores for this batch, made yet or not.
   Variable longest_list = {}, longest_graph = {};  // In bytes, and in uses of one parameter.
 };
 

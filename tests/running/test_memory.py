@@ -188,6 +188,21 @@ def test_a_derivative_that_is_differentiated_again_has_no_known_end(hotwarp):
     assert finding["basis"] == "hypothesis" and "still growing" in finding["action"]
 
 
+@pytest.mark.parametrize("limit", [7e6, 20e6])  # In the layers, and at the head.
+def test_the_scores_over_a_large_vocabulary_are_foreseen(hotwarp, limit):
+    source = """
+        model, parts = nn.Sequential(nn.Embedding(4000, 32), make(32, 12), nn.Linear(32, 4000)), 1
+        optimiser = torch.optim.SGD(model.parameters(), 0.01)
+        for part in range(parts):
+            words = torch.randint(4000, (64 // parts, 32))
+            nn.functional.cross_entropy(model(words).flatten(0, 1), words.flatten()).backward()
+    """
+    program = Program(hotwarp, source, limit)
+    parts = int(failure_of(program)[0]["fix"]["settings"]["parts"])
+    assert parts <= 32
+    program.run_with(")), 1", f")), {parts}")
+
+
 def test_the_peak_of_a_step_by_what_it_holds(hotwarp):
     source = """
         model, x = make(), torch.randn(256, 128)

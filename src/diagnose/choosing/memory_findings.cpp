@@ -100,7 +100,10 @@ class OutOfMemory {
     const double done = phase_ == Phase::kForward && failure_.parameters_reached > 0
                             ? std::min(1.0, ratio(failure_.parameters_reached, failure_.parameters_trained))
                             : 1;
-    return kEndOfPass * (static_cast<double>(split_[kActivations]) / done + static_cast<double>(failure_.bytes));
+    const double layers = static_cast<double>(split_[kActivations]) / done;
+    // Scores over a vocabulary can outweigh all layers. They, their softmax and both gradients are there at once.
+    const double scores = trains() ? 4 * static_cast<double>(failure_.score_bytes) : 0;
+    return std::max(kEndOfPass * (layers + static_cast<double>(failure_.bytes)), layers + scores);
   }
 
   bool say(const char* fix, std::string title, std::string seen, std::string action, const char* why,

@@ -29,6 +29,7 @@ void read_fact(std::span<const std::string_view> words, AllocationFailure& failu
       {"fp32 parameters", &AllocationFailure::fp32_parameter_bytes},
       {"optimisers", &AllocationFailure::optimisers},
       {"creates graph", &AllocationFailure::creates_graph},
+      {"scores", &AllocationFailure::score_bytes},
       {"evaluates", &AllocationFailure::evaluates},
       {"parameters reached", &AllocationFailure::parameters_reached},
       {"parameters trained", &AllocationFailure::parameters_trained}};
