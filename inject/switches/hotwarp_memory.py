@@ -228,23 +228,27 @@ def score_bytes(torch: Any, tensors: Iterable[Any]) -> int:
 
 def program_facts(torch: Any, model: Model) -> Iterator[Row]:
     """How far the forward pass has come, and which variables keep the most. Only a run that is over can afford this."""
-    held: dict[tuple[int, str], list[Any]] = collections.defaultdict(list)
+    held: dict[tuple[int, str, bool], list[Any]] = collections.defaultdict(list)
     outermost, frame = None, sys._current_frames().get(threading.main_thread().ident or 0)
     while frame:
         for variable, value in list(frame.f_locals.items()) if frame.f_globals is not globals() else ():
             with contextlib.suppress(Exception):  # Any object of the program's may be asked here.
                 for name, tensor in tensors_in(torch, variable, value):
-                    held[id(frame), name].append(tensor)
+                    # A library's variable is not the user's to change.
+                    held[id(frame), name, "-packages/" not in frame.f_code.co_filename].append(tensor)
         if frame.f_code.co_name == "_call_impl":
             outermost = frame.f_locals.get("self")
         if frame.f_globals.get("__name__") == "torch.autograd" and frame.f_locals.get("create_graph"):
             yield "fact", "creates graph", 1
         frame = frame.f_back
-    sizes = [(sum(dict(map(storage_of, some)).values()), name) for (_, name), some in held.items() if len(some) > 1]
-    passes = [(max(uses_of_parameters(some).values(), default=0), name) for (_, name), some in held.items()]
+    named = [(name if is_own else "", some) for (_, name, is_own), some in held.items()]
+    sizes = [(sum(dict(map(storage_of, some)).values()), name) for name, some in named if len(some) > 1]
+    passes = [(max(uses_of_parameters(some).values(), default=0), name) for name, some in named]
     yield "fact", "longest list", *max(sizes, default=(0, ""))
     yield "fact", "longest graph", *max(passes, default=(0, ""))
     reached = uses_of_parameters(one for some in held.values() for one in some)
+    inputs = {id(one) for name, some in named for one in some if name and not isinstance(one, torch.nn.Parameter)}
+    yield "fact", "inputs reached", len(inputs & reached.keys())
     if isinstance(outermost, torch.nn.Module):
         trained = [one for one in outermost.parameters() if one.requires_grad]
         yield "fact", "evaluates", int(not outermost.training)

@@ -35,8 +35,9 @@ struct AllocationFailure {
   std::int64_t gradients_to_come = 0, state_to_come = 0, fp32_parameter_bytes = 0, optimisers = 0;
   // The model that is running: whether it is in evaluation mode, and how many of its parameters autograd has met.
   std::int64_t evaluates = 0, parameters_reached = 0, parameters_trained = 0;
-  std::int64_t creates_graph = 0;                  // A backward pass is running that is to be differentiated again.
-  std::int64_t score_bytes = 0;                    // Of a language model's scores for this batch, made yet or not.
+  std::int64_t creates_graph = 0;   // A backward pass is running that is to be differentiated again.
+  std::int64_t score_bytes = 0;     // Of a language model's scores for this batch, made yet or not.
+  std::int64_t inputs_reached = 0;  // Variables other than parameters whose gradient the program has asked for.
   Variable longest_list = {}, longest_graph = {};  // In bytes, and in uses of one parameter.
 };
 

@@ -203,6 +203,14 @@ def test_the_scores_over_a_large_vocabulary_are_foreseen(hotwarp, limit):
     program.run_with(")), 1", f")), {parts}")
 
 
+def test_gradients_stay_on_where_an_input_needs_them(hotwarp):
+    source = """
+        model, x = make().eval(), torch.randn(4096, 128, requires_grad=True)
+        torch.autograd.grad(model(x).sum(), x)
+    """
+    assert failure_of(Program(hotwarp, source, 16e6))[0]["fix"]["name"] == "smaller_batch"
+
+
 def test_the_peak_of_a_step_by_what_it_holds(hotwarp):
     source = """
         model, x = make(), torch.randn(256, 128)

@@ -30,6 +30,7 @@ void read_fact(std::span<const std::string_view> words, AllocationFailure& failu
       {"optimisers", &AllocationFailure::optimisers},
       {"creates graph", &AllocationFailure::creates_graph},
       {"scores", &AllocationFailure::score_bytes},
+      {"inputs reached", &AllocationFailure::inputs_reached},
       {"evaluates", &AllocationFailure::evaluates},
       {"parameters reached", &AllocationFailure::parameters_reached},
       {"parameters trained", &AllocationFailure::parameters_trained}};
