@@ -252,6 +252,7 @@ def program_facts(torch: Any, model: Model) -> Iterator[Row]:
     if isinstance(outermost, torch.nn.Module):
         trained = [one for one in outermost.parameters() if one.requires_grad]
         yield "fact", "evaluates", int(not outermost.training)
+        yield "fact", "infers", int(not outermost.training and not torch.is_grad_enabled())
         yield "fact", "parameters reached", sum(id(one) in reached for one in trained)
         yield "fact", "parameters trained", len(trained)
     yield "fact", "scores", score_bytes(torch, (one for some in held.values() for one in some))

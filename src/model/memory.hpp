@@ -38,6 +38,7 @@ struct AllocationFailure {
   std::int64_t creates_graph = 0;   // A backward pass is running that is to be differentiated again.
   std::int64_t score_bytes = 0;     // Of a language model's scores for this batch, made yet or not.
   std::int64_t inputs_reached = 0;  // Variables other than parameters whose gradient the program has asked for.
+  std::int64_t infers = 0;          // It is in evaluation mode, and gradients are off.
   Variable longest_list = {}, longest_graph = {};  // In bytes, and in uses of one parameter.
 };
 

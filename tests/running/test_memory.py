@@ -211,6 +211,12 @@ def test_gradients_stay_on_where_an_input_needs_them(hotwarp):
     assert failure_of(Program(hotwarp, source, 16e6))[0]["fix"]["name"] == "smaller_batch"
 
 
+def test_an_evaluation_within_training_has_no_gradients_to_accumulate(hotwarp):
+    source = TRAINING.replace("ROWS", "4") + "    with torch.no_grad(): model.eval()(torch.randn(12_000, 128))"
+    finding, _ = failure_of(Program(hotwarp, source, 16e6))
+    assert finding["fix"]["name"] == "smaller_batch" and "one after another" in finding["action"]
+
+
 def test_the_peak_of_a_step_by_what_it_holds(hotwarp):
     source = """
         model, x = make(), torch.randn(256, 128)

@@ -87,6 +87,8 @@ class OutOfMemory {
   }
 
   bool trains() const { return failure_.optimisers > 0 || split_[kGradients] > 0 || phase_ == Phase::kBackward; }
+  // A program that trains also evaluates.
+  bool pass_trains() const { return trains() && (phase_ != Phase::kForward || failure_.infers == 0); }
   double model_bytes() const {
     return static_cast<double>(split_[kParameters] + split_[kGradients] + split_[kOptimiser] +
                                failure_.gradients_to_come + failure_.state_to_come);
@@ -102,7 +104,7 @@ class OutOfMemory {
                             : 1;
     const double layers = static_cast<double>(split_[kActivations]) / done;
     // Scores over a vocabulary can outweigh all layers. They, their softmax and both gradients are there at once.
-    const double scores = trains() ? 4 * static_cast<double>(failure_.score_bytes) : 0;
+    const double scores = pass_trains() ? 4 * static_cast<double>(failure_.score_bytes) : 0;
     return std::max(kEndOfPass * (layers + static_cast<double>(failure_.bytes)), layers + scores);
   }
 
@@ -233,21 +235,23 @@ class OutOfMemory {
     const std::uint64_t parts = std::bit_ceil(
         static_cast<std::uint64_t>(std::clamp(std::ceil(ratio(activation_bytes(), room())), 2.0, kMostParts)));
     // Without autograd's record, nothing shows how much of a training pass was still to come.
-    if (trains() && phase_ == Phase::kForward && failure_.parameters_reached == 0) finding_.basis = Basis::kHypothesis;
+    if (pass_trains() && phase_ == Phase::kForward && failure_.parameters_reached == 0)
+      finding_.basis = Basis::kHypothesis;
     // Nothing shows how many iterations, tokens or derivatives were still to come.
     const bool is_growing = is_unrolled_ || (use_.growth && use_.growth->is_replaced) || failure_.creates_graph != 0;
     finding_.fix.settings = {{"parts", parts}};
     say("smaller_batch", "the activations of one batch do not fit",
         strf("a whole pass needs {} {} of activations, and {} are left for them",
              is_growing ? "perhaps far more than" : "about", size_of(activation_bytes()), size_of(room())),
-        trains()
+        pass_trains()
             ? strf("Cut each batch into {0} micro-batches, and accumulate their gradients before the update, with each "
-                   "loss divided by {0}. If the batch is smaller than that, checkpoint the model's layers.",
+                   "loss divided by {0}. If it cannot be cut so far, as one picture or one graph cannot, checkpoint "
+                   "the model's layers.",
                    parts)
             : strf("Cut each batch into {} parts, and run them one after another.", parts),
         "Activations grow with the batch, and the model's own state does not.",
-        trains() ? "Batch normalisation and losses that compare samples then see smaller batches."
-                 : "Small batches use the GPU less well.");
+        pass_trains() ? "Batch normalisation and losses that compare samples then see smaller batches."
+                      : "Small batches use the GPU less well.");
     if (!is_growing) return;
     finding_.basis = Basis::kHypothesis;
     finding_.action += " The pass was still growing, so double the number of parts until it fits.";

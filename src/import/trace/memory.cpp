@@ -31,6 +31,7 @@ void read_fact(std::span<const std::string_view> words, AllocationFailure& failu
       {"creates graph", &AllocationFailure::creates_graph},
       {"scores", &AllocationFailure::score_bytes},
       {"inputs reached", &AllocationFailure::inputs_reached},
+      {"infers", &AllocationFailure::infers},
       {"evaluates", &AllocationFailure::evaluates},
       {"parameters reached", &AllocationFailure::parameters_reached},
       {"parameters trained", &AllocationFailure::parameters_trained}};
