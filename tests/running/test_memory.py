@@ -217,6 +217,12 @@ def test_an_evaluation_within_training_has_no_gradients_to_accumulate(hotwarp):
     assert finding["fix"]["name"] == "smaller_batch" and "one after another" in finding["action"]
 
 
+def test_one_tensor_that_is_too_large_is_not_blamed_on_the_others(hotwarp):
+    program = Program(hotwarp, "x = torch.randn(1000, 8)\ngaps = x[:, None] - x[None]", 16e6)
+    finding, _ = failure_of(program)
+    assert "one tensor of 32 MB" in finding["title"] and finding["source"]["line"] == program.line("gaps =")
+
+
 def test_the_peak_of_a_step_by_what_it_holds(hotwarp):
     source = """
         model, x = make(), torch.randn(256, 128)

@@ -202,6 +202,14 @@ class OutOfMemory {
   bool blames_model() {
     const bool is_loading = phase_ == Phase::kOther && split_[kActivations] < use_.peak_bytes / 10;
     if (room() > 0 && !is_loading) return false;
+    if (is_loading && failure_.bytes > use_.peak_bytes && static_cast<double>(failure_.bytes) > model_bytes() &&
+        failure_.fp32_parameter_bytes <= split_[kParameters]) {
+      finding_.sites.clear(), finding_.source.reset();
+      return say("keep_on_host", strf("one tensor of {} does not fit", size_of(failure_.bytes)),
+                 "it is larger than all the others together",
+                 "Make it in pieces. If it is data, keep it on the host and copy one batch at a time.",
+                 "A tensor needs all of its memory at once.", "Each piece needs launches or a copy of its own.");
+    }
     if (static_cast<double>(split_[kOther] + (is_loading ? failure_.bytes : 0)) > model_bytes())
       return say("keep_on_host", "data that stays on the GPU leaves too little room",
                  strf("{} of that are neither the model nor its activations", size_of(split_[kOther])),
