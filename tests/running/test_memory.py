@@ -188,7 +188,7 @@ def test_a_derivative_that_is_differentiated_again_has_no_known_end(hotwarp):
     assert finding["basis"] == "hypothesis" and "still growing" in finding["action"]
 
 
-@pytest.mark.parametrize("limit", [7e6, 20e6])  # In the layers, and at the head.
+@pytest.mark.parametrize("limit", [7.5e6, 20e6])  # In the layers, and at the head.
 def test_the_scores_over_a_large_vocabulary_are_foreseen(hotwarp, limit):
     source = """
         model, parts = nn.Sequential(nn.Embedding(4000, 32), make(32, 12), nn.Linear(32, 4000)), 1
@@ -198,8 +198,9 @@ def test_the_scores_over_a_large_vocabulary_are_foreseen(hotwarp, limit):
             nn.functional.cross_entropy(model(words).flatten(0, 1), words.flatten()).backward()
     """
     program = Program(hotwarp, source, limit)
-    parts = int(failure_of(program)[0]["fix"]["settings"]["parts"])
-    assert parts <= 32
+    finding, _ = failure_of(program)
+    parts = int(finding["fix"]["settings"]["parts"])
+    assert parts <= 32 and finding["basis"] == "predicted"
     program.run_with(")), 1", f")), {parts}")
 
 

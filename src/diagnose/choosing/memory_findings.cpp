@@ -130,10 +130,11 @@ class OutOfMemory {
     }
     // A list of losses grows too, beside a batch that is too large. It is to blame if it took the room that was needed.
     if (10 * piled < std::min(10 * failure_.bytes, use_.peak_bytes) || growth.bytes < piled / 1'000'000) return false;
-    // Before its first update, a recurrent network or a solver keeps every iteration's graph on purpose.
-    is_unrolled_ =
-        failure_.optimisers > 0 && !has_had_gradients_ && failure_.evaluates == 0 && failure_.longest_graph.size > 0;
-    if (is_unrolled_) return false;
+    // Before the first backward pass, the graph of a stack of layers, a recurrent network or a solver grows on purpose.
+    if (failure_.optimisers > 0 && !has_had_gradients_ && failure_.evaluates == 0 && failure_.longest_graph.size > 0) {
+      is_unrolled_ = failure_.longest_graph.size > 2;  // Layers each have their own parameters, so their end is known.
+      return false;
+    }
     const bool is_list = 2 * failure_.longest_list.size > piled;
     const bool keeps_graph = !is_list && growth.holds_activations;
     const bool is_named = is_list || (keeps_graph && failure_.longest_graph.size > 2);
