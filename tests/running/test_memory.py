@@ -224,6 +224,17 @@ def test_one_tensor_that_is_too_large_is_not_blamed_on_the_others(hotwarp):
     assert "one tensor of 32 MB" in finding["title"] and finding["source"]["line"] == program.line("gaps =")
 
 
+def test_no_grad_is_not_advised_where_it_is_in_force(hotwarp):
+    source = """
+        class Block(nn.Linear):
+            def forward(self, x): return torch.cat([super().forward(x), x.sin(), x.cos(), x.tanh()])
+        model = Block(128, 128)
+        loss = model(torch.randn(4, 128)).sum(); loss.backward()
+        with torch.no_grad(): model.eval()(torch.randn(7000, 128))
+    """
+    assert failure_of(Program(hotwarp, source, 16e6))[0]["fix"]["name"] == "smaller_batch"
+
+
 def test_the_peak_of_a_step_by_what_it_holds(hotwarp):
     source = """
         model, x = make(), torch.randn(256, 128)

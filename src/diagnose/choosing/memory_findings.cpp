@@ -161,7 +161,7 @@ class OutOfMemory {
 
   bool blames_autograd() {
     const bool is_inference = failure_.evaluates != 0 && phase_ == Phase::kForward && failure_.parameters_reached > 0 &&
-                              failure_.inputs_reached == 0;
+                              failure_.inputs_reached == 0 && failure_.infers == 0;
     // With no more than a layer or two done, little is saved for a backward pass yet.
     if (!is_inference || split_[kActivations] < 2 * failure_.bytes) return false;
     if (trains()) finding_.basis = Basis::kHypothesis;  // Some programs train a model in evaluation mode.
