@@ -249,7 +249,7 @@ class OutOfMemory {
     // Nothing shows how many iterations, tokens or derivatives were still to come.
     const bool is_growing = is_unrolled_ || (use_.growth && use_.growth->is_replaced) || failure_.creates_graph != 0;
     finding_.fix.settings = {{"parts", parts}};
-    say("smaller_batch", "the activations of one batch do not fit",
+    say(pass_trains() ? "smaller_batch" : "run_in_parts", "the activations of one batch do not fit",
         strf("a whole pass needs {} {} of activations, and {} are left for them",
              is_growing ? "perhaps far more than" : "about", size_of(activation_bytes()), size_of(room())),
         pass_trains()

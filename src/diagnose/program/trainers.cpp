@@ -29,6 +29,7 @@ constexpr auto kTrainerSettings = std::to_array<TrainerSetting>({
     {"larger_micro_batches", "`per_device_train_batch_size` and `gradient_accumulation_steps`",
      "`accumulate_grad_batches`"},
     {"smaller_batch", "`per_device_train_batch_size` and `gradient_accumulation_steps`", "`accumulate_grad_batches`"},
+    {"run_in_parts", "`per_device_eval_batch_size`", nullptr},
     {"keep_on_host", "`eval_accumulation_steps=1` if it is an evaluation that keeps them,", nullptr},
 });
 
