@@ -209,7 +209,7 @@ def test_gradients_stay_on_where_an_input_needs_them(hotwarp):
         model, x = make().eval(), torch.randn(4096, 128, requires_grad=True)
         torch.autograd.grad(model(x).sum(), x)
     """
-    assert failure_of(Program(hotwarp, source, 16e6))[0]["fix"]["name"] == "smaller_batch"
+    assert failure_of(Program(hotwarp, source, 16e6))[0]["fix"]["name"] == "run_in_parts"
 
 
 def test_an_evaluation_within_training_has_no_gradients_to_accumulate(hotwarp):
