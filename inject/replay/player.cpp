@@ -40,6 +40,7 @@ struct Kernel {
   Places places;
   bool has_its_inputs = false;
   CUgraphExec graph = nullptr;  // A launcher's work, in place of the function.
+  std::map<std::string, std::string> renamed_variables = {};
 };
 
 // The one that ran it, if that is at hand.
@@ -92,12 +93,15 @@ class OpenLaunch {
   }
 
   // A variable that still had its initial value gets the new module's, since the edit may be of just that.
-  CUdeviceptr place_of(std::size_t index, CUmodule module, bool is_original) {
+  CUdeviceptr place_of(std::size_t index, CUmodule module, const Kernel& kernel) {
     const Region& region = launch_.regions[index];
     if (region.variable.empty()) return region.address;
     CUdeviceptr address = 0;
     std::size_t bytes = 0;
-    HOTWARP_DRIVER(cuModuleGetGlobal)(&address, &bytes, module, region.variable.c_str());
+    const auto renamed = kernel.renamed_variables.find(region.variable);
+    const std::string& symbol = renamed == kernel.renamed_variables.end() ? region.variable : renamed->second;
+    HOTWARP_DRIVER(cuModuleGetGlobal)(&address, &bytes, module, symbol.c_str());
+    const bool is_original = &kernel == &kernels_[0];
     if (is_original && bytes == region.bytes && memory_.holds_as_before(index, address) && !memory_.is_written(index))
       as_compiled_.insert(index);
     if (bytes == 0 || (!is_original && as_compiled_.contains(index))) return 0;
@@ -109,6 +113,7 @@ class OpenLaunch {
     kernel.shared_bytes = words.number();
     const std::string symbol = words.text();
     const std::string code(MappedFile(words.text()).bytes());
+    while (words.has_more()) kernel.renamed_variables.insert({words.text(), words.text()});
     CUmodule module = nullptr;
     require(HOTWARP_DRIVER(cuModuleLoadData)(&module, code.c_str()), "its code could not be loaded");
     require(HOTWARP_DRIVER(cuModuleGetFunction)(&kernel.function, module, symbol.c_str()), "its code lacks the kernel");
@@ -132,8 +137,7 @@ class OpenLaunch {
   }
 
   void place_regions(CUmodule module, Kernel& kernel) {
-    for (std::size_t i = 0; i < launch_.regions.size(); ++i)
-      kernel.places.push_back(place_of(i, module, &kernel == &kernels_[0]));
+    for (std::size_t i = 0; i < launch_.regions.size(); ++i) kernel.places.push_back(place_of(i, module, kernel));
   }
 
   void start(const Kernel& kernel) {

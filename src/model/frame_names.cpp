@@ -11,13 +11,20 @@
 namespace hotwarp::inline model {
 
 std::string demangle(const std::string& symbol) {
+  // What is private to a file is marked with a hash of its path: with a prefix under -rdc, and with a namespace.
+  static const Pattern kPrefix(R"(^__nv_static_(\d{1,4})_(\w+)$)"), kNamespace(R"(\b_INTERNAL_\w+::)");
+  if (const auto found = symbol.starts_with("__nv_") ? kPrefix.search(symbol) : std::nullopt) {
+    const std::size_t length = std::stoul(std::string((*found)[1])) + 1;
+    if (length < (*found)[2].size()) return demangle(std::string((*found)[2].substr(length)));
+  }
   if (!symbol.starts_with("_Z")) return symbol;  // A C name such as "f" would be read as a type.
   // The demangler's time can explode on crafted input; past this length libiberty declines too.
   constexpr std::size_t kLongestSymbol = 1024;
   if (symbol.size() > kLongestSymbol) return symbol;
   const std::unique_ptr<char, void (*)(void*)> plain(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
                                                      free);
-  return plain ? plain.get() : symbol;
+  if (!plain) return symbol;
+  return contains(symbol, "_INTERNAL_") ? kNamespace.replace_all(plain.get(), "") : plain.get();
 }
 
 std::string function_name(const std::string& symbol) {

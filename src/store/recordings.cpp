@@ -21,7 +21,7 @@ void visit_fields(Is<RecordedLaunch> auto& it, auto field) {
 void visit_fields(Is<RecordedKernel> auto& it, auto field) {
   field("name", it.name)("symbol", it.symbol)("launches", it.launches)("why_not", it.why_not)("unit", it.unit);
   field("sources", it.sources)("triton_note", it.triton_note)("exact_flags", it.exact_flags);
-  field("include_folders", it.include_folders);
+  field("include_folders", it.include_folders)("linked_units", it.linked_units);
 }
 
 void visit_fields(Is<Recording> auto& it, auto field) {

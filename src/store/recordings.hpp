@@ -26,6 +26,7 @@ struct RecordedKernel {
   // Once a replay has found them: the flags with which the unit gives the recorded code.
   std::optional<std::vector<std::string>> exact_flags = {};
   std::vector<std::string> include_folders = {};  // Where its sources were found, if not beside what includes them.
+  std::vector<std::string> linked_units = {};     // Under -rdc, the other files whose functions it calls.
 };
 
 struct Recording {

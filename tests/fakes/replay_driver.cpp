@@ -165,7 +165,8 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
   return module->cubin.find(name) != std::string::npos ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 CUresult cuModuleGetGlobal(CUdeviceptr* address, std::size_t* bytes, CUmodule module, const char* name) {
-  if (std::strcmp(name, "bias") != 0) return CUDA_ERROR_NOT_FOUND;
+  const bool is_private = std::strstr(name, "4bias") != nullptr && module->cubin.find(name) != std::string::npos;
+  if (std::strcmp(name, "bias") != 0 && !is_private) return CUDA_ERROR_NOT_FOUND;
   return *address = reinterpret_cast<CUdeviceptr>(&module->bias), *bytes = sizeof module->bias, CUDA_SUCCESS;
 }
 CUresult cuKernelGetFunction(CUfunction*, CUkernel) { return CUDA_ERROR_INVALID_HANDLE; }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -40,7 +41,7 @@ def allocate(values, kind=c_float):
 module, function, bias, size = c_void_p(), c_void_p(), c_uint64(), c_size_t()
 cuda.cuModuleLoadData(byref(module), open("scale.cubin", "rb").read())
 cuda.cuModuleGetFunction(byref(function), module, os.environ.get("SYMBOL", "_Z5scalePKfPfi").encode())
-cuda.cuModuleGetGlobal_v2(byref(bias), byref(size), module, b"bias")
+cuda.cuModuleGetGlobal_v2(byref(bias), byref(size), module, os.environ.get("BIAS", "bias").encode())
 c_float.from_address(bias.value).value = 0.25 if "TRITON_CACHE_DIR" not in os.environ else 0
 x, y = allocate([1.5 + i for i in range(10_000)]), allocate([0] * 10_000)
 first = allocate([addressof(x)], c_uint64) if "INDIRECT" in os.environ else x
@@ -78,6 +79,17 @@ class Project(Machine):
         self.edit(**changes)
         words = "nvcc", "-O3", "-arch=sm_90", "-cubin", *flags, "scale.cu", "-o", output
         subprocess.run(words, cwd=self.folder, check=True)
+
+    def link(self, **sources):
+        """With -rdc, and without the kernels that the program's host code would not launch."""
+        self.edit()
+        for name, text in sources.items():
+            (self.folder / f"{name}.cu").write_text(text)
+        words = "nvcc", "-O3", "-arch=sm_90", "-lineinfo", "-rdc=true", "-dlink", "-cubin", "-o", "scale.cubin"
+        subprocess.run([*words, *(f"{name}.cu" for name in sources)], cwd=self.folder, check=True)
+
+    def symbol_with(self, text):
+        return re.search(rb"\0(_\w*%s\w*)\0" % text, (self.folder / "scale.cubin").read_bytes())[1].decode()
 
     def record(self, *flags, **variables):
         if not (self.folder / "scale.cubin").exists():
@@ -243,6 +255,45 @@ def test_another_instance_of_a_template_is_not_timed_in_its_place(project):
     (variant,) = project.variants().values()
     assert variant["outcome"] == "build_failed" and "bench.cu did not make this kernel" in variant["reason"]
     assert project.variants("--with", "scale.cu")["scale.cu"]["outcome"] == "faster"
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_a_variable_that_is_private_to_its_file_keeps_its_value_in_another_file(project, is_linked):
+    source = KERNEL.replace("__constant__ float bias;", "namespace { __constant__ float bias; }")
+    (project.folder / "scale.cu").write_text(source)
+    project.link(scale=source) if is_linked else project.build()
+    project.record(BIAS=project.symbol_with(b"bias"))
+    (project.folder / "second try.cu").write_text("#define NS 1000\n" + source)
+    (variant,) = project.variants("--with", "second try.cu").values()
+    assert (variant["outcome"], variant["results"]) == ("faster", "agree")
+
+
+# The made-up driver reads its script from the file of a function that the kernel calls through another.
+LINKED = {
+    "data": "__constant__ float padding[9], bias;\n__device__ float unrelated(float x) { return x; }\n",
+    "scale": """
+        extern __constant__ float bias;
+        __device__ float outer(float), unrelated(float);
+        static __global__ void scale(const float* x, float* y, int n) { y[threadIdx.x] = outer(x[n]) / bias; }
+        __global__ void other(float* y) { y[0] = unrelated(y[1]); }
+        void go() { scale<<<1, 1>>>(0, 0, 0); }
+    """,
+    "outer": "__device__ float inner(float);\n__device__ float outer(float x) { return inner(x) + 1; }\n",
+    "inner": KERNEL[: KERNEL.index("__constant__")] + "__device__ float inner(float x) { return script[NS % 7] * x; }",
+}
+
+
+def test_separately_compiled_files_are_linked_and_an_edit_of_any_is_seen(project):
+    project.link(**LINKED)
+    project.record(SYMBOL=project.symbol_with(b"_Z5scale"))
+    project.edit(NS=1000)
+    result = project.replay()
+    (kernel,) = result["kernels"]
+    (variant,) = kernel["variants"]
+    assert (kernel["name"], variant["outcome"], variant["results_text"]) == ("scale", "faster", "`y` bit for bit")
+    assert result["warnings"] == []  # The unedited files gave the recorded instructions.
+    (project.folder / "outer.cu").write_text(LINKED["outer"].replace("+ 1", "+ typo"))
+    assert '"typo" is undefined' in project.variants()["edited"]["reason"]
 
 
 def test_a_run_that_lasts_is_recorded_as_it_goes_and_its_trace_shows_no_pause(project):

@@ -159,6 +159,8 @@ TEST(KernelModel, StopsAtTheNextUnitAndOrdersItsRange) {
 TEST(KernelName, DropsTheReturnTypeAndParameters) {
   EXPECT_EQ(kernel_name({"void gemm<float, (int)4>(float*, void (*)(int))"}), "gemm<float, (int)4>");
   EXPECT_EQ(kernel_name({"", "_Z4spmvPKfPfi"}), "spmv");
+  EXPECT_EQ(kernel_name({"", "__nv_static_23__f5ec9369_4_s_cu__Z2gov__Z4spmvPf"}), "spmv");  // Static, under -rdc.
+  EXPECT_EQ(kernel_name({"", "_ZN32_INTERNAL_f5ec9369_4_s_cu__Z2gov2ns4spmvEPf"}), "ns::spmv");
   EXPECT_EQ(kernel_name({"(anonymous namespace)::fill(int)"}), "fill");
   EXPECT_EQ(kernel_name({"std::enable_if<!T7, void>::type internal::kernel<int>(T1)"}), "internal::kernel<int>");
 }

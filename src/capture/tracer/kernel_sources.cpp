@@ -15,6 +15,7 @@
 #include "experiment/build_flags.hpp"
 #include "import/cubin/code.hpp"
 #include "import/cubin/line_table.hpp"
+#include "import/cubin/symbols.hpp"
 #include "model/call_sites.hpp"
 
 namespace hotwarp::capture {
@@ -135,13 +136,14 @@ std::optional<experiment::Flags> described_flags(const std::string& unit, const 
   return std::nullopt;
 }
 
-// Fills in its include folders. `known` are those of the files that have lines in the code.
-Paths find_sources(const Paths& with_lines, const std::filesystem::path& home, const IncludeFolders& known,
-                   const std::string& program, IncludeReader& reader, store::RecordedKernel& kernel) {
-  const std::optional<experiment::Flags> flags = described_flags(kernel.unit, program);
+// Adds to the kernel's include folders. `known` are those of the files that have lines in the code.
+Paths find_sources(const std::string& unit, const Paths& with_lines, const std::filesystem::path& home,
+                   const IncludeFolders& known, const std::string& program, IncludeReader& reader,
+                   store::RecordedKernel& kernel) {
+  const std::optional<experiment::Flags> flags = described_flags(unit, program);
   IncludeFolders wanted, folders = known;
-  std::vector<std::filesystem::path> tops{kernel.unit};
-  if (!flags) add_usual_folders(kernel.unit, wanted), add_usual_folders(home, wanted);
+  std::vector<std::filesystem::path> tops{unit};
+  if (!flags) add_usual_folders(unit, wanted), add_usual_folders(home, wanted);
   for (std::size_t i = 0; flags && i + 1 < flags->size(); ++i) {
     const std::string &flag = (*flags)[i], &value = (*flags)[i + 1];
     if (flag == "-I" || flag == "--include-path") wanted.push_back({value, true});
@@ -164,7 +166,8 @@ Paths find_sources(const Paths& with_lines, const std::filesystem::path& home, c
     reader.add(file, folders, found);
   }
   for (const IncludeFolder& one : folders) {
-    if (found.folders.erase(one.path) > 0) kernel.include_folders.push_back(one.path);
+    if (found.folders.contains(one.path) && std::ranges::count(kernel.include_folders, one.path.string()) == 0)
+      kernel.include_folders.push_back(one.path);
   }
   return found.files;
 }
@@ -207,23 +210,37 @@ void keep_sources(std::string_view cubin, const std::string& triton_notes, const
   keep_triton_note(cubin, triton_notes, recording, kernel);
   if (!kernel.triton_note.empty()) return;
   const import::cubin::LineTable table = import::cubin::read_line_table(cubin);
-  const auto rows = table.functions.find(kernel.symbol);
-  if (rows == table.functions.end() || rows->second.empty()) return;
-  Paths files, with_lines;
+  Paths files, sources;
   for (const auto& [symbol, lines] : table.functions) {
     for (const auto& row : lines) files.emplace(table.files[row.file]);
   }
-  for (const auto& row : rows->second) with_lines.emplace(table.files[row.file]);
   IncludeFolders folders;
   for (const std::filesystem::path& file : files) {
     if (std::ranges::count(folders, file.parent_path(), &IncludeFolder::path) == 0)
       folders.push_back({file.parent_path()});
   }
-  const std::filesystem::path home = table.files[rows->second.front().file];
-  if (!is_readable_source(home) || home.extension() == ".py") return;
   IncludeReader reader;
-  kernel.unit = find_unit(home, files, folders, reader);
-  keep_copies(find_sources(with_lines, home, folders, recording.program, reader, kernel), recording, kernel);
+  const auto add_unit_of = [&](const std::string& function) -> std::string {
+    const auto rows = table.functions.find(function);
+    if (rows == table.functions.end() || rows->second.empty()) return "";
+    const std::filesystem::path home = table.files[rows->second.front().file];
+    if (!is_readable_source(home) || home.extension() == ".py" || sources.contains(home)) return "";
+    if (function != kernel.symbol && is_library_source(home.string())) return "";
+    Paths with_lines;
+    for (const auto& row : rows->second) with_lines.emplace(table.files[row.file]);
+    std::string unit = find_unit(home, files, folders, reader);
+    if (sources.contains(unit)) return "";
+    sources.merge(find_sources(unit, with_lines, home, folders, recording.program, reader, kernel));
+    return unit;
+  };
+  kernel.unit = add_unit_of(kernel.symbol);
+  if (kernel.unit.empty()) return;
+  if (import::cubin::read_machine_code(cubin).is_linked()) {
+    for (const std::string& function : import::cubin::functions_reached(cubin, kernel.symbol)) {
+      if (std::string unit = add_unit_of(function); !unit.empty()) kernel.linked_units.push_back(std::move(unit));
+    }
+  }
+  keep_copies(sources, recording, kernel);
 }
 
 }  // namespace hotwarp::capture

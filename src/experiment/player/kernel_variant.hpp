@@ -19,6 +19,7 @@ struct KernelVariant {
   bool is_launcher = false;     // Its code is then a library for the host.
   // Triton's compiler gives these, and the grid then stays as it was.
   std::optional<std::uint32_t> threads = {}, shared_bytes = {};
+  std::map<std::string, std::string> renamed_variables = {};  // From the recorded symbols to its own.
 
   LaunchShape shape_for(const recording::Launch& launch) const;
 };

@@ -64,7 +64,9 @@ void assemble(const Ptx& ptx, const KernelVariant& original, const Workplace& pl
                   [&](auto& one) { return variants[i].macros.contains("blocks") && one.starts_with("-maxrreg"); });
     const std::string file = strf("{}/{}.ptx", place.folder, i);
     write_file_atomically(file, variants[i].code);
-    variants[i].code = compile(file, flags, place).code, variants[i].symbol = original.symbol;
+    Compiled compiled = compile(file, flags, place);
+    if (std::ranges::count(flags, kRelocatable) > 0) compiled = link({compiled}, original.symbol, original.code, place);
+    variants[i].code = compiled.code, variants[i].symbol = original.symbol;
     return [] {};
   });
   // Without the file's other kernels, its constants lie elsewhere.

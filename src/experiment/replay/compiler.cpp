@@ -1,6 +1,7 @@
 #include "experiment/replay/compiler.hpp"
 
 #include <array>
+#include <set>
 
 #include "base/embedded_file.hpp"
 #include "base/error.hpp"
@@ -13,7 +14,7 @@
 #include "base/text.hpp"
 #include "experiment/hook.hpp"
 #include "import/cubin/code.hpp"
-#include "import/cubin/elf.hpp"
+#include "import/cubin/symbols.hpp"
 #include "nvidia/nvidia_tools.hpp"
 
 HOTWARP_EMBED_TEXT(hotwarp_shim_text, "inject/replay/launcher_shim.cu");
@@ -40,6 +41,24 @@ Compiled run_nvcc(const Flags& kind, const Flags& flags, const std::string& file
   return result.succeeded() ? Compiled{read_file(place.folder + "/code")} : failure_of("nvcc", result);
 }
 
+// A file that only defines variables leaves no lines in the code, so nothing tells which it was.
+std::string ptx_of_missing_variables(const std::vector<Compiled>& objects, std::string_view recorded) {
+  std::set<std::string> used, defined;
+  for (const Compiled& object : objects) {
+    for (const auto& one : import::cubin::read_variables(object.code))
+      (one.is_defined ? defined : used).insert(one.symbol);
+  }
+  std::string ptx = ".version 6.0\n.target sm_70\n.address_size 64\n";
+  for (const auto& one : import::cubin::read_variables(recorded)) {
+    if (!one.is_defined || !used.contains(one.symbol) || defined.contains(one.symbol)) continue;
+    std::vector<std::string> bytes;
+    for (const unsigned char byte : one.initial_value) bytes.push_back(std::to_string(byte));
+    ptx += strf(".visible .{} .align 16 .b8 {}[{}]{};\n", one.is_constant ? "const" : "global", one.symbol, one.bytes,
+                bytes.empty() ? "" : strf(" = {{{}}}", join(bytes, ",")));
+  }
+  return ptx;
+}
+
 }  // namespace
 
 Flags flags_in_cubin(std::string_view cubin) {
@@ -52,6 +71,7 @@ Flags flags_in_cubin(std::string_view cubin) {
   for (const Pattern& pattern : kOptions) {
     if (const auto option = pattern.search(code.options)) flags.push_back(replace_all((*option)[0], " ", "="));
   }
+  if (code.is_linked()) flags.emplace_back(kRelocatable);
   return flags;
 }
 
@@ -66,9 +86,29 @@ Compiled compile(const std::string& file, const Flags& flags, const Workplace& p
                   {folder.path(), place.longest_s});
 }
 
+Compiled link(const std::vector<Compiled>& objects, const std::string& symbol, std::string_view recorded,
+              const Workplace& place) {
+  const TemporaryFolder folder(place.folder);
+  const Workplace here{folder.path(), place.longest_s};
+  Flags flags = flags_in_cubin(recorded);
+  write_file_atomically(folder.path() + "/variables.ptx", ptx_of_missing_variables(objects, recorded));
+  const Compiled variables = compile(folder.path() + "/variables.ptx", {flags.front(), kRelocatable}, here);
+  if (variables.code.empty()) return variables;
+  write_file_atomically(folder.path() + "/variables.cubin", variables.code);
+  flags.resize(2);
+  for (const Compiled& object : objects) {
+    if (object.code.empty()) return object;
+    write_file_atomically(folder.path() + "/" + flags.emplace_back(strf("{}.cubin", flags.size())), object.code);
+  }
+  // The files' other kernels may call into files that are not here.
+  return run_nvcc({"-dlink", "-cubin", "--cudadevrt=none", "-Xnvlink", "--kernels-used=" + symbol}, flags,
+                  "variables.cubin", here);
+}
+
 // What it launches on the default stream must go to one that can be captured. Of the file's host code, only what the
 // launcher calls is kept, since the rest may need the program's other files.
-Compiled compile_launcher(const std::string& file, const Flags& flags, const Workplace& place) {
+Compiled compile_launcher(const std::string& file, Flags flags, const Workplace& place) {
+  std::erase(flags, kRelocatable);
   const TemporaryFolder folder(place.folder);
   write_file_atomically(folder.path() + "/shim.cu", hotwarp_shim_text);
   write_file_atomically(folder.path() + "/exports", "{ global: hotwarp_shim_*; local: *; };");

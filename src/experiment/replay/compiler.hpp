@@ -25,6 +25,9 @@ struct Workplace {
   double longest_s;
 };
 
+// With this flag, what is compiled has yet to be linked.
+constexpr const char* kRelocatable = "-rdc=true";
+
 // The architecture and the options of ptxas, as the cubin names them.
 Flags flags_in_cubin(std::string_view cubin);
 
@@ -33,7 +36,10 @@ bool holds_launcher(const std::string& file);
 
 // These throw Error if there is no nvcc.
 Compiled compile(const std::string& file, const Flags& flags, const Workplace& place);
-Compiled compile_launcher(const std::string& file, const Flags& flags, const Workplace& place);
+Compiled compile_launcher(const std::string& file, Flags flags, const Workplace& place);
+// One kernel with what it calls. Variables that none of the objects defines are as in the recorded cubin.
+Compiled link(const std::vector<Compiled>& objects, const std::string& symbol, std::string_view recorded,
+              const Workplace& place);
 // With the program's own Python. Each setting is "NAME=VALUE".
 Compiled compile_triton(const std::string& file, const std::string& note, const Flags& settings,
                         const Workplace& place);

@@ -16,10 +16,9 @@ namespace {
 std::string text_with(const std::string& entry, std::string_view cubin) {
   const import::cubin::ElfFile elf = import::cubin::open_elf(cubin);
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf.get(), section)) != nullptr;) {
-    if (!import::cubin::section_name(elf.get(), section).starts_with(".nv_debug_ptx_txt")) continue;
-    const Elf_Data* data = elf_rawdata(section, nullptr);
-    if (data == nullptr || data->d_buf == nullptr) continue;
-    std::string text(static_cast<const char*>(data->d_buf), data->d_size);
+    const std::string_view name = import::cubin::section_name(elf.get(), section);
+    if (!name.starts_with(".nv_debug_ptx_txt")) continue;
+    std::string text(import::cubin::section_bytes(elf.get(), name));
     std::ranges::replace(text, '\0', '\n');
     if (contains(text, entry)) return text;
   }

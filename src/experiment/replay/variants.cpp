@@ -1,7 +1,6 @@
 #include "experiment/replay/variants.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <filesystem>
 #include <set>
 
@@ -11,8 +10,7 @@
 #include "base/pattern.hpp"
 #include "base/system/files.hpp"
 #include "base/text.hpp"
-#include "import/cubin/code.hpp"
-#include "import/cubin/elf.hpp"
+#include "experiment/replay/counterpart.hpp"
 #include "inject/replay/image.hpp"
 #include "model/kernels/kernel_name.hpp"
 
@@ -56,68 +54,6 @@ std::vector<KernelVariant> sweep_points(const ReplayOptions& options) {
   return points;
 }
 
-// An edit may change the types of its parameters or its template's arguments, and moving a file renames what is
-// private to it. A file with one kernel that is given for one kernel needs no name.
-std::string find_counterpart(const import::cubin::MachineCode& code, const store::RecordedKernel& kernel,
-                             bool takes_any) {
-  if (code.functions.contains(kernel.symbol)) return kernel.symbol;
-  for (const auto& spelling : std::initializer_list<std::string (*)(std::string_view)>{match_key, base_name}) {
-    std::vector<std::string> alike;
-    for (const auto& [symbol, instructions] : code.functions) {
-      if (spelling(kernel_name({symbol, symbol})) == spelling(kernel.name)) alike.push_back(symbol);
-    }
-    if (alike.size() == 1) return alike.front();
-  }
-  return takes_any && code.functions.size() == 1 ? code.functions.begin()->first : "";
-}
-
-std::string section_bytes(std::string_view cubin, std::string_view name) {
-  const import::cubin::ElfFile elf = import::cubin::open_elf(cubin);
-  const Elf_Data* data = elf_rawdata(import::cubin::find_section(elf.get(), name), nullptr);
-  if (data == nullptr || data->d_buf == nullptr) return "";
-  return {static_cast<const char*>(data->d_buf), data->d_size};
-}
-
-// Before Hopper, a kernel's literals are in a bank of constants beside its instructions.
-bool is_same_code(std::string_view cubin, std::string_view recorded, const store::RecordedKernel& kernel) {
-  auto now = import::cubin::read_machine_code(cubin), then = import::cubin::read_machine_code(recorded);
-  const std::string symbol = find_counterpart(now, kernel, false);
-  return !symbol.empty() && now.functions[symbol] == then.functions[kernel.symbol] &&
-         section_bytes(cubin, ".nv.constant2." + symbol) == section_bytes(recorded, ".nv.constant2." + kernel.symbol);
-}
-
-// Its static shared memory, and the threads of its __launch_bounds__. Neither shows in its instructions.
-std::pair<std::uint64_t, std::string> demands_of(std::string_view cubin, const std::string& symbol) {
-  constexpr char kSized = 4, kMostThreads = 5;  // Of an attribute: its form, and which it is.
-  constexpr std::size_t kHeadBytes = 4;
-  const import::cubin::ElfFile elf = import::cubin::open_elf(cubin);
-  GElf_Shdr shared = {};
-  gelf_getshdr(import::cubin::find_section(elf.get(), ".nv.shared." + symbol), &shared);
-  const std::string info = section_bytes(cubin, ".nv.info." + symbol);
-  for (std::size_t at = 0; at + kHeadBytes <= info.size();) {
-    std::uint16_t bytes = 0;
-    if (info[at] == kSized) std::memcpy(&bytes, &info[at + 2], sizeof bytes);
-    if (info[at + 1] == kMostThreads) return {shared.sh_size, info.substr(at + kHeadBytes, bytes)};
-    at += kHeadBytes + bytes;
-  }
-  return {shared.sh_size, ""};
-}
-
-// Under -G or -rdc, a device function is apart from the kernels that call it. Only a kernel has a bank of parameters.
-bool has_separate_functions(std::string_view cubin) {
-  const import::cubin::ElfFile elf = import::cubin::open_elf(cubin);
-  std::ptrdiff_t others = 0;
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf.get(), section)) != nullptr;) {
-    const std::string_view name = import::cubin::section_name(elf.get(), section);
-    others += name.starts_with(".text.") ? 1 : name.starts_with(".nv.constant0.") ? -1 : 0;
-  }
-  return others > 0;
-}
-
-std::string initial_values(std::string_view cubin) {
-  return section_bytes(cubin, ".nv.constant3") + section_bytes(cubin, ".nv.global.init");
-}
-
 Flags with(Flags flags, const Flags& more) { return flags.insert(flags.end(), more.begin(), more.end()), flags; }
 
 bool is_python(std::string_view file) { return file.ends_with(".py"); }
@@ -151,29 +87,56 @@ std::vector<VariantMaker::Job> VariantMaker::jobs_of(const std::vector<std::stri
   return jobs;
 }
 
+bool VariantMaker::is_launcher(const std::string& file) const {
+  return std::ranges::any_of(options_.files, [&](auto& one) { return std::filesystem::absolute(one) == file; }) &&
+         holds_launcher(file);
+}
+
 Compiled VariantMaker::compile_one(const Job& job) const {
   const auto& [file, flags] = job;
   if (file.ends_with(".cubin")) return {read_file(file)};
   if (is_python(file)) return compile_triton(file, flags.front(), {flags.begin() + 1, flags.end()}, place_);
-  const bool is_given =
-      std::ranges::any_of(options_.files, [&](auto& one) { return std::filesystem::absolute(one) == job.first; });
-  return is_given && holds_launcher(file) ? compile_launcher(file, flags, place_) : compile(file, flags, place_);
+  return is_launcher(file) ? compile_launcher(file, flags, place_) : compile(file, flags, place_);
 }
 
-void VariantMaker::compile_all(const std::vector<Job>& jobs) {
-  std::set<Job> wanted(jobs.begin(), jobs.end());
-  std::erase_if(wanted, [&](const Job& job) { return compiled_.contains(job); });
-  const std::vector<Job> left(wanted.begin(), wanted.end());
-  for_each_in_order(left.size(), [&](std::size_t i) -> InOrder {
-    return [&, i, done = compile_one(left[i])] { compiled_[left[i]] = done; };
-  });
+// What is linked for the job, if anything: its own file first. The copy of a unit goes with the copies of the others.
+std::vector<VariantMaker::Job> VariantMaker::parts_of(const Job& job, const store::RecordedKernel& kernel) const {
+  if (std::ranges::count(job.second, kRelocatable) == 0 || job.first.ends_with(".cubin") || is_launcher(job.first))
+    return {};
+  std::vector<Job> parts{job};
+  for (const std::string& unit : kernel.linked_units)
+    parts.emplace_back(job.first == recording_.copy_of(kernel.unit) ? recording_.copy_of(unit) : unit, job.second);
+  return parts;
+}
+
+Compiled VariantMaker::link_one(const Job& job, const Original& original) const {
+  std::vector<Compiled> objects;
+  for (const Job& part : parts_of(job, original.kernel)) objects.push_back(compiled_.at(part));
+  const std::string symbol = objects.empty() ? "" : find_counterpart(objects.front().code, original.kernel, true);
+  return symbol.empty() ? compiled_.at(job) : link(objects, symbol, original.cubin, place_);
+}
+
+void VariantMaker::compile_all(const std::vector<Job>& jobs, Original& original) {
+  const auto make_missing = [](const std::vector<Job>& all, std::map<Job, Compiled>& made, auto make) {
+    std::set<Job> wanted(all.begin(), all.end());
+    std::erase_if(wanted, [&](const Job& job) { return made.contains(job); });
+    const std::vector<Job> left(wanted.begin(), wanted.end());
+    for_each_in_order(left.size(),
+                      [&](std::size_t i) -> InOrder { return [&, i, done = make(left[i])] { made[left[i]] = done; }; });
+  };
+  std::vector<Job> parts = jobs;
+  for (const Job& job : jobs) std::ranges::copy(parts_of(job, original.kernel), std::back_inserter(parts));
+  make_missing(parts, compiled_, [&](const Job& job) { return compile_one(job); });
+  make_missing(jobs, original.rebuilt, [&](const Job& job) { return link_one(job, original); });
 }
 
 Flags VariantMaker::usual_flags(const store::RecordedKernel& kernel, std::string_view recorded) const {
   Flags flags = flags_in_cubin(recorded);
   const auto built =
       options_.flags || kernel.unit.empty() ? options_.flags : flags_of_build(kernel.unit, recording_.program);
-  if (built) flags.resize(2);
+  if (built)
+    flags.erase(std::remove_if(flags.begin() + 2, flags.end(), [](auto& one) { return one != kRelocatable; }),
+                flags.end());
   flags = with(flags, built.value_or(Flags{"-O3", "--extended-lambda", "--expt-relaxed-constexpr"}));
   std::set<std::string> folders;
   for (const std::filesystem::path path : kernel.sources) folders.insert(path.parent_path());
@@ -202,32 +165,30 @@ VariantMaker::Job VariantMaker::as_it_was(const store::RecordedKernel& kernel, c
 
 // Flags are known to be the build's if the unedited source then gives the recorded instructions. The one common flag
 // that a cubin does not name is tried too.
-std::optional<Flags> VariantMaker::find_exact_flags(const store::RecordedKernel& kernel, std::string_view recorded,
-                                                    const Flags& usual) {
+std::optional<Flags> VariantMaker::find_exact_flags(Original& original, const Flags& usual) {
   for (const Flags& flags : {usual, with(usual, {"--use_fast_math"})}) {
-    compile_all({as_it_was(kernel, flags)});
-    if (is_same_code(compiled_.at(as_it_was(kernel, flags)).code, recorded, kernel)) return flags;
+    const Job job = as_it_was(original.kernel, flags);
+    compile_all({job}, original);
+    if (is_rebuilt(original.rebuilt.at(job).code, original.cubin, original.kernel)) return flags;
   }
   return std::nullopt;
 }
 
 // With no symbol if the file lacks the kernel. `takes_any` is as for find_counterpart.
 KernelVariant VariantMaker::built(KernelVariant point, const Job& job, const Original& original, bool takes_any) const {
-  const Compiled& compiled = compiled_.at(job);
+  const Compiled& compiled = original.rebuilt.at(job);
   const std::string& cubin = point.code = compiled.code;
   point.error = compiled.error, point.is_launcher = compiled.is_launcher;
   point.threads = compiled.threads, point.shared_bytes = compiled.shared_bytes;
   if (point.is_launcher) return point.symbol = original.kernel.symbol, point;
-  point.symbol = compiled.symbol.empty()
-                     ? find_counterpart(import::cubin::read_machine_code(cubin), original.kernel, takes_any)
-                     : compiled.symbol;
-  point.is_as_recorded = is_same_code(cubin, original.cubin, original.kernel) && !has_separate_functions(cubin) &&
-                         demands_of(cubin, point.symbol) == demands_of(original.cubin, original.kernel.symbol);
-  point.has_other_data = initial_values(cubin) != initial_values(original.cubin);
+  point.symbol = compiled.symbol.empty() ? find_counterpart(cubin, original.kernel, takes_any) : compiled.symbol;
+  point.renamed_variables = renamed_variables(cubin, job.first, original.cubin, original.kernel.unit);
+  point.is_as_recorded = is_as_recorded(cubin, original.cubin, original.kernel);
+  point.has_other_data = has_other_data(cubin, original.cubin);
   return point;
 }
 
-std::vector<KernelVariant> VariantMaker::build(const std::vector<std::string>& files, const Original& original,
+std::vector<KernelVariant> VariantMaker::build(const std::vector<std::string>& files, Original& original,
                                                Notices& notices) {
   store::RecordedKernel& kernel = original.kernel;
   const std::vector<KernelVariant> points = sweep_points(options_);
@@ -240,12 +201,12 @@ std::vector<KernelVariant> VariantMaker::build(const std::vector<std::string>& f
   if (proves) {
     std::vector<Job> jobs = jobs_of(files, points, flags, kernel);
     jobs.push_back(as_it_was(kernel, flags));
-    compile_all(jobs);
-    kernel.exact_flags = find_exact_flags(kernel, original.cubin, flags);
+    compile_all(jobs, original);
+    kernel.exact_flags = find_exact_flags(original, flags);
     flags = kernel.exact_flags.value_or(flags);
   }
   const std::vector<Job> jobs = jobs_of(files, points, flags, kernel);
-  compile_all(jobs);
+  compile_all(jobs, original);
   std::vector<KernelVariant> variants;
   const bool takes_any = !is_unit && (recording_.kernels.size() == 1 || !options_.kernel.empty());
   for (std::size_t i = 0; i < jobs.size(); ++i) {
@@ -287,22 +248,22 @@ VariantMaker::Original VariantMaker::as_recorded(store::RecordedKernel& kernel) 
 std::optional<KernelVariant> VariantMaker::with_flag(store::RecordedKernel& kernel, const std::string& added,
                                                      const std::string& removed) {
   if (kernel.unit.empty() || is_python(kernel.unit)) return std::nullopt;
-  const Original original = as_recorded(kernel);
+  Original original = as_recorded(kernel);
   const auto changed = [&](Flags flags) {
     std::erase_if(flags, [&](const std::string& one) { return !removed.empty() && one.starts_with(removed); });
     return as_it_was(kernel, std::ranges::count(flags, added) > 0 ? flags : with(flags, {added}));
   };
   if (const Flags usual = usual_flags(kernel, original.cubin); !kernel.exact_flags) {
-    compile_all({as_it_was(kernel, usual), changed(usual)});
-    kernel.exact_flags = find_exact_flags(kernel, original.cubin, usual);
+    compile_all({as_it_was(kernel, usual), changed(usual)}, original);
+    kernel.exact_flags = find_exact_flags(original, usual);
   }
   if (!kernel.exact_flags) return std::nullopt;
-  compile_all({changed(*kernel.exact_flags)});
+  compile_all({changed(*kernel.exact_flags)}, original);
   return built({}, changed(*kernel.exact_flags), original, false);
 }
 
 std::vector<KernelVariant> VariantMaker::make(store::RecordedKernel& kernel, Notices& notices) {
-  const Original original = as_recorded(kernel);
+  Original original = as_recorded(kernel);
   if (!options_.files.empty()) return build(options_.files, original, notices);
   if (!kernel.unit.empty() && (is_edited(kernel, recording_) || !options_.macros.empty()))
     return build({kernel.unit}, original, notices);

@@ -45,19 +45,22 @@ class VariantMaker {
   struct Original {
     store::RecordedKernel& kernel;
     std::string cubin;
+    std::map<Job, Compiled> rebuilt = {};  // Linked for this kernel, where it has to be.
   };
 
-  std::vector<KernelVariant> build(const std::vector<std::string>& files, const Original& original, Notices& notices);
+  std::vector<KernelVariant> build(const std::vector<std::string>& files, Original& original, Notices& notices);
   Original as_recorded(store::RecordedKernel& kernel) const;
   KernelVariant built(KernelVariant point, const Job& job, const Original& original, bool takes_any) const;
+  bool is_launcher(const std::string& file) const;
   Compiled compile_one(const Job& job) const;
-  void compile_all(const std::vector<Job>& jobs);
+  std::vector<Job> parts_of(const Job& job, const store::RecordedKernel& kernel) const;
+  Compiled link_one(const Job& job, const Original& original) const;
+  void compile_all(const std::vector<Job>& jobs, Original& original);
   Flags usual_flags(const store::RecordedKernel& kernel, std::string_view recorded) const;
   std::vector<Job> jobs_of(const std::vector<std::string>& files, const std::vector<KernelVariant>& points,
                            const Flags& flags, const store::RecordedKernel& kernel) const;
   Job as_it_was(const store::RecordedKernel& kernel, const Flags& flags) const;
-  std::optional<Flags> find_exact_flags(const store::RecordedKernel& kernel, std::string_view recorded,
-                                        const Flags& usual);
+  std::optional<Flags> find_exact_flags(Original& original, const Flags& usual);
 
   const store::Recording& recording_;
   const ReplayOptions& options_;

@@ -7,9 +7,11 @@
 
 namespace hotwarp::import::cubin {
 
+bool MachineCode::is_linked() const { return contains(options, "nvlink") && contains(options, " -c "); }
+
 MachineCode read_machine_code(std::string_view cubin) {
   constexpr int kVolta = 70, kFirstAbiOfCuda13 = 8;
-  constexpr std::string_view kText = ".text.";
+  constexpr std::string_view kText = ".text.", kParameters = ".nv.constant0.";
   const ElfFile elf = open_elf(cubin);
   GElf_Ehdr file;
   if (gelf_getehdr(elf.get(), &file) == nullptr) return {};
@@ -18,11 +20,11 @@ MachineCode read_machine_code(std::string_view cubin) {
   MachineCode code{static_cast<int>(file.e_flags >> shift & 0xFFU),
                    find_section(elf.get(), ".nv_debug_info_reg_sass") != nullptr};
   if (code.architecture < kVolta) return {};
-  if (const Elf_Data* note = elf_rawdata(find_section(elf.get(), ".note.nv.tkinfo"), nullptr); note && note->d_buf)
-    code.options = valid_utf8({static_cast<const char*>(note->d_buf), note->d_size});
+  code.options = valid_utf8(section_bytes(elf.get(), ".note.nv.tkinfo"));
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf.get(), section)) != nullptr;) {
     GElf_Shdr header;
     const std::string_view name = section_name(elf.get(), section);
+    if (name.starts_with(kParameters)) code.kernels.emplace_back(name.substr(kParameters.size()));
     if (!name.starts_with(kText) || gelf_getshdr(section, &header) == nullptr || header.sh_offset > cubin.size())
       continue;
     const std::string_view bytes = cubin.substr(header.sh_offset, header.sh_size);

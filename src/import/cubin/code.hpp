@@ -14,7 +14,11 @@ struct MachineCode {
   int architecture = 0;  // 0 if there is no cubin, or it is older than Volta.
   bool is_debug_build = false;
   std::map<std::string, std::vector<Sass>, std::less<>> functions = {};  // By symbol.
-  std::string options = {};  // The tools that made it, with their options, as it says itself.
+  std::string options = {};               // The tools that made it, with their options, as it says itself.
+  std::vector<std::string> kernels = {};  // Under -G or -rdc, the other functions are what these call.
+
+  // From files that were compiled with -rdc and without -dlto.
+  bool is_linked() const;
 };
 
 MachineCode read_machine_code(std::string_view cubin);

@@ -23,4 +23,10 @@ Elf_Scn* find_section(Elf* elf, std::string_view name) {
   return nullptr;
 }
 
+std::string_view section_bytes(Elf* elf, std::string_view name) {
+  const Elf_Data* data = elf_rawdata(find_section(elf, name), nullptr);
+  if (data == nullptr || data->d_buf == nullptr) return {};
+  return {static_cast<const char*>(data->d_buf), data->d_size};
+}
+
 }  // namespace hotwarp::import::cubin

@@ -15,5 +15,7 @@ ElfFile open_elf(std::string_view bytes);
 // Empty if it cannot be read.
 std::string_view section_name(Elf* elf, Elf_Scn* section);
 Elf_Scn* find_section(Elf* elf, std::string_view name);
+// Empty if there is no such section, or it takes no room in the file.
+std::string_view section_bytes(Elf* elf, std::string_view name);
 
 }  // namespace hotwarp::import::cubin

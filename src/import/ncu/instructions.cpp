@@ -127,8 +127,7 @@ class InstructionReader {
     if (module.sass_at(entry_).low != 0) {
       code_.architecture = module.code().architecture;
       code_.is_debug_build = module.code().is_debug_build;
-      code_.is_linked_without_lto =
-          contains(module.code().options, "nvlink") && contains(module.code().options, " -c ");
+      code_.is_linked_without_lto = module.code().is_linked();
     }
     code_.sources = module.sources();
     std::map<Module::Line, std::int32_t> numbers;

@@ -56,6 +56,12 @@ std::optional<std::int64_t> Sass::jump_bytes(int architecture) const {
   return 4 * (architecture < 90 ? words : 256 * words + static_cast<std::int64_t>(low >> 16U & 0xFFU));
 }
 
+Sass Sass::without_user_offset() const {
+  constexpr std::uint64_t kVariables = 3, kAddresses = 4, kOffset = std::uint64_t{0x1FFFF} << 37U;
+  const std::uint64_t bank = low >> 54U;
+  return {bank == kVariables || bank == kAddresses ? low & ~kOffset : low, high};
+}
+
 Sass::Operands Sass::operands() const {
   constexpr unsigned kFirstUniform = 0x080, kFirstConversion = 0x100, kLastConversion = 0x113, kBothInRegisters = 1;
   const auto predicate = [](std::uint64_t bits) { return kZero + 1 + static_cast<unsigned>(bits & 7U); };

@@ -21,6 +21,8 @@ struct Sass {
   std::optional<std::int64_t> jump_bytes(int architecture) const;
   // A load of a constant whose address comes from a register, as a table's does and a kernel argument's does not.
   bool indexes_constants() const { return opcode() == "LDC" && address_register() != kZero; }
+  // With 0 for the place of a `__constant__` variable, or of a variable's address, which the linker chooses.
+  Sass without_user_offset() const;
 
   // Registers are numbered up to kZero, and predicates from there to kTrue. Those two hold constants.
   static constexpr unsigned kZero = 255, kTrue = kZero + 8;
