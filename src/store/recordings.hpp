@@ -1,5 +1,6 @@
 // Recorded launches hold the user's data, so they lie outside the result folders, which people share. Each recording is
-// a private folder: recording.json, a folder for each launch, and `sources`, which mirrors the kernels' files.
+// a private folder: recording.json, a folder for each launch, `sources`, which mirrors the kernels' files, and
+// `objects`, which `replay` has compiled from those and may link again.
 #pragma once
 
 #include <optional>

@@ -244,6 +244,27 @@ def replay_launcher(folder):
     return f"{right['change_pct']:.0f}%"
 
 
+def replay_linked(folder):
+    main = (HERE / "replayed.cu").read_text().replace("__global__ void smooth", "static __global__ void smooth")
+    main = main.replace("__constant__ float", "__device__ float weigh(float);\nextern __constant__ float")
+    main = main.replace("__device__ const Fields* fields;", "namespace { __device__ const Fields* fields; }")
+    files = {
+        "replayed.cu": main.replace("weights[0] * value", "weigh(value)"),
+        "weigh.cu": "extern __constant__ float weights[2];\n__device__ float weigh(float x) { return weights[0] * x; }",
+        "data.cu": "__constant__ float weights[2];",
+    }
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    run(folder, "nvcc", "-O3", "-lineinfo", "-arch=native", "-rdc=true", *files, "-o", "program", "-lcuda")
+    hotwarp(folder, "profile", "--no-accesses", "--ncu-path", "true", "--", "./program", "plain")
+    (folder / "other.cu").write_text(files["replayed.cu"].replace("kStride = 32", "kStride = 1"))
+    (right,) = replayed_kernel(folder, "--with", "other.cu")["variants"]
+    assert (right["outcome"], right["results"]) == ("faster", "agree"), right
+    (folder / "weigh.cu").write_text(files["weigh.cu"].replace("* x", "+ x"))
+    (wrong,) = replayed_kernel(folder)["variants"]
+    assert wrong["outcome"] == "different_results", wrong
+
+
 def replay_advice(folder):
     source = build_replayed(folder, "kBlock = 256, kStride = 32", "kBlock = 32, kStride = 1")
     finding = hotwarp(folder, "profile", "--steps", "20", "--sanitize", "--", "./program", "server")["findings"][0]
@@ -352,7 +373,10 @@ CASES = {
     **{f"replay_{mode}": partial(replay, mode) for mode in REPLAYED},
     "replay_steps": lambda folder: replay("long", folder, "--steps", "20"),
     **{case.__name__: case for case in (replay_launcher, replay_advice, replay_attached, replay_triton)},
-    **{case.__name__: case for case in (replay_files, replay_ranks, replay_cache_preference, idle_copies)},
+    **{
+        case.__name__: case
+        for case in (replay_files, replay_linked, replay_ranks, replay_cache_preference, idle_copies)
+    },
     "replay_fast_math": partial(replay_flag, "tones", "-lineinfo", "math_intrinsics"),
     "replay_harm": partial(replay_flag, "turns", "-lineinfo", None),
     "replay_registers": partial(replay_flag, "bypass", "-lineinfo", "launch_bounds"),
@@ -370,7 +394,7 @@ SIDE_BY_SIDE = {
     "memory_peak",
     "out_of_memory",
 }
-SIDE_BY_SIDE |= {f"replay_{mode}" for mode in [*REPLAYED[3:], "launcher", "files"]}
+SIDE_BY_SIDE |= {f"replay_{mode}" for mode in [*REPLAYED[3:], "launcher", "files", "linked"]}
 # These take turns at ncu and time nothing, so they run while `try_switch` starts PyTorch again and again.
 UNTIMED = {*STREAMS, "threads", "unrecorded", "tensor_cores", "sanitizer", "in_a_container", "in_a_user_namespace"}
 

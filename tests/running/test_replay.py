@@ -254,7 +254,9 @@ def test_another_instance_of_a_template_is_not_timed_in_its_place(project):
     project.edit(NS=1000)
     (variant,) = project.variants().values()
     assert variant["outcome"] == "build_failed" and "bench.cu did not make this kernel" in variant["reason"]
-    assert project.variants("--with", "scale.cu")["scale.cu"]["outcome"] == "faster"
+    assert {name: one["outcome"] for name, one in project.variants("--with", "scale.cu").items()} == {
+        "scale.cu": "faster"
+    }
 
 
 @pytest.mark.parametrize("is_linked", [False, True])
@@ -292,6 +294,18 @@ def test_separately_compiled_files_are_linked_and_an_edit_of_any_is_seen(project
     (variant,) = kernel["variants"]
     assert (kernel["name"], variant["outcome"], variant["results_text"]) == ("scale", "faster", "`y` bit for bit")
     assert result["warnings"] == []  # The unedited files gave the recorded instructions.
+
+
+def test_only_the_edited_one_of_linked_files_is_compiled_again(project):
+    project.link(**LINKED)
+    project.record(SYMBOL=project.symbol_with(b"_Z5scale"))
+    (spy := project.folder / "tools/nvcc").write_text(f'#!/bin/sh\necho "$@" >>{spy}.log\n{shutil.which("nvcc")} "$@"')
+    spy.chmod(0o755)
+    for ns in 1000, 800_000:
+        (log := spy.with_suffix(".log")).write_text("")
+        (project.folder / "inner.cu").write_text(f"#define NS {ns}\n" + LINKED["inner"])
+        assert project.variants()["edited"]["time_ns"] == pytest.approx(ns)
+    assert re.findall(r"(\w+)\.cu\n", log.read_text()) == ["inner"]
     (project.folder / "outer.cu").write_text(LINKED["outer"].replace("+ 1", "+ typo"))
     assert '"typo" is undefined' in project.variants()["edited"]["reason"]
 
@@ -545,6 +559,14 @@ def test_advice_is_measured_on_the_replay_and_withheld_if_it_does_harm(project, 
         assert (findings[0]["basis"], findings[0]["trial"]["saving_pct"]) == ("measured", pytest.approx(75))
         assert findings[0]["saving_per_step_ns"] == pytest.approx(300_000, rel=0.02)
         assert "%), measured\n" in hotwarp("analyze", "before", "--format", "brief").stdout
+
+
+def test_advice_is_measured_on_separately_compiled_code_too(project, hotwarp):
+    source = KERNEL.replace("scale", "enzyme_kinetics").replace("__constant__", "extern __constant__")
+    project.link(data=LINKED["data"], scale=source + '__device__ char if_fast[] = "FAST 2 100000";')
+    project.record(SYMBOL="_Z15enzyme_kineticsPKfPfi", FAKE_REPORT="faults.ncu-repz")
+    (finding,) = [one for one in hotwarp.json("analyze", "before")["findings"] if one["cause"] == "instruction_mix"]
+    assert (finding["basis"], finding["trial"]["saving_pct"]) == ("measured", pytest.approx(75))
 
 
 @pytest.mark.parametrize("width", ["blockDim.x", "256"])

@@ -58,14 +58,27 @@ Flags with(Flags flags, const Flags& more) { return flags.insert(flags.end(), mo
 
 bool is_python(std::string_view file) { return file.ends_with(".py"); }
 
+bool has_changed(const std::string& path, const store::Recording& recording) {
+  return recording::MappedFile(path).bytes() != recording::MappedFile(recording.copy_of(path)).bytes();
+}
+
+// It is one of several units, and whatever was edited is another of them.
+bool is_untouched_unit(const std::string& file, const store::RecordedKernel& kernel,
+                       const store::Recording& recording) {
+  const auto is_unit = [&](auto& path) {
+    return path == kernel.unit || std::ranges::count(kernel.linked_units, path) > 0;
+  };
+  return !kernel.linked_units.empty() && is_unit(file) && std::ranges::none_of(kernel.sources, [&](auto& path) {
+    return (path == file || !is_unit(path)) && has_changed(path, recording);
+  });
+}
+
 }  // namespace
 
 void check_sweep(const ReplayOptions& options) { sweep_points(options); }
 
 bool is_edited(const store::RecordedKernel& kernel, const store::Recording& recording) {
-  return std::ranges::any_of(kernel.sources, [&](const std::string& path) {
-    return recording::MappedFile(path).bytes() != recording::MappedFile(recording.copy_of(path)).bytes();
-  });
+  return std::ranges::any_of(kernel.sources, [&](auto& path) { return has_changed(path, recording); });
 }
 
 // File by file. PTX takes only the architecture, which is the first flag, and Triton takes its note.
@@ -92,11 +105,19 @@ bool VariantMaker::is_launcher(const std::string& file) const {
          holds_launcher(file);
 }
 
-Compiled VariantMaker::compile_one(const Job& job) const {
+Compiled VariantMaker::compile_one(const Job& job, const store::RecordedKernel& kernel) const {
   const auto& [file, flags] = job;
   if (file.ends_with(".cubin")) return {read_file(file)};
   if (is_python(file)) return compile_triton(file, flags.front(), {flags.begin() + 1, flags.end()}, place_);
-  return is_launcher(file) ? compile_launcher(file, flags, place_) : compile(file, flags, place_);
+  if (is_launcher(file)) return compile_launcher(file, flags, place_);
+  if (!is_untouched_unit(file, kernel, recording_)) return compile(file, flags, place_);
+  // It is kept for the next replay, unless it was saved again meanwhile.
+  const std::string kept =
+      strf("{}/objects/{:x}", recording_.folder(), std::hash<std::string>()(file + join(flags, "\n")));
+  if (std::filesystem::exists(kept)) return {read_file(kept)};
+  Compiled compiled = compile(file, flags, place_);
+  if (!compiled.code.empty() && is_untouched_unit(file, kernel, recording_)) write_file_atomically(kept, compiled.code);
+  return compiled;
 }
 
 // What is linked for the job, if anything: its own file first. The copy of a unit goes with the copies of the others.
@@ -126,7 +147,7 @@ void VariantMaker::compile_all(const std::vector<Job>& jobs, Original& original)
   };
   std::vector<Job> parts = jobs;
   for (const Job& job : jobs) std::ranges::copy(parts_of(job, original.kernel), std::back_inserter(parts));
-  make_missing(parts, compiled_, [&](const Job& job) { return compile_one(job); });
+  make_missing(parts, compiled_, [&](const Job& job) { return compile_one(job, original.kernel); });
   make_missing(jobs, original.rebuilt, [&](const Job& job) { return link_one(job, original); });
 }
 
@@ -224,20 +245,23 @@ std::vector<KernelVariant> VariantMaker::build(const std::vector<std::string>& f
   const char* remedy = is_python(kernel.unit)
                            ? "It may use a value that the program computes."
                            : "Give --nvcc-flags, or build with -lineinfo and export a compile_commands.json.";
+  bool shows_unedited = proves;
   if (proves) {
     const KernelVariant unedited = built({"unedited"}, as_it_was(kernel, flags), original, false);
     // Several files may include a template, and the one that was guessed may make another instance of it.
-    if (is_unit && unedited.error.empty() && !is_python(kernel.unit) &&
-        match_key(kernel_name({unedited.symbol, unedited.symbol})) != match_key(kernel.name))
+    shows_unedited = !unedited.error.empty() || is_python(kernel.unit) ||
+                     match_key(kernel_name({unedited.symbol, unedited.symbol})) == match_key(kernel.name);
+    if (is_unit && !shows_unedited)
       return {{.name = "edited",
                .error = strf("{} did not make this kernel before the edit either. Give --with the file that "
                              "instantiates it, or --nvcc-flags if a macro chooses it",
                              kernel.unit)}};
-    variants.insert(variants.begin(), unedited);
+    if (shows_unedited) variants.insert(variants.begin(), unedited);
   }
-  notices.push_back({NoticeKind::kUnlikeWork,
-                     strf("hotwarp cannot rebuild `{}` as your build did, so its flags may be behind a change{}. {}",
-                          short_name(kernel.name), proves ? "; the variant `unedited` shows how far" : "", remedy)});
+  notices.push_back(
+      {NoticeKind::kUnlikeWork,
+       strf("hotwarp cannot rebuild `{}` as your build did, so its flags may be behind a change{}. {}",
+            short_name(kernel.name), shows_unedited ? "; the variant `unedited` shows how far" : "", remedy)});
   return variants;
 }
 

@@ -52,7 +52,7 @@ class VariantMaker {
   Original as_recorded(store::RecordedKernel& kernel) const;
   KernelVariant built(KernelVariant point, const Job& job, const Original& original, bool takes_any) const;
   bool is_launcher(const std::string& file) const;
-  Compiled compile_one(const Job& job) const;
+  Compiled compile_one(const Job& job, const store::RecordedKernel& kernel) const;
   std::vector<Job> parts_of(const Job& job, const store::RecordedKernel& kernel) const;
   Compiled link_one(const Job& job, const Original& original) const;
   void compile_all(const std::vector<Job>& jobs, Original& original);
