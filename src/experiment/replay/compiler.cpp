@@ -92,7 +92,7 @@ Compiled link(const std::vector<Compiled>& objects, const std::string& symbol, s
   const Workplace here{folder.path(), place.longest_s};
   Flags flags = flags_in_cubin(recorded);
   write_file_atomically(folder.path() + "/variables.ptx", ptx_of_missing_variables(objects, recorded));
-  const Compiled variables = compile(folder.path() + "/variables.ptx", {flags.front(), kRelocatable}, here);
+  Compiled variables = compile(folder.path() + "/variables.ptx", {flags.front(), kRelocatable}, here);
   if (variables.code.empty()) return variables;
   write_file_atomically(folder.path() + "/variables.cubin", variables.code);
   flags.resize(2);

@@ -52,7 +52,7 @@ void find_serial_small_kernels(const Program& program, Opportunities& found) {
     std::set<const KernelStats*> earlier;
     for (; end < schedule.device.size() && fit_together(schedule.device[end]) > 1; ++end) {
       const KernelStats& own = *program.kernel(schedule.device[end]);
-      if (std::ranges::any_of(earlier, [&](auto* one) { return must_follow(*one, own) == true; })) break;
+      if (std::ranges::any_of(earlier, [&](auto* one) { return must_follow(*one, own).value_or(false); })) break;
       is_shown =
           is_shown && std::ranges::all_of(earlier, [&](auto* one) { return must_follow(*one, own).has_value(); });
       earlier.insert(&own);
