@@ -40,7 +40,6 @@ struct Kernel {
   Places places;
   bool has_its_inputs = false;
   CUgraphExec graph = nullptr;  // A launcher's work, in place of the function.
-  std::map<std::string, std::string> renamed_variables = {};
 };
 
 // The one that ran it, if that is at hand.
@@ -74,7 +73,7 @@ class OpenLaunch {
     if (command == "probe") return probe(words.extent());
     Kernel& kernel = kernels_[words.number()];
     if (command == "load") return load(words, kernel), "";
-    if (command == "launcher") return load_launcher(Launcher(words.text()), kernel), "";
+    if (command == "launcher") return load_launcher(words, kernel), "";
     if (command == "run") return memory_.upload(kernel.places), start(kernel), finish(), "";
     return command == "check" ? check(words, kernel) : time(words, kernel);
   }
@@ -93,15 +92,12 @@ class OpenLaunch {
   }
 
   // A variable that still had its initial value gets the new module's, since the edit may be of just that.
-  CUdeviceptr place_of(std::size_t index, CUmodule module, const Kernel& kernel) {
+  CUdeviceptr place_of(std::size_t index, CUmodule module, const std::string& symbol, bool is_original) {
     const Region& region = launch_.regions[index];
     if (region.variable.empty()) return region.address;
     CUdeviceptr address = 0;
     std::size_t bytes = 0;
-    const auto renamed = kernel.renamed_variables.find(region.variable);
-    const std::string& symbol = renamed == kernel.renamed_variables.end() ? region.variable : renamed->second;
     HOTWARP_DRIVER(cuModuleGetGlobal)(&address, &bytes, module, symbol.c_str());
-    const bool is_original = &kernel == &kernels_[0];
     if (is_original && bytes == region.bytes && memory_.holds_as_before(index, address) && !memory_.is_written(index))
       as_compiled_.insert(index);
     if (bytes == 0 || (!is_original && as_compiled_.contains(index))) return 0;
@@ -113,7 +109,6 @@ class OpenLaunch {
     kernel.shared_bytes = words.number();
     const std::string symbol = words.text();
     const std::string code(MappedFile(words.text()).bytes());
-    while (words.has_more()) kernel.renamed_variables.insert({words.text(), words.text()});
     CUmodule module = nullptr;
     require(HOTWARP_DRIVER(cuModuleLoadData)(&module, code.c_str()), "its code could not be loaded");
     require(HOTWARP_DRIVER(cuModuleGetFunction)(&kernel.function, module, symbol.c_str()), "its code lacks the kernel");
@@ -126,18 +121,24 @@ class OpenLaunch {
     };
     set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel.shared_bytes);
     for (const Attribute& one : launch_.function_attributes) set(one.id, one.values[0]);
-    place_regions(module, kernel);
+    place_regions(module, words, kernel);
   }
 
-  void load_launcher(const Launcher& launcher, Kernel& kernel) {
+  void load_launcher(Words& words, Kernel& kernel) {
+    const Launcher launcher(words.text());
     if (!std::ranges::equal(launcher.parameter_bytes(), launch_.parameters, {}, {}, &Parameter::bytes))
       throw Obstacle{"its launcher's parameters are not those of the recorded kernel"};
-    place_regions(launcher.module(), kernel);
+    place_regions(launcher.module(), words, kernel);
     kernel.graph = launcher.capture(arguments_.data());
   }
 
-  void place_regions(CUmodule module, Kernel& kernel) {
-    for (std::size_t i = 0; i < launch_.regions.size(); ++i) kernel.places.push_back(place_of(i, module, kernel));
+  void place_regions(CUmodule module, Words& words, Kernel& kernel) {
+    std::map<std::string, std::string> renamed;
+    while (words.has_more()) renamed.insert({words.text(), words.text()});
+    for (const Region& region : launch_.regions) {
+      const std::string& symbol = renamed.try_emplace(region.variable, region.variable).first->second;
+      kernel.places.push_back(place_of(&region - launch_.regions.data(), module, symbol, &kernel == &kernels_[0]));
+    }
   }
 
   void start(const Kernel& kernel) {

@@ -3,8 +3,7 @@
 // launches, and then answers each line of its input with one that begins with kDone or kFailed. It ends with its input.
 //
 //   open INDEX                                       Goes on to that folder's launch, with all slots empty.
-//   load SLOT GRID(3) BLOCK(3) SHARED SYMBOL CUBIN   Slot 0 is the original, and comes first. Pairs of symbols may
-//                                                    follow: a recorded variable's, and what this cubin calls it.
+//   load SLOT GRID(3) BLOCK(3) SHARED SYMBOL CUBIN   Slot 0 is the original, and comes first.
 //   launcher SLOT LIBRARY                            Loads host code that launches kernels in the original's place.
 //   run SLOT                                         Launches it once and nothing else, for a tool that is watching.
 //   check SLOT PATCH [OFFSET BYTES]...               Launches with those extents zeroed, and writes a patch of what is
@@ -12,6 +11,7 @@
 //   probe OFFSET BYTES                               Zeroes that, launches the original, and answers with a Refilling.
 //   time SLOT LEAD_UP COUNT                          Answers with the nanoseconds of that many launches.
 //
+// Pairs of symbols may follow `load` and `launcher`: a recorded variable's, and the one that it has in that code.
 // Files are named within its working folder, so no word holds a space.
 #pragma once
 

@@ -235,7 +235,7 @@ def replay_cache_preference(folder):
 
 
 def replay_launcher(folder):
-    build_replayed(folder)
+    build_replayed(folder, "__constant__ float weights[2];", "namespace { __constant__ float weights[2]; }")
     hotwarp(folder, "profile", "--no-accesses", "--ncu-path", "true", "--", "./program", "plain")
     kernel = replayed_kernel(folder, "--with", shutil.copy(HERE / "launcher.cu", folder), "--set", "STRAY=0,1")
     right, stray = kernel["variants"]

@@ -39,17 +39,16 @@ KernelVariant original_of(const std::string& folder, const recording::Launch& la
 
 std::string load_command(std::size_t slot, const KernelVariant& variant, const recording::Launch& launch,
                          const std::string& work) {
-  const std::string file = new_file_name();
-  write_file_atomically(strf("{}/{}", work, file), variant.code);
-  if (variant.is_launcher) return strf("launcher {} {}", slot, file);
+  std::string code = new_file_name();
+  write_file_atomically(strf("{}/{}", work, code), variant.code);
+  for (const auto& [recorded, own] : variant.renamed_variables) code += strf(" {} {}", recorded, own);
+  if (variant.is_launcher) return strf("launcher {} {}", slot, code);
   const auto [grid, block] = variant.shape_for(launch);
   // Dynamic shared memory is mostly so much a thread, and more than is needed does no harm.
   const double growth = std::max(1.0, block.volume() / recorded_shape(launch).block.volume());
   const double shared_bytes = variant.shared_bytes ? *variant.shared_bytes : std::ceil(launch.shared_bytes * growth);
-  std::string command = strf("load {} {} {} {} {} {} {} {:.0f} {} {}", slot, grid.x, grid.y, grid.z, block.x, block.y,
-                             block.z, shared_bytes, variant.symbol, file);
-  for (const auto& [recorded, own] : variant.renamed_variables) command += strf(" {} {}", recorded, own);
-  return command;
+  return strf("load {} {} {} {} {} {} {} {:.0f} {} {}", slot, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+              shared_bytes, variant.symbol, code);
 }
 
 std::string new_file_name() {

@@ -1,6 +1,7 @@
 #include "experiment/replay/compiler.hpp"
 
 #include <array>
+#include <filesystem>
 #include <set>
 
 #include "base/embedded_file.hpp"
@@ -110,13 +111,17 @@ Compiled link(const std::vector<Compiled>& objects, const std::string& symbol, s
 Compiled compile_launcher(const std::string& file, Flags flags, const Workplace& place) {
   std::erase(flags, kRelocatable);
   const TemporaryFolder folder(place.folder);
-  write_file_atomically(folder.path() + "/shim.cu", hotwarp_shim_text);
+  write_file_atomically(folder.path() + "/" + kLauncherUnit, hotwarp_shim_text);
   write_file_atomically(folder.path() + "/exports", "{ global: hotwarp_shim_*; local: *; };");
-  Compiled compiled =
-      run_nvcc({"-shared", "--default-stream", "per-thread", "-Xcompiler", "-fPIC,-ffunction-sections,-fdata-sections",
-                "-Xlinker", "--version-script=exports,--gc-sections,-zlazy", "-include", file},
-               flags, "shim.cu", {folder.path(), place.longest_s});
+  Compiled compiled = run_nvcc(
+      {"-shared", "--keep", "--default-stream", "per-thread", "-Xcompiler", "-fPIC,-ffunction-sections,-fdata-sections",
+       "-Xlinker", "--version-script=exports,--gc-sections,-zlazy", "-include", file},
+      flags, kLauncherUnit, {folder.path(), place.longest_s});
   compiled.is_launcher = true;
+  for (const std::filesystem::path& kept : std::filesystem::directory_iterator(folder.path())) {
+    if (kept.extension() == ".cubin" && !contains(kept.filename().string(), "dlink"))
+      compiled.launchers_cubin = read_file(kept);
+  }
   return compiled;
 }
 

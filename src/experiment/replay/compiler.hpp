@@ -17,6 +17,7 @@ struct Compiled {
   // Only Triton gives these.
   std::string symbol = {};
   std::optional<std::uint32_t> threads = {}, shared_bytes = {};
+  std::string launchers_cubin = {};  // Its `code` is a library for the host, which holds this.
 };
 
 // A compiler writes only within that folder.
@@ -27,6 +28,9 @@ struct Workplace {
 
 // With this flag, what is compiled has yet to be linked.
 constexpr const char* kRelocatable = "-rdc=true";
+
+// What nvcc takes for the main file of a launcher.
+constexpr const char* kLauncherUnit = "shim.cu";
 
 // The architecture and the options of ptxas, as the cubin names them.
 Flags flags_in_cubin(std::string_view cubin);

@@ -201,9 +201,11 @@ KernelVariant VariantMaker::built(KernelVariant point, const Job& job, const Ori
   const std::string& cubin = point.code = compiled.code;
   point.error = compiled.error, point.is_launcher = compiled.is_launcher;
   point.threads = compiled.threads, point.shared_bytes = compiled.shared_bytes;
+  point.renamed_variables =
+      renamed_variables(point.is_launcher ? compiled.launchers_cubin : cubin,
+                        point.is_launcher ? kLauncherUnit : job.first, original.cubin, original.kernel.unit);
   if (point.is_launcher) return point.symbol = original.kernel.symbol, point;
   point.symbol = compiled.symbol.empty() ? find_counterpart(cubin, original.kernel, takes_any) : compiled.symbol;
-  point.renamed_variables = renamed_variables(cubin, job.first, original.cubin, original.kernel.unit);
   point.is_as_recorded = is_as_recorded(cubin, original.cubin, original.kernel);
   point.has_other_data = has_other_data(cubin, original.cubin);
   return point;
