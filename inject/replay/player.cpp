@@ -135,9 +135,11 @@ class OpenLaunch {
   void place_regions(CUmodule module, Words& words, Kernel& kernel) {
     std::map<std::string, std::string> renamed;
     while (words.has_more()) renamed.insert({words.text(), words.text()});
-    for (const Region& region : launch_.regions) {
-      const std::string& symbol = renamed.try_emplace(region.variable, region.variable).first->second;
-      kernel.places.push_back(place_of(&region - launch_.regions.data(), module, symbol, &kernel == &kernels_[0]));
+    const bool is_original = &kernel == &kernels_[0];
+    for (std::size_t i = 0; i < launch_.regions.size(); ++i) {
+      const std::string& recorded = launch_.regions[i].variable;
+      kernel.places.push_back(
+          place_of(i, module, renamed.contains(recorded) ? renamed[recorded] : recorded, is_original));
     }
   }
 
