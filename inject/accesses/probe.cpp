@@ -360,7 +360,8 @@ void write_recording(const Sanitizer_LaunchData& launch, const Wanted* running, 
 }
 
 void end_launch(const Sanitizer_LaunchData& launch, Wanted* running) {
-  const bool has_run = succeeds(sanitizerStreamSynchronize(launch.hStream), *running, "running it");
+  const bool has_run = sanitizerStreamSynchronize(launch.hStream) == SANITIZER_SUCCESS;
+  if (!has_run) give_up(*running, "%s", "once patched, it crashed");
   on_gpu = nullptr;
   const bool is_read =
       has_run && succeeds(sanitizerMemcpyDeviceToHost(buffers.host, buffers.device, sizeof(Recording), launch.hStream),

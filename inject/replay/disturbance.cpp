@@ -11,16 +11,17 @@ constexpr const char* kKernels = R"(.version 7.0
 .target sm_70
 .address_size 64
 .extern .shared .align 4 .b8 all[];
-.entry spoil() {
-  .reg .u32 at, end, start;
+.entry spoil(.param .u32 pattern) {
+  .reg .u32 at, end, start, value;
   .reg .pred more;
+  ld.param.u32 value, [pattern];
   mov.u32 start, all;
   mov.u32 end, %dynamic_smem_size;
   mov.u32 at, %tid.x;
   mad.lo.u32 at, at, 4, start;
   add.u32 end, end, start;
 next:
-  st.volatile.shared.u32 [at], 0x5A5A5A5A;
+  st.volatile.shared.u32 [at], value;
   add.u32 at, at, 1024;
   setp.lt.u32 more, at, end;
   @more bra next;
@@ -79,7 +80,9 @@ void Disturbance::spoil_shared_memory() {
   CUfunction spoiler = own_kernel("spoil");
   HOTWARP_DRIVER(cuFuncSetAttribute)(spoiler, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
   const CUlaunchConfig config{4U * processors, 1, 1, 256, 1, 1, static_cast<unsigned>(bytes)};
-  HOTWARP_DRIVER(cuLaunchKernelEx)(&config, spoiler, nullptr, nullptr);
+  pattern_ ^= 0x01010101U;  // So padding that a kernel copies out unset is seen to vary, and is not taken for a result.
+  std::array<void*, 1> arguments{&pattern_};
+  HOTWARP_DRIVER(cuLaunchKernelEx)(&config, spoiler, arguments.data(), nullptr);
 }
 
 }  // namespace hotwarp::recording

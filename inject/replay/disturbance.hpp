@@ -24,6 +24,7 @@ class Disturbance {
   CUdevice device_;
   CUdeviceptr scratch_ = 0;
   CUmodule module_ = nullptr;
+  std::uint32_t pattern_ = 0x5A5A5A5A;
 };
 
 }  // namespace hotwarp::recording

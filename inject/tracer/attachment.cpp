@@ -106,6 +106,10 @@ void begin_leaving() {
 }
 
 void on_special_call(Purpose purpose, const CUpti_CallbackData& call) {
+  // A program that starts the profiler again and again marks kernels in its loop. Leaving out what lies between would
+  // give a step that never ran, so its later stops are not heeded.
+  constexpr int kMostStops = 3;
+  static std::atomic<int> stops = 0;
   static std::atomic<bool> is_stopped = false, has_told_of_managed_memory = false;
   const bool is_entering = call.callbackSite == CUPTI_API_ENTER;
   if (purpose == Purpose::kProfilerStart && !is_entering) {
@@ -113,7 +117,8 @@ void on_special_call(Purpose purpose, const CUpti_CallbackData& call) {
     record([&](Encoder& out) {
       out.write(Tag::kProfilerStart, Time{now_ns()}, Correlation{call.correlationId}, thread_id());
     });
-  } else if (purpose == Purpose::kProfilerStop && is_entering && !is_stopped.exchange(true)) {
+  } else if (purpose == Purpose::kProfilerStop && is_entering && stops < kMostStops && !is_stopped.exchange(true)) {
+    ++stops;
     record([](Encoder& out) { out.write(Tag::kProfilerStop, Time{now_ns()}); });
     set_work_records(false);
   } else if (purpose == Purpose::kManagedMemory && !has_unified_memory && is_recording_calls() &&

@@ -28,7 +28,7 @@ std::string demangle(const std::string& symbol) {
 }
 
 std::string function_name(const std::string& symbol) {
-  static const Pattern kFortran(R"(^__(\w+)_MOD_)"), kClone(R"(\.(cold|isra|part|constprop|lto_priv)[\w.]*$)");
+  static const Pattern kFortran(R"(^__(\w+)_MOD_)"), kClone(R"(\.(cold|isra|part|constprop|lto_priv|_omp_fn)[\w.]*$)");
   const std::string whole = replace_all(demangle(kClone.replace_all(symbol, "")), "(anonymous namespace)::", "");
   std::string name;
   int depth = 0;

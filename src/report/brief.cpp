@@ -116,8 +116,10 @@ std::string render_brief(const Analysis& analysis) {
   const std::vector<ShownFinding> shown = folded_findings(judged);
   for (const ShownFinding& one : first_of(shown, kBriefItems)) document.add(brief_finding(judged, one));
   if (count == 0) add_no_findings(judged, document);
-  if (shown.size() > 1)
-    document.add(Paragraph{strf("The savings of the {} findings overlap, so do not add them up.", count)});
+  if (shown.size() > 1) {
+    const std::string more = shown.size() > kBriefItems ? strf(" report.md has all {} findings.", count) : "";
+    document.add(Paragraph{"These savings overlap, so do not add them up." + more});
+  }
   document.add(next_action(judged));
   constexpr std::size_t kMostBytes = 4096;
   document.shorten([](const Document& one) { return unwrapped(one).size() <= kMostBytes; });

@@ -95,6 +95,11 @@ def test_workers_are_advised_only_for_a_data_loader(analyse):
     assert first(waiting) == ("speed_up_workers", 2)
 
 
+def test_time_in_autograd_is_not_the_user_s_to_speed_up(analyse):
+    engine = LIBRARY + "torch/autograd/__init__.py", "backward", 1
+    assert first(analyse(host_work_in(engine))) == ("fewer_operators", 2)
+
+
 def test_recompiling_is_seen_in_the_samples(analyse):
     analysis = analyse(host_work_in((LIBRARY + "torch/_dynamo/convert_frame.py", "_compile", 1)))
     assert first(analysis) == ("stop_recompiling", 2)
@@ -359,7 +364,7 @@ def test_a_step_whose_shapes_depend_on_its_data_is_not_sent_to_a_graph(analyse):
             trace.at(line(4), "add").launch(ADD, 30 * US, 3 * US)
 
     analysis = analyse(step)
-    assert first(analysis) == ("fixed_shapes", 4) and "at line 3" in advice(analysis)
+    assert first(analysis) == ("fixed_shapes", 4) and "at train.py:3" in advice(analysis)
     assert not analysis["findings"][0]["try_command"]
 
 
@@ -412,6 +417,46 @@ def test_compiling_is_one_finding_for_casts_and_chains_unless_the_model_waits(an
     )
     assert finding["sites"][0]["what"] == "in LlamaModel > LlamaMLP"
     assert "model.compile()" not in advice(analyse(eager_model(waits=True)))
+
+
+def test_a_model_that_is_differentiated_twice_is_not_told_to_compile(analyse):
+    assert "model.compile()" not in advice(analyse(eager_model((LIBRARY + "torch/autograd/__init__.py", "grad", 1))))
+
+
+def test_a_step_that_branches_on_tensors_is_not_sent_to_a_graph(analyse):
+    def step(trace):
+        for stage in range(12):
+            trace.at(line(10 + stage), line(3, "solve"), "is_nonzero", "item").copy(1, 2 * US, False)
+            trace.wait()
+            for _ in range(30):
+                trace.at(line(10 + stage), line(4, "solve"), "add").launch(ADD, 30 * US, 3 * US)
+
+    analysis = analyse(step)
+    assert first(analysis) == ("fixed_control_flow", 4) and not analysis["findings"][0]["try_command"]
+    assert "12 times a step, most of all at train.py:3" in advice(analysis)
+
+
+def test_a_cache_that_grows_in_each_layer_is_padded_though_most_launches_keep_their_shape(analyse):
+    tokens = itertools.count(40)
+
+    def step(trace):
+        length = next(tokens)
+        for layer in range(12):
+            trace.at(line(10 + layer), line(3, "attend"), "cat").launch(CAST, 30 * US, 3 * US, blocks=length)
+            for _ in range(20):
+                trace.at(line(10 + layer), line(4, "attend"), "add").launch(ADD, 30 * US, 3 * US)
+        trace.wait()
+
+    assert first(analyse(step)) == ("fixed_shapes", 4)
+
+
+def test_convolutions_change_their_layout_before_their_precision(analyse):
+    def step(trace):
+        trace.at(line(2), MODULE, "conv2d", "cudnn_convolution")
+        trace.launch("cudnn::engines_precompiled::nchwToNhwcKernel<float>", 20 * US, 100 * US)
+        trace.launch("sm90_xmma_fprop_implicit_gemm_f32f32_tf32f32_f32", 20 * US, 3 * MS)
+
+    assert [one["fix"]["name"] for one in analyse(step)["findings"]] == ["channels_last", "half_precision"]
 
 
 def test_under_a_trainer_its_setting_is_named(analyse):

@@ -89,6 +89,19 @@ SOLVER = """\
 SOLVING = {"frames": 12, "iterations": 20, "each": 100 * US}
 
 
+def test_a_loop_over_a_list_of_one_does_not_hide_the_step_within_it(hotwarp):
+    source = """\
+        for protein in range(4):
+            launch("featurise")
+            for temperature in [0.1]:
+                launch("scale")
+                for residue in range(50):
+                    model(launch, "attend")
+                    model(launch, "project")
+    """
+    assert step_of(analyze(hotwarp, source)) == ("residue", 5, 200 * US)
+
+
 def test_a_solver_has_iterations_and_a_cost_at_each_level(hotwarp):
     report = analyze(hotwarp, SOLVER, **SOLVING)
     rows = [(one["name"], one["source"]["line"], one["parent"], one["per_parent"]) for one in report["loops"]]

@@ -234,6 +234,14 @@ def replay_cache_preference(folder):
         assert finding["fix"]["name"] == "no_cache_preference", (mode, finding)
 
 
+def replay_padding(folder):
+    unset = "__shared__ volatile float unset[kBlock]; out[at] = at % 64 == 1 ? unset[threadIdx.x] : weights[0]"
+    build_replayed(folder, "out[at] = weights[0]", unset)
+    hotwarp(folder, "profile", "--no-accesses", "--ncu-path", "true", "--", "./program", "plain")
+    (row,) = replayed_kernel(folder, "--block", "128")["variants"]
+    assert row["results"] == "unchecked", row
+
+
 def replay_launcher(folder):
     build_replayed(folder, "__constant__ float weights[2];", "namespace { __constant__ float weights[2]; }")
     hotwarp(folder, "profile", "--no-accesses", "--ncu-path", "true", "--", "./program", "plain")
@@ -372,7 +380,9 @@ CASES = {
     "over_budget": over_budget,
     **{f"replay_{mode}": partial(replay, mode) for mode in REPLAYED},
     "replay_steps": lambda folder: replay("long", folder, "--steps", "20"),
-    **{case.__name__: case for case in (replay_launcher, replay_advice, replay_attached, replay_triton)},
+    **{
+        case.__name__: case for case in (replay_launcher, replay_padding, replay_advice, replay_attached, replay_triton)
+    },
     **{
         case.__name__: case
         for case in (replay_files, replay_linked, replay_ranks, replay_cache_preference, idle_copies)
@@ -394,7 +404,7 @@ SIDE_BY_SIDE = {
     "memory_peak",
     "out_of_memory",
 }
-SIDE_BY_SIDE |= {f"replay_{mode}" for mode in [*REPLAYED[3:], "launcher", "files", "linked"]}
+SIDE_BY_SIDE |= {f"replay_{mode}" for mode in [*REPLAYED[3:], "launcher", "padding", "files", "linked"]}
 # These take turns at ncu and time nothing, so they run while `try_switch` starts PyTorch again and again.
 UNTIMED = {*STREAMS, "threads", "unrecorded", "tensor_cores", "sanitizer", "in_a_container", "in_a_user_namespace"}
 

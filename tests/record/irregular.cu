@@ -97,6 +97,65 @@ __global__ void mean_of_corners(const int* corners, const float* values, float* 
   out[thread_index()] = sum / 8;
 }
 
+// The next five look like kernels that a usual change would mend, and are not.
+
+// Each round takes the cheapest item, and that item's row changes all prices.
+__global__ void pick_greedily(const float* rows, float* out) {
+  __shared__ float prices[1024];
+  __shared__ int best[1024];
+  float price = rows[threadIdx.x];
+  for (int round = 0; round < 200; ++round) {
+    prices[threadIdx.x] = price, best[threadIdx.x] = threadIdx.x;
+    for (int half = 512; __syncthreads(), half > 0; half /= 2) {
+      if (threadIdx.x < half && prices[best[threadIdx.x + half]] < prices[best[threadIdx.x]])
+        best[threadIdx.x] = best[threadIdx.x + half];
+    }
+    price += rows[(best[0] + round) * 1024 + threadIdx.x];
+    __syncthreads();
+  }
+  out[threadIdx.x] = price;
+}
+
+__global__ void count_common(const int* sorted, const int* picks, float* out) {
+  int a = picks[thread_index()] / 2, b = picks[kItems + thread_index()] / 2, common = 0;
+  const int a_end = a + 300, b_end = b + 300;
+  for (int x = sorted[a], y = sorted[b]; a < a_end && b < b_end;) {
+    const int order = x - a_end * 3 - (y - b_end * 3);
+    if (order <= 0) x = sorted[++a];
+    if (order >= 0) y = sorted[++b];
+    common += order == 0;
+  }
+  out[thread_index()] = static_cast<float>(common);
+}
+
+// Only the counter's result is waited for, but the doses are what queues.
+__global__ void tally(const int* picks, unsigned long long* doses, int* counter, float* out) {
+  const int pick = picks[thread_index()];
+  atomicAdd(doses + pick % 2, pick);
+  if (pick % 8 == 0) out[atomicAdd(counter + 64 * (pick % 4096), 1) % kItems] = 1;
+}
+
+struct Ray {
+  float fields[7];
+};
+
+// Its struct is read once and whole, and its time goes to the walk.
+__global__ void walk_rays(const Ray* rays, const int* links, float* out) {
+  const Ray ray = rays[thread_index()];
+  int node = blockIdx.x;
+  float sum = 0;
+  for (int hop = 0; hop < 28; ++hop) {
+    for (const float field : ray.fields) node = links[node], sum += field * static_cast<float>(node);
+  }
+  out[thread_index()] = sum;
+}
+
+__global__ void sum_short_lists(const int* starts, const int* members, const float* values, float* out) {
+  float sum = 0;
+  for (int at = 4 * starts[thread_index()]; at < 4 * starts[thread_index() + 1]; ++at) sum += values[members[at]];
+  out[thread_index()] = sum;
+}
+
 __global__ void settle(float* positions) {
   float position = positions[thread_index()];
   for (int turn = 0; turn < 64; ++turn) position = pull(position, static_cast<float>(turn));
@@ -139,7 +198,18 @@ std::vector<Pair> pairs() {
   const int* long_lists = made<int>(kItems / 65536, [](int i) { return i * 65536 + 77; });
   const int* firsts = made<int>(kItems / 4, [](int i) { return 3 * i; });
   const int* corners = made<int>(8 * kItems, [](int i) { return (i % kItems + i / kItems * 129) % kItems; });
+  const int* rising = made<int>(kItems, [](int i) { return 3 * i + i / 7 % 3; });
+  const int* even_starts = made<int>(kItems, [](int list) { return 3 * list + list % 2; });
+  auto* doses = made<unsigned long long>(kItems, [](int) { return 0; });
+  const auto lures = [=] {
+    pick_greedily<<<1, 1024>>>(values, out);
+    count_common<<<kGrid / 16, kBlock>>>(rising, members, out);
+    tally<<<kGrid, kBlock>>>(members, doses, reinterpret_cast<int*>(doses + 64), out);
+    walk_rays<<<kGrid, kBlock>>>(reinterpret_cast<Ray*>(values), members, out);
+    sum_short_lists<<<384, kBlock>>>(even_starts, members, values, out);
+  };
   return {
+      {"lures", lures},
       {"lookups", [=] { look_up<<<kGrid, kBlock>>>(keys, few, tables, out); }, [=] { sorted(few); }},
       {"long", [=] { look_up<<<kGrid, kBlock>>>(keys, many, tables, out); }, [=] { sorted(many); }},
       {"lists", [=] { sum_lists<<<kGrid, kBlock>>>(starts, members, values, out, kItems); },

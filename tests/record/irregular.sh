@@ -27,6 +27,7 @@ record() {
 }
 
 record kinds --min-share 0 -- ./irregular lookups lists blocks in_place corners
+record lures --min-share 0 -- ./irregular lures
 record long -- ./irregular long
 record separately -- ./separate calls
 record optimised -- ./linked calls

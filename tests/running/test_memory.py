@@ -105,6 +105,30 @@ def test_a_batch_that_is_too_large(hotwarp, rows):
     program.run_with("make(), 1", f"make(), {parts}")
 
 
+def test_a_gan_that_runs_its_models_several_times_fits_in_the_advised_parts(hotwarp):
+    source = """
+        there, back, parts = make(), make(), 1
+        optimisers = [torch.optim.SGD(one.parameters(), 0.01) for one in (there, back)]
+        for part in range(parts):
+            x = torch.randn(1024 // parts, 128)
+            sum(back(there(x)).mean() for _ in range(3)).backward()
+    """
+    program = Program(hotwarp, source, 16e6)
+    finding, _ = failure_of(program)
+    program.run_with("make(), 1", f"make(), {int(finding['fix']['settings']['parts'])}")
+
+
+def test_inference_that_fails_before_its_widest_layer_fits_in_the_advised_parts(hotwarp):
+    source = """
+        model, parts = nn.Sequential(make(layers=2), nn.Linear(128, 512), nn.GELU()).eval(), 1
+        for part in range(parts):
+            with torch.no_grad(): model(torch.randn(12_000 // parts, 128))
+    """
+    program = Program(hotwarp, source, 16e6)
+    finding, _ = failure_of(program)
+    program.run_with("eval(), 1", f"eval(), {int(finding['fix']['settings']['parts'])}")
+
+
 def test_an_optimisers_temporary_tensors(hotwarp):
     program = Program(hotwarp, TRAINING.replace("ROWS", "4"), 4.6 * WEIGHTS)
     assert failure_of(program)[0]["fix"]["name"] == "fused_optimiser"

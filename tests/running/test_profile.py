@@ -133,6 +133,22 @@ def test_profiler_start_and_stop_bound_the_trace_and_the_counters(machine):
     assert machine.ncu("--profile-from-start") == ["off"]
 
 
+def test_starting_the_profiler_in_each_step_leaves_the_steps_whole(machine):
+    analysis = machine.profile("""
+        start()
+        for step in range(40):
+            with stage("step"):
+                launch(SOURCES, 10_000_000)
+                wait()
+                cupti.fake_profiler(1)
+                launch(DIFFUSE, 20_000_000)
+                wait()
+                cupti.fake_profiler(0)
+    """)
+    assert analysis["steady_state"]["median_ns"] == pytest.approx(30_000_000, rel=0.05)
+    assert len(launches(analysis)) == 2
+
+
 def test_a_range_restricts_the_counters(machine):
     source = """
         start()

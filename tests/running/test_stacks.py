@@ -144,6 +144,14 @@ def test_optimised_cpp_with_debug_information(machine):
     assert source["text"].startswith("for (volatile long")
 
 
+def test_an_openmp_region_has_its_function_and_its_inlined_calls(machine):
+    region = CPP.replace("  sweep();\n", '  _Pragma("omp parallel num_threads(1)") { sweep(); asm(""); }\n')
+    analysis = profile(machine, build(machine, "g++", "solver.cpp", region, "-O2", "-g", "-fopenmp"))
+    assert launching_line(analysis) == ("solver.cpp", 5, "solver::sweep")
+    analysis = profile(machine, build(machine, "g++", "solver.cpp", region, "-O2", "-fopenmp"))
+    assert launching_line(analysis) == ("", 0, "solver::step")
+
+
 def test_cpp_without_debug_information_gives_functions(machine):
     analysis = profile(machine, build(machine, "g++", "solver.cpp", CPP, "-O2"))
     assert launching_line(analysis) == ("", 0, "solver::step")

@@ -66,16 +66,17 @@ Dwarf_Word attribute_number(Dwarf_Die* die, unsigned name) {
   return number;
 }
 
-// Adds the inlined calls that hold the address, outermost first.
-void find_inlined(Dwarf_Die* parent, Dwarf_Addr address, std::vector<Dwarf_Die>& calls) {
+// Adds the inlined calls that hold the address, outermost first. Returns whether any scope holds it.
+bool find_inlined(Dwarf_Die* parent, Dwarf_Addr address, bool is_thorough, std::vector<Dwarf_Die>& calls) {
   Dwarf_Die die;
   for (int end = dwarf_child(parent, &die); end == 0; end = dwarf_siblingof(&die, &die)) {
     const int tag = dwarf_tag(&die);
     const bool holds = dwarf_haspc(&die, address) == 1;
     if (holds && tag == DW_TAG_inlined_subroutine) calls.push_back(die);
-    if (holds || tag == DW_TAG_namespace || tag == DW_TAG_module) find_inlined(&die, address, calls);
-    if (holds) return;
+    const bool may_hold = holds || is_thorough || tag == DW_TAG_namespace || tag == DW_TAG_module;
+    if ((may_hold && find_inlined(&die, address, is_thorough, calls)) || holds) return true;
   }
+  return false;
 }
 
 // `frames` holds the function that the symbols name.
@@ -89,7 +90,8 @@ void add_lines(Dwarf_Die* unit, Dwarf_Addr address, std::vector<Frame>& frames) 
   Dwarf_Files* files = nullptr;
   dwarf_getsrcfiles(unit, &files, nullptr);
   std::vector<Dwarf_Die> calls;
-  find_inlined(unit, address, calls);
+  // An OpenMP region or a lambda is described inside its function, but its code lies outside.
+  if (!find_inlined(unit, address, false, calls)) find_inlined(unit, address, true, calls);
   for (Dwarf_Die& call : calls) {
     place(dwarf_filesrc(files, attribute_number(&call, DW_AT_call_file), nullptr, nullptr),
           attribute_number(&call, DW_AT_call_line));

@@ -77,11 +77,12 @@ class Chooser {
     return priced.opportunity->shortens.empty() ? baseline_.doubtful_idle_ns : 0;
   }
 
-  // Of two savings that are near each other, the surer comes first.
+  // The surer of two savings comes first, unless it is far smaller. On whole programs, about one in four of those that
+  // might have been nothing came true.
   void sort(std::vector<Priced>& all) const {
     const auto rank = [&](const Priced& one) {
       const Estimate& range = one.opportunity->removed_ns;
-      const double cautious_ns = saving_ns(one) * (1 + ratio(range.low, range.value)) / 2;
+      const double cautious_ns = saving_ns(one) * (range.low > 0 ? (1 + range.low / range.value) / 2 : 0.25);
       return std::tuple(one.opportunity->is_priced, !one.opportunity->goes_last, cautious_ns);
     };
     std::stable_sort(all.begin(), all.end(), [&](const Priced& a, const Priced& b) { return rank(a) > rank(b); });

@@ -67,8 +67,10 @@ class OutOfMemory {
           blames_model()))
       blame_activations();
     finding_.title = "Out of memory: " + finding_.title;
-    finding_.summary = strf("{} more were needed{}, when tensors held {} of {}; {}", size_of(failure_.bytes), place(),
-                            size_of(use_.peak_bytes), size_of(limit_), finding_.summary);
+    const bool is_in_pieces = finding_.fix.name != "expandable_segments" && has_large_reserve();
+    finding_.summary = strf("{} more were needed{}, when tensors held {} of {}{}; {}", size_of(failure_.bytes), place(),
+                            size_of(use_.peak_bytes), size_of(limit_),
+                            is_in_pieces ? " and the rest was in pieces" : "", finding_.summary);
     finding_.evidence = {{"needed", static_cast<double>(failure_.bytes), "byte"}, {"limit", limit_, "byte"}};
     for (const MemoryRole role : MemorySplit::kRoles)
       finding_.evidence.push_back({std::string(to_string(role)), static_cast<double>(split_[role]), "byte"});
@@ -92,6 +94,9 @@ class OutOfMemory {
   double model_bytes() const {
     return static_cast<double>(split_[kParameters] + split_[kGradients] + split_[kOptimiser] +
                                failure_.gradients_to_come + failure_.state_to_come);
+  }
+  bool has_large_reserve() const {
+    return static_cast<double>(use_.reserve_bytes.value_or(0)) >= (1 - kUsable) * limit_;
   }
   double room() const { return kUsable * limit_ - model_bytes() - static_cast<double>(split_[kOther]); }
 
@@ -174,15 +179,13 @@ class OutOfMemory {
   }
 
   bool blames_reserve() {
-    const auto reserve = static_cast<double>(use_.reserve_bytes.value_or(0));
     const bool has_whole_pass = phase_ != Phase::kForward || failure_.parameters_reached == failure_.parameters_trained;
-    if (reserve < (1 - kUsable) * limit_ || !has_whole_pass ||
-        room() < static_cast<double>(split_[kActivations] + failure_.bytes))
+    if (!has_large_reserve() || !has_whole_pass || room() < static_cast<double>(split_[kActivations] + failure_.bytes))
       return false;
     finding_.sites.clear(), finding_.source.reset();
     finding_.basis = Basis::kHypothesis;  // The rest of the step may need more.
     return say("expandable_segments", "the free memory is in pieces",
-               strf("the allocator had {} more, but not in one piece", size_of(reserve)),
+               strf("the allocator had {} more, but not in one piece", size_of(use_.reserve_bytes.value_or(0))),
                "Set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True` in the environment.",
                "Tensors of changing sizes leave gaps in the allocator's segments, which it cannot give back.",
                "Tensors that are shared between processes need Linux 5.6.");
@@ -239,19 +242,27 @@ class OutOfMemory {
                "No smaller batch can help.", "Either is a larger change, and only sharding keeps the results.");
   }
 
+  // How many times its estimate a pass may need, where nothing shows how much was still to come. Too many parts cost a
+  // few per cent of speed, and too few another crash.
+  double margin() const {
+    if (phase_ != Phase::kForward) return 1;
+    // Without autograd's record, the widest layer may still lie ahead.
+    if (failure_.parameters_reached == 0) return 4;
+    // A GAN runs its models several times before a backward pass.
+    return failure_.optimisers > 1 ? 2 : 1;
+  }
+
   void blame_activations() {
     constexpr double kMostParts = 1 << 20;
-    const std::uint64_t parts = std::bit_ceil(
-        static_cast<std::uint64_t>(std::clamp(std::ceil(ratio(activation_bytes(), room())), 2.0, kMostParts)));
-    // Without autograd's record, nothing shows how much of a training pass was still to come.
-    if (pass_trains() && phase_ == Phase::kForward && failure_.parameters_reached == 0)
-      finding_.basis = Basis::kHypothesis;
+    const std::uint64_t parts = std::bit_ceil(static_cast<std::uint64_t>(
+        std::clamp(std::ceil(ratio(margin() * activation_bytes(), room())), 2.0, kMostParts)));
     // Nothing shows how many iterations, tokens or derivatives were still to come.
     const bool is_growing = is_unrolled_ || (use_.growth && use_.growth->is_replaced) || failure_.creates_graph != 0;
     finding_.fix.settings = {{"parts", parts}};
     say(pass_trains() ? "smaller_batch" : "run_in_parts", "the activations of one batch do not fit",
         strf("a whole pass needs {} {} of activations, and {} are left for them",
-             is_growing ? "perhaps far more than" : "about", size_of(activation_bytes()), size_of(room())),
+             is_growing || margin() > 1 ? "perhaps far more than" : "about", size_of(activation_bytes()),
+             size_of(room())),
         pass_trains()
             ? strf("Cut each batch into {0} micro-batches, and accumulate their gradients before the update, with each "
                    "loss divided by {0}. If it cannot be cut so far, as one picture or one graph cannot, checkpoint "
@@ -259,11 +270,14 @@ class OutOfMemory {
                    parts)
             : strf("Cut each batch into {} parts, and run them one after another.", parts),
         "Activations grow with the batch, and the model's own state does not.",
-        pass_trains() ? "Batch normalisation and losses that compare samples then see smaller batches."
-                      : "Small batches use the GPU less well.");
-    if (!is_growing) return;
+        pass_trains()
+            ? "Batch normalisation and losses that compare samples then see smaller batches. A loss with a mask "
+              "needs each part weighted by what it counts."
+            : "Small batches use the GPU less well.");
+    if (!is_growing && margin() == 1) return;
     finding_.basis = Basis::kHypothesis;
-    finding_.action += " The pass was still growing, so double the number of parts until it fits.";
+    finding_.action += is_growing ? " The pass was still growing, so double the number of parts until it fits."
+                                  : " That leaves room for the rest of the pass, which was not seen, so fewer may do.";
     if (is_unrolled_)
       finding_.action +=
           strf(" If no backward pass follows {}, run it under `torch.no_grad()` instead.", use_.growth->loop);

@@ -52,6 +52,18 @@ bool skips_lanes(const WarpRequest& request, int bytes) {
   return starts.size() == 1 && request.lanes() > 1 && !request.lane_stride();
 }
 
+// Whether each lane of the watched warp moves on by one element, as a cursor in a list does.
+bool scans(const AccessSite& site) {
+  int near = 0, far = 0;
+  for (std::size_t turn = 1; turn < site.first.size(); ++turn) {
+    for (std::size_t lane = 0; lane < kWarpLanes; ++lane) {
+      const auto &before = site.first[turn - 1].addresses[lane], &after = site.first[turn].addresses[lane];
+      if (before && after) ++(*after - *before == site.memory.bytes ? near : far);
+    }
+  }
+  return near > 4 * far;
+}
+
 Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const Instruction& worst) {
   constexpr double kManyUses = 8;  // Of each value, beyond which it is an operand and not a row.
   const AccessSite* site = counters.site_of(worst);
@@ -69,6 +81,7 @@ Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const 
   const int depth = work.depths[&worst - counters.code().instructions.data()];
   if (site != nullptr && site->mean([&](auto& one) { return skips_lanes(one, worst.memory.bytes); }) > 0.5)
     return kIdleLanes;
+  if (work.is_walk() && site != nullptr && scans(*site)) return kScan;
   if ((!has_stride && worst.memory.reads && worst.memory.writes) || depth > 1 || work.is_walk()) return kGather;
   if (is_long && walks && has_rows && values_per_line < 2) return work.has_recurrence ? kSweep : kThreadPerRow;
   if (!has_stride || (depth > 0 && site == nullptr)) return kGather;
@@ -139,6 +152,12 @@ Scatter explain_scatter(const Counters& counters, const Work& work, const Instru
               "lanes in between are idle and their elements are skipped, as in a red-black sweep",
               "Keep the elements that one launch works on next to each other, such as each colour in an array of its "
               "own, and launch threads only for those."};
+    case kScan:
+      return {kind,
+              {"warp_per_list"},
+              "each thread scans a list of its own, as far as its values say",
+              "Give each list to a warp, whose lanes take neighbouring items. In place of a merge of two lists, each "
+              "lane then looks for its item by a binary search."};
     case kGather:
       return {kind,
               {"sort_indices"},

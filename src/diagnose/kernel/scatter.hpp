@@ -17,6 +17,7 @@ struct Scatter {
     kIndexOrder,
     kShortRuns,
     kIdleLanes,
+    kScan,
     kGather
   };
 

@@ -55,6 +55,9 @@ struct Work {
   bool works_in_place() const {
     return rewrites() >= 8 && 10 * stores.bytes > loads.bytes && barriers > 0 && !is_indexed();
   }
+  // A block meets far more often than one reduction needs, and loads what it has just agreed on, as a greedy search
+  // does.
+  bool takes_rounds() const { return per_warp(barriers) > 32 && is_indexed(); }
   double rewrites() const;  // How often a byte is stored; 0 if not known.
 
   double per_warp(double count) const;

@@ -19,16 +19,17 @@ bool Program::is_needless_copy(const DeviceNode& node) const {
          std::ranges::binary_search(own->idle_copies, timeline.calls[op(node).call].correlation);
 }
 
-// A wait in the model would break its graph, and a cache that grows would have it compiled again and again.
+// A wait in the model would break its graph, and a cache that grows would have it compiled again and again. A
+// compiled model cannot be differentiated twice.
 bool Program::is_eager_model() const {
   const auto is_compiled = [](const KernelClass& kernel) { return kernel.has(Trait::kCompiledByTorch); };
   if (caller != Caller::kPyTorch || steps == 0 || sites.empty() || calls(ApiRole::kGraphLaunch).count > 0 ||
       std::ranges::any_of(timeline.classes, is_compiled))
     return false;
-  const auto generates = sites.within("transformers/generation/");
+  const auto resists = sites.within(R"(transformers/generation/|torch/autograd/__init__\.py:grad$)");
   return std::ranges::none_of(schedule.host, [&](const HostNode& node) {
     const Index site = sites.of_call(node.call);
-    return generates(site) || (is_sync(node.role) && sites.facts(site).module_call != kNoIndex);
+    return resists(site) || (is_sync(node.role) && sites.facts(site).module_call != kNoIndex);
   });
 }
 

@@ -56,6 +56,11 @@ struct Program : Run {
   bool would_compile(const DeviceNode& node) const;
   Index site(const DeviceNode& node) const { return sites.of_op(op(node)); }
   Phase phase(const DeviceNode& node) const { return sites.facts(site(node)).phase; }
+  // Like the report's first line, these leave out what tracing added.
+  double span_ns() const {
+    return static_cast<double>(report.time.untraced_span_ns.value_or(report.time.span_ns.value_or(0)));
+  }
+  double idle_ns() const { return std::max(0.0, span_ns() - static_cast<double>(report.time.gpu_busy_ns.value_or(0))); }
   // "3 ms a step", or the whole of it where there are no steps.
   std::string time_phrase(double ns) const;
   // The same for a count. Before a time, which says "a step" for both, `is_alone` is false.

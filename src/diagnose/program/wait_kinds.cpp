@@ -8,12 +8,12 @@ namespace {
 // An operator that waits in another comes before that one.
 constexpr auto kWaitKinds = std::to_array<WaitKind>({
     {":aten::(index|index_put_?|_index_put_impl_|masked_select)$", "a boolean mask",
-     "Replace boolean indexing with `torch.where`, a product with the mask, or `ignore_index`.", true},
+     "Replace boolean indexing with `torch.where`, a product with the mask, or `ignore_index`.", WaitKind::Use::kShape},
     {":aten::(nonzero|_?unique\\w*|repeat_interleave|bincount)$", "a size that depends on values",
      "`nonzero`, `unique` and `repeat_interleave` wait for their size: use `nonzero_static`, or pass `output_size`.",
-     true},
+     WaitKind::Use::kShape},
     {":aten::(is_nonzero|equal|allclose)$", "a tensor in an `if`",
-     "Decide on the device with `torch.where`, or test only every few steps."},
+     "Decide on the device with `torch.where`, or test only every few steps.", WaitKind::Use::kBranch},
     {":aten::(item|_local_scalar_dense)$", "`.item()`",
      "Keep the values that `.item()` or `float()` reads as tensors, and read them only every few steps."},
     {":aten::(to|_to_copy|copy_)$", "`.cpu()`",
@@ -31,7 +31,7 @@ constexpr WaitKind kBatchUpload{
 // Python's values become a small pageable tensor, or else the indices of an operator.
 const WaitKind& kind_of_upload(const WaitKind& around, const Transfer& copy) {
   const bool is_data = copy.bytes > kFewValuesBytes || copy.kind.memory == MemoryKind::kPinned;
-  return is_data && !around.sets_shapes ? kBatchUpload : kUpload;
+  return is_data && around.use != WaitKind::Use::kShape ? kBatchUpload : kUpload;
 }
 
 }  // namespace

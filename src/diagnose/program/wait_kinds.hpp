@@ -12,8 +12,10 @@ namespace hotwarp::diagnose {
 constexpr std::uint64_t kFewValuesBytes = 1024;
 
 struct WaitKind {
+  enum class Use { kValue, kShape, kBranch };  // Of what is waited for.
+
   const char *pattern, *name, *cure;
-  bool sets_shapes = false;  // What is waited for is the size of a tensor.
+  Use use = Use::kValue;
 };
 
 class WaitKinds {

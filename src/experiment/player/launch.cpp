@@ -38,14 +38,15 @@ std::size_t ReplayedLaunch::add(const KernelVariant& variant) {
 
 std::vector<double> ReplayedLaunch::ask(std::size_t slot, const std::string& command, double launches) {
   if (player_.open(folder_)) is_loaded_.clear();
-  // A variant may be a hundred times slower and still tell its author something. Memory is compared at over 100 MB/s.
-  constexpr double kLoadingS = 60, kLeastS = 3, kSlowdown = 100, kBytesPerS = 1e8;
+  constexpr double kLoadingS = 60, kLeastS = 3, kBytesPerS = 1e8;  // Memory is compared faster than that.
+  // A variant may be a hundred times slower and still tell its author something. The original is slow only if it hangs.
+  const double slowdown = slot == kOriginal ? 5 : 100;
   is_loaded_.resize(loads_.size());
   for (const std::size_t one : {kOriginal, slot}) {
     if (!is_loaded_[one]) player_.ask(loads_[one], kLoadingS), is_loaded_[one] = true;
   }
   return player_.ask(
-      command, kLeastS + launches * kSlowdown * facts_.program_ns / 1e9 + ratio(launch_.image_bytes(), kBytesPerS));
+      command, kLeastS + launches * slowdown * facts_.program_ns / 1e9 + ratio(launch_.image_bytes(), kBytesPerS));
 }
 
 Image ReplayedLaunch::run(std::size_t slot, const std::vector<Buffer>& buffers, std::uint64_t& stray) {

@@ -258,7 +258,12 @@ class StepChooser {
           (best == kNoIndex || one.iterations.size() < tree_[best].iterations.size()))
         best = i;
     }
-    return best != kNoIndex ? best : heaviest([&](const Loop& one) { return one.parent == index && is_usable(one); });
+    if (best != kNoIndex) return best;
+    best = heaviest([&](const Loop& one) { return one.parent == index && is_usable(one); });
+    // A loop over a list of one, such as of settings to try, must not hide those within it.
+    const bool is_single = best != kNoIndex && tree_[best].origin == StepSource::kStacks &&
+                           outer.iterations.size() > 1 && tree_[best].iterations.size() == outer.iterations.size();
+    return is_single && next_within(best) != kNoIndex ? next_within(best) : best;
   }
 
   static bool runs_a_model(const Loop& loop) {

@@ -44,7 +44,8 @@ void add_headline(const Analysis& analysis, Document& document) {
   } else if (analysis.time.span_ns) {
     const bool has_no_step = analysis.was_searched_for_steps && !steps && analysis.time.gpu_busy_ns > 0;
     const char* why = analysis.loops.empty() ? ", in which little or nothing repeats" : ", with no steady step";
-    parts.push_back(span_phrase(analysis) + (has_no_step ? why : ""));
+    const bool is_marked = analysis.provenance().capture_range == CaptureRange::kFromProfilerStart;
+    parts.push_back(span_phrase(analysis) + (is_marked ? " from cudaProfilerStart" : "") + (has_no_step ? why : ""));
   }
   // Like the time before it and the bound after it, this leaves out what tracing added.
   if (const TimeBreakdown& time = analysis.time; time.gpu_busy_ns) {
@@ -159,11 +160,10 @@ void add_opening(const Analysis& analysis, Document& document) {
       document.add(Paragraph{"Incomplete capture: " + notice.text, Tone::kBad});
   }
   if (const auto& steps = analysis.steady_state; steps && !steps->is_judged && steps->source != StepSource::kTimers) {
-    document.add(
-        Paragraph{strf("{} repeat, but they are only {} of the GPU's work, so the findings are about the whole run.",
-                       format_plural(steps->steps, "step") + " of " + format_duration(steps->median_ns),
-                       format_percent(steps->covered_pct)),
-                  Tone::kWarning});
+    document.add(Paragraph{strf("Only {1} of the GPU's work is in {0}, so the findings are about the whole run.",
+                                format_plural(steps->steps, "step") + " of " + format_duration(steps->median_ns),
+                                format_percent(steps->covered_pct)),
+                           Tone::kWarning});
   }
 }
 

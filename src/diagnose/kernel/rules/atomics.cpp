@@ -1,4 +1,6 @@
 // Shown by the busiest L2 slice's atomic unit, or by retries in shared memory. The fix removes those atomics.
+#include <map>
+
 #include "base/text.hpp"
 #include "diagnose/kernel/rules.hpp"
 #include "diagnose/kernel/traffic.hpp"
@@ -38,6 +40,21 @@ std::string atomic_unit_phrase(Amount busiest, Amount average) {
               average ? strf(" and {} on average", format_percent(*average)) : "");
 }
 
+// How many of an atomic's updates go to its most popular sector, by the sampled addresses.
+double updates_of_one_sector(const Counters& counters, const Instruction& atomic) {
+  const AccessSite* site = counters.site_of(atomic);
+  if (site == nullptr || !atomic.memory.reads || !atomic.memory.writes || atomic.memory.space != Space::kGlobal)
+    return 0;
+  std::map<std::int64_t, double> lanes;
+  double all = 0, most = 0;
+  for (const WarpRequest& request : site->samples) {
+    for (const std::optional<std::int64_t>& address : request.addresses) {
+      if (address) ++all, most = std::max(most, ++lanes[*address / kSectorBytes]);
+    }
+  }
+  return atomic.threads * ratio(most - 1, all);  // One lane is no meeting.
+}
+
 std::optional<Proposal> check_atomics(const Counters& counters, const KernelModel& model) {
   constexpr double kNoticeableLoad = 0.1;
   const Traffic traffic(counters);
@@ -70,12 +87,16 @@ std::optional<Proposal> check_atomics(const Counters& counters, const KernelMode
       : counters.is_estimated() && busiest ? strf("its atomics on one address, one after another, take {} of its time",
                                                   format_percent(100 * global_load))
                                            : atomic_unit_phrase(busiest, average);
-  // Of several atomics, the one that queues is where warps wait, however often the others run.
+  // Of several atomics, addresses show the one that queues. Stalls only hint at it, since not all are waited for.
+  const auto crowded = line_of(counters, worst_instruction(counters, [&](const Instruction& one) {
+                                 return is_contended && !is_shared ? updates_of_one_sector(counters, one) : 0;
+                               }));
   const auto line_by = [&](const Counter& count) {
     return worst_line(counters,
                       [&](auto& line) { return contains(line.location.text, "atomic") ? on_line(line, count) : 0; });
   };
-  const auto sampled = line_by(metric::kSamples), named = sampled ? sampled : line_by(metric::kExecuted);
+  const auto sampled = crowded ? crowded : line_by(metric::kSamples),
+             named = sampled ? sampled : line_by(metric::kExecuted);
   const std::string in_array = in_array_at(
       counters, worst_instruction(counters, [&](const Instruction& one) {
         const bool is_atomic =

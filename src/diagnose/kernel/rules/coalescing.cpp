@@ -19,6 +19,16 @@ double share_of_l1_needed(const Counters& counters, double share_of_sectors) {
   return cycles > 0 ? needed / cycles : share_of_sectors;
 }
 
+// A warp waits for each request, however few sectors it has.
+double share_of_requests_scattered(const Counters& counters) {
+  double all = 0, scattered = 0;
+  for (const Instruction& one : counters.code().instructions) {
+    all += one.memory.space == Space::kGlobal ? one.executed : 0;
+    scattered += one.sectors > one.ideal_sectors + one.executed ? one.executed : 0;
+  }
+  return all > 0 ? scattered / all : 1;
+}
+
 std::optional<Proposal> check_coalescing(const Counters& counters, const KernelModel& model) {
   // A request that is merely misaligned touches five sectors for four, and its neighbour uses the fifth.
   constexpr double kMisalignedShare = 0.79;
@@ -39,7 +49,9 @@ std::optional<Proposal> check_coalescing(const Counters& counters, const KernelM
   // In a GPU that is short of warps, they wait as long for a coalesced request, unless a queue has built up.
   const double crowding = std::min(1.0, std::max({model.load(Unit::kL1), model.load(Unit::kL2), model.load(Unit::kDram),
                                                   counters.get(metric::kWaves).value_or(0) / 2}));
-  const double waiting = counters.own_stall_share({"long_scoreboard", "lg_throttle", "drain"});
+  constexpr double kSlowerRequest = 4;  // A scattered request is waited for a few times as long as a coalesced one.
+  const double waiting = counters.own_stall_share({"long_scoreboard", "lg_throttle", "drain"}) *
+                         std::min(1.0, kSlowerRequest * share_of_requests_scattered(counters));
   // L2 works per request, and a coalesced one carries four sectors where a scattered one carries one.
   const double l2_fill =
       std::clamp(traffic.l2 && traffic.l2_requests > 0 ? *traffic.l2 / *traffic.l2_requests / 4 : 1, needed, 1.0);
@@ -67,8 +79,10 @@ std::optional<Proposal> check_coalescing(const Counters& counters, const KernelM
           ? strf("{} sectors per request where {} would do", format_number(global / *traffic.global_requests),
                  format_number(ideal / *traffic.global_requests))
           : strf("{} times the sectors that its bytes need", format_number(1 / needed));
+  const bool is_irregular = scatter.kind == Scatter::Kind::kGather || scatter.kind == Scatter::Kind::kScan;
   return Proposal{
       {.fix = scatter.fix,
+       .basis = is_irregular ? Basis::kHypothesis : Basis::kPredicted,  // The data may have no better order.
        .title = strf("{} global memory uncoalesced", verb),
        .summary = strf("{}{}{}; {}", in_array_at(counters, worst), scatter.seen.empty() ? "" : scatter.seen + ": ",
                        waste, busiest_units(model)),
@@ -81,9 +95,9 @@ std::optional<Proposal> check_coalescing(const Counters& counters, const KernelM
        .expect = "Sectors fall to the ideal count.",
        .source = line_of(counters, worst)},
       effect,
-      scatter.kind == Scatter::Kind::kGather,
+      is_irregular,
       scatter.kind == Scatter::Kind::kThreadPerRow ? Effort::kLaunch
-      : scatter.kind == Scatter::Kind::kGather     ? Effort::kRewrite
+      : is_irregular                               ? Effort::kRewrite
                                                    : Effort::kEdit};
 }
 

@@ -17,8 +17,11 @@ std::optional<Proposal> check_grid_size(const Counters& counters, const KernelMo
   const Work& work = model.work();
   const bool leaves_sms_idle = *blocks < *sms;
   // Each block or thread has a problem of its own, whose steps follow each other.
-  if (work.works_in_place() || (work.has_recurrence && !leaves_sms_idle)) return std::nullopt;
+  const bool is_serial = work.has_recurrence || work.takes_rounds();
+  if (work.works_in_place() || (is_serial && !leaves_sms_idle)) return std::nullopt;
   if (!leaves_sms_idle) {
+    // Each thread has a list, and more threads would share it. That pays for long lists alone, which have their rule.
+    if (work.is_indexed()) return std::nullopt;
     // With every SM at work and warps waiting on their own arithmetic, the chain is what to change.
     const bool waits_on_itself =
         counters.stall_share({"wait", "short_scoreboard"}) > counters.stall_share({"long_scoreboard"});
@@ -51,7 +54,7 @@ std::optional<Proposal> check_grid_size(const Counters& counters, const KernelMo
       .why = leaves_sms_idle ? "A block runs on one SM, so the other SMs have nothing to do."
                              : "Each SM has too few warps to cover one warp's wait with another's work.",
       .expect = "At least one full wave, and a unit near its peak."};
-  if (work.has_recurrence) {
+  if (is_serial) {
     advice.basis = Basis::kHypothesis;
     advice.action =
         "Each iteration of its loop needs the last, so that loop cannot be split. Do several problems in "

@@ -121,7 +121,11 @@ std::optional<Proposal> check_missing_reuse(const Counters& counters, const Kern
                         "that they share in registers."
                       : "Load each value once for several results: let a thread compute four of them, or let the block "
                         "stage the data in shared memory.";
-  return Proposal{advice, effect, false, Effort::kRewrite};
+  // The threads that are left may no longer fill the GPU.
+  const bool may_not_pay = counters.get(metric::kWaves).value_or(kResultsPerThread) < kResultsPerThread;
+  if (may_not_pay)
+    advice.risks = "A quarter of its threads would not fill the GPU, which can cost more than this saves.";
+  return Proposal{advice, effect, may_not_pay, Effort::kRewrite};
 }
 
 const Listed<KernelRule> kMissingReuseRule({.cause = Cause("missing_reuse"),

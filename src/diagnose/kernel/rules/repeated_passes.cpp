@@ -64,6 +64,8 @@ Proposal read_once(const Counters& counters, const KernelModel& model, double ne
 }
 
 std::optional<Proposal> check_repeated_passes(const Counters& counters, const KernelModel& model) {
+  // Such loops look things up, and are no passes over a block's own data.
+  if (model.work().is_indexed() || model.work().loads_tables) return std::nullopt;
   const Passes passes = find_passes(counters.code());
   const auto needed = bytes_needed(counters, model.work(), passes);
   if (!needed || passes.count < (model.work().has_footprint ? 2 : 3)) return std::nullopt;

@@ -64,6 +64,17 @@ constexpr Remedy kStopPlanning{
     "Another attention kernel rounds differently, and may be slower for long sequences.",
     "No cuDNN attention kernel, and no long gap before attention."};
 
+constexpr Remedy kFewerOperators{
+    Cause("host_bound"),
+    "fewer_operators",
+    "The GPU waits while PyTorch walks its graph and its parameters",
+    "That work is PyTorch's own, and grows with the number of operators. Join small ones, or give each more to do with "
+    "a larger batch.",
+    nullptr,
+    "Autograd and the optimiser take microseconds for each node and each parameter, whatever its size.",
+    "Only a part of this time can go, and a larger batch changes how the model trains.",
+    "Fewer launches for each sample."};
+
 // The Python lines that call it. Its planning makes no CUDA call, so samples show it only as time on those lines.
 std::set<measure::SiteIndex::LineKey> lines_of_cudnn_attention(const Program& program) {
   std::set<measure::SiteIndex::LineKey> lines;
@@ -101,15 +112,17 @@ Finding explain(const Program& program, const HostGaps& gaps) {
   const auto in_workers = program.sites.awaiting_workers();
   const auto in_compiler =
       program.sites.within(R"(_dynamo/convert_frame\.py|jax/_src/compiler\.py|:\w*Dispatcher\.compile$)");
+  const auto in_autograd = program.sites.within(R"(torch/autograd/\w+\.py:(backward|grad)$|torch/optim/)");
   Sightings sampled(program);
   const auto attention_lines = lines_of_cudnn_attention(program);
-  Nanos loading_ns = 0, awaiting_workers_ns = 0, planning_ns = 0;
+  Nanos loading_ns = 0, awaiting_workers_ns = 0, planning_ns = 0, autograd_ns = 0;
   measure::TimeSet compiling;
   for (const Interval gap : gaps.times.intervals()) {
     for (const measure::SampledTime& one : measure::sampled_times(program.timeline, {gap.start, gap.end + 1})) {
       sampled.add_at(one.site, kNoIndex, static_cast<double>(one.duration()));
       loading_ns += program.sites.facts(one.site).phase == Phase::kData ? one.duration() : 0;
       awaiting_workers_ns += in_workers(one.site) ? one.duration() : 0;
+      autograd_ns += in_autograd(one.site) ? one.duration() : 0;
       const Index origin = program.sites.facts(one.site).origin;
       if (origin != kNoIndex && attention_lines.contains(program.sites.line_key(origin))) planning_ns += one.duration();
       if (in_compiler(one.site)) compiling.append(one);
@@ -122,12 +135,14 @@ Finding explain(const Program& program, const HostGaps& gaps) {
       compiling.intervals().size() >= kFewestRepeats && (gaps.times - compiling).duration() < half_ns;
   const bool loads = loading_ns > half_ns || contains(stage, "DataLoader");
   const bool plans = planning_ns > half_ns;
-  Finding finding = program.advise(plans                     ? kStopPlanning
-                                   : recompiles              ? kStopRecompiling
-                                   : is_dynamos_range(stage) ? kSkipCompiling
-                                   : loads                   ? kLoadAhead
-                                                             : kSpeedUpHost);
-  if (plans) finding.basis = Basis::kHypothesis;  // That line may do other work too.
+  Finding finding = program.advise(plans                                               ? kStopPlanning
+                                   : recompiles                                        ? kStopRecompiling
+                                   : is_dynamos_range(stage)                           ? kSkipCompiling
+                                   : loads                                             ? kLoadAhead
+                                   : 2 * static_cast<double>(autograd_ns) > sampled.ns ? kFewerOperators
+                                                                                       : kSpeedUpHost);
+  // That line may do other work too, and not every operator can go.
+  if (plans || finding.fix.name == kFewerOperators.fix) finding.basis = Basis::kHypothesis;
   if (loads && (awaiting_workers_ns > half_ns || contains(stage, "_MultiProcessing"))) {
     finding.fix = {"speed_up_workers"};
     finding.action =
@@ -157,7 +172,7 @@ Opportunity removing(const Program& program, HostGaps gaps) {
   finding.summary =
       strf("the host spends {} without a CUDA call, in {}; the GPU is idle for {}{}", program.time_phrase(ns),
            count == 1 ? "one stretch" : "stretches of about " + format_duration(ratio(ns, count)),
-           program.time_phrase(idle_ns), gaps.remark);
+           program.time_phrase(program.idle_ns()), gaps.remark);
   finding.evidence = {{"host time without calls", ns, "ns"}, {"GPU idle", idle_ns, "ns"}};
   const auto on_host = [times = std::move(gaps.times), &program](Index /*index*/, HostNode& node) {
     if (node.is_host_work)

@@ -23,6 +23,7 @@ constexpr Remedy kGraph{
     "Few launch calls, and kernels back to back."};
 
 constexpr std::uint64_t kFewestLaunches = 20;  // Fewer do not pay for capturing a graph.
+constexpr std::uint64_t kMostPieces = 8;       // That anyone would capture a step in.
 
 bool fits_in_graph(const HostNode& node) {
   if (node.role == ApiRole::kLaunch) return true;
@@ -33,7 +34,6 @@ bool fits_in_graph(const HostNode& node) {
 
 // A graph cannot hold a wait. A step with a few can be captured in pieces, but not one that waits every few launches.
 bool is_cut_up_by_waits(const Program& program) {
-  constexpr std::uint64_t kMostPieces = 8;
   const auto waits =
       static_cast<std::uint64_t>(std::count_if(program.schedule.host.begin(), program.schedule.host.end(),
                                                [](const HostNode& node) { return is_sync(node.role); }));
@@ -66,15 +66,21 @@ bool runs_outside_jit(const Run& run) {
   return run.caller == Caller::kJax && 4 * single > all;
 }
 
-// The waits whose results become tensors' sizes. No graph can hold what follows one.
-Sightings waits_for_shapes(const Program& program) {
+// No graph can hold what follows a wait whose result becomes a tensor's size, or decides a branch.
+Sightings waits_for(const Program& program, WaitKind::Use use) {
   const WaitKinds kinds(program.sites);
   Sightings waits(program);
   for (const HostNode& node : program.schedule.host) {
     const WaitKind* kind = is_sync(node.role) ? kinds.of(program.sites.of_call(node.call), nullptr) : nullptr;
-    if (kind != nullptr && kind->sets_shapes) waits.add(node.call, 1);
+    if (kind != nullptr && kind->use == use) waits.add(node.call, 1);
   }
   return waits;
+}
+
+std::string place_phrase(const Sightings& waits) {
+  Finding place;
+  waits.locate(place);
+  return place.sites.empty() ? "" : " at " + source_phrase(place.sites[0].location);
 }
 
 // Whether kernels that most steps launch have other grids from step to step, as with batches of differing lengths. A
@@ -100,27 +106,34 @@ bool changes_shapes(const Program& program) {
     return program.kernel(node) != nullptr && is_usual(steps_of_kernel[program.kernel(node)]) &&
            !is_usual(steps_of_shape[program.op(node).what]);
   };
-  return ratio(std::ranges::count_if(nodes, varies), nodes.size()) > kFewLaunches;
+  const auto varying = std::ranges::count_if(nodes, varies);
+  return ratio(varying, nodes.size()) > kFewLaunches || ratio(varying, program.steps) > kMostPieces;
 }
 
 // The way to a graph depends on what the program does already.
 Finding advise_graph(const Program& program, bool grows_cache) {
   Finding finding = program.advise(kGraph);
   // Where waits cut the step up, the finding that ends them comes first.
-  if (const Sightings waits = waits_for_shapes(program);
+  if (const Sightings waits = waits_for(program, WaitKind::Use::kShape);
       program.steps > 0 && waits.count >= program.steps && !is_cut_up_by_waits(program)) {
-    Finding place;
-    waits.locate(place);
     finding.fix = {"fixed_shapes"};
     finding.basis = Basis::kHypothesis;
     finding.action = strf(
         "No CUDA graph can hold this step, since shapes depend on its data{}. Give those tensors fixed sizes, by "
         "padding or a mask, and then capture it; or make fewer launches, as with one batched operation for a loop of "
         "small ones.",
-        place.sites.empty()
-            ? ""
-            : strf(" at line {} of `{}`", place.sites[0].location.line, place.sites[0].location.function));
+        place_phrase(waits));
     finding.risks = "Padding adds work on the GPU, and a fixed capacity drops what does not fit.";
+  } else if (const Sightings branches = waits_for(program, WaitKind::Use::kBranch);
+             branches.count > kMostPieces * std::max<std::uint64_t>(program.steps, 1) && !grows_cache) {
+    finding.fix = {"fixed_control_flow"};
+    finding.basis = Basis::kHypothesis;
+    finding.action = strf(
+        "No CUDA graph can hold this, since it branches on a tensor {}, most of all{}. Decide those once or with "
+        "`torch.where`, and then capture it with `torch.cuda.graph`; or give each launch more work, with a larger "
+        "batch.",
+        program.count_phrase(branches.count, "time"), place_phrase(branches));
+    finding.risks = "An algorithm that adapts to its data, as a solver's step size does, needs its branches.";
   } else if (runs_outside_jit(program)) {
     finding.fix = {"jit_whole_step"};
     finding.title = "Part of the step runs outside `jit`, one operation at a time";
@@ -149,6 +162,10 @@ Finding advise_graph(const Program& program, bool grows_cache) {
     finding.action = "Part of the step is a graph already. Bring the launches around it in too, or make fewer of them.";
   } else if (share_of_compiled_calls(program) > 0.5) {
     finding.action = "Pass `mode=\"reduce-overhead\"` to `torch.compile`, so that it replays a CUDA graph.";
+  } else if (program.caller == Caller::kPyTorch) {
+    finding.risks =
+        "A graph fixes shapes and Python's numbers, such as a learning rate, and overwrites its outputs. Uploads and "
+        "waits must stay outside it, and an optimiser inside needs `capturable=True`.";
   }
   return finding;
 }
@@ -199,7 +216,7 @@ void find_launch_overhead(const Program& program, Opportunities& found) {
   finding.summary = strf("for each of {}, the host takes about {} and the GPU {}; the GPU is idle {} of the time",
                          program.count_phrase(launches.count, "launch"), format_duration(each_ns),
                          format_duration(ratio(kernel_ns, launches.count)),
-                         format_percent(100 * ratio(idle_ns, program.report.time.span_ns.value_or(0))));
+                         format_percent(100 * ratio(program.idle_ns(), program.span_ns())));
   finding.evidence = {{"launches", static_cast<double>(launches.count)},
                       {"host time per launch", each_ns, "ns"},
                       {"GPU time per launch", ratio(kernel_ns, launches.count), "ns"},

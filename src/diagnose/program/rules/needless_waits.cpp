@@ -131,9 +131,9 @@ void find_needless_waits(const Program& program, Opportunities& found) {
     finding.action =
         "Where such a value only feeds a later launch, keep it on the GPU and pass its address. Where it is for a "
         "test or a log, read it only every few iterations.";
-  finding.summary =
-      strf("the host waits for the GPU {}{}, and the GPU is idle for {}", program.count_phrase(waits.size(), "time"),
-           2 * reads > waits.size() ? " in blocking copies of a few values" : "", program.time_phrase(idle_ns));
+  finding.summary = strf(
+      "the host waits for the GPU {}{}, and the GPU is idle for {}", program.count_phrase(waits.size(), "time"),
+      2 * reads > waits.size() ? " in blocking copies of a few values" : "", program.time_phrase(program.idle_ns()));
   finding.evidence = {
       {"waits", static_cast<double>(waits.size())}, {"time in them", waiting_ns, "ns"}, {"GPU idle", idle_ns, "ns"}};
   locate_waits(program, waits, finding);

@@ -37,6 +37,8 @@ void find_tf32_matrices(const Program& program, Opportunities& found) {
                          program.time_phrase(halves.seen.ns));
   finding.evidence = {{"time in TF32 matrix kernels", halves.seen.ns, "ns"}};
   found.push_back(std::move(halves).priced(finding, {1, 0.5, 1.6}));
+  // In NCHW, some of cuDNN's convolutions are slower in 16 bits than in TF32.
+  if (std::ranges::any_of(steps, program.having(Trait::kChangesLayout))) found.back().after = {Cause("conversions")};
 }
 
 const Listed<ProgramRule> kTf32Rule({111, find_tf32_matrices});
