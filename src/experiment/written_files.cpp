@@ -52,10 +52,10 @@ std::set<fs::path> files_still_open() {
 
 }  // namespace
 
-// A log is among the newest files.
+// A log is among the newest files, behind those of a checkout or a build.
 WrittenFiles::WrittenFiles(const std::string& working_folder, fs::file_time_type since)
     : working_folder_(fs::weakly_canonical(working_folder.empty() ? "." : working_folder)), since_(since) {
-  constexpr std::size_t kNewest = 100, kLastBytes = 256;
+  constexpr std::size_t kNewest = 2000, kLastBytes = 256;
   std::vector<Found> files = files_in({working_folder_, working_folder_});
   std::ranges::sort(files, std::greater(), &Found::time);
   files.resize(std::min(files.size(), kNewest));

@@ -48,6 +48,22 @@ def test_loads_through_an_index_get_no_advice_that_needs_neighbours(results, evi
     assert ("look_up", "warp_per_row") not in advised
 
 
+def test_a_usual_change_is_not_advised_where_the_algorithm_forbids_it(results):
+    flaws = {one["name"]: one["flaws"] for one in results.json("analyze", "lures", "--min-share", "0")["kernels"]}
+    worth = {name: {one["cause"] for one in flaws[name] if one["saving_pct"] > 10} for name in flaws}
+    assert "small_grid" not in worth["pick_greedily"] | worth["sum_short_lists"]
+    assert not worth["walk_rays"]
+
+
+def test_a_merge_is_not_told_to_sort_its_sorted_lists(results):
+    finding = advice_on(results, "count_common", "lures")[0]
+    assert (finding["fix"]["name"], finding["basis"]) == ("warp_per_list", "hypothesis")
+
+
+def test_the_atomic_that_queues_is_named_though_another_is_waited_for(results):
+    assert "atomicAdd(doses" in advice_on(results, "tally", "lures")[0]["source"]["text"]
+
+
 def test_a_working_array_is_named_with_its_size(results):
     finding = advice_on(results, "eliminate<false>", "kinds")[0]
     assert "`matrix`" in finding["summary"] and finding["fix"]["settings"]["bytes"] == 4 * 48 * 48

@@ -553,6 +553,9 @@ def test_advice_is_measured_on_the_replay_and_withheld_if_it_does_harm(project, 
     check(json.loads((project.folder / "before/replay.json").read_text()), "replay")
     analysis = hotwarp.json("analyze", "before")
     findings = [one for one in analysis["findings"] if one["cause"] == "instruction_mix"]
+    (kernel,) = json.loads((project.folder / "before/replay.json").read_text())["kernels"]
+    trial = kernel["variants"][0]
+    assert (trial["results"] == "unchecked") == (verdict == "gave no gain"), "only a gain is worth a check"
     if verdict:
         assert not findings and verdict in analysis["set_aside"][0]["reason"]
     else:

@@ -1,6 +1,7 @@
 """A change counts only if the results are the same, in `run`, `compare` and `try`."""
 
 import json
+import os
 import signal
 import subprocess
 import time
@@ -123,6 +124,9 @@ def test_of_a_log_that_grows_only_the_runs_own_lines_count(machine, hotwarp):
     for name in ("before", "after"):
         source = solver(3, "print('energy 7.731', file=open('log', 'a'))")
         machine.run(source, "--timeline-only", "--duration", "100", "--output", name)
+        for number in range(300):  # A checkout comes between the two runs.
+            (machine.folder / f"{number}.cu").touch()
+            os.utime(machine.folder / f"{number}.cu", (0, (machine.folder / "log").stat().st_mtime + 0.001))
     assert hotwarp.json("compare", "before", "after")["results"]["summary"] == "`energy` in log unchanged"
 
 

@@ -256,6 +256,23 @@ TEST(Results, SeeTrainingDivergeAfterItsFirstSteps) {
   EXPECT_EQ(judge_results(training(3, "2.113", 1), training(3.0001, "inf", 1), {}).outcome, kDiffer);
 }
 
+TEST(Results, AllowTf32ToShrinkTheOutputsOfSeveralLayers) {
+  const auto run = [](double output, double rounding, double nudge = 0) {
+    FirstSteps steps{.is_rehearsal = true};
+    steps.rounding = rounding, steps.nudge = nudge;
+    steps.tensors = {{"inputs", 0, "MLP: 1", 1, {1}}, {"outputs", 0, "MLP: 1", output, {output}}};
+    return steps;
+  };
+  const auto outcome_of = [&](double output) {
+    Outputs before = printing({"done"}), after = before;
+    before.first_steps = {run(1, 0x1p-20), run(1.0001, 0x1p-20, 0x1p-11)};
+    after.first_steps = {run(output, 0x1p-11)};
+    return judge_results(before, after, {}).outcome;
+  };
+  EXPECT_EQ(outcome_of(0.995), kAgree);
+  EXPECT_EQ(outcome_of(0.98), kDiffer);
+}
+
 TEST(Results, LetNoHugeMarkHideTheOtherNumbers) {
   for (const std::string mark : {"dist 3.402823e+38\n", "dist inf\n"}) {
     const std::string before = mark + "dist 12.370001\n", rounded = mark + "dist 12.370002\n";

@@ -144,7 +144,10 @@ class DataJudge {
     is_identical_ &= gap.distance == 0;
     // Without that experiment: errors grow as the root of the rounding, since it flips ReLUs and the signs in Adam.
     const double root = std::sqrt(rounding()), guess = nudged_ != nullptr ? 0 : (kind == "loss" ? 1 : 8) * root;
-    const double least = std::max({tolerance_, kOfOneLayer * rounding(), guess});
+    // Tensor cores cut FP32 off at TF32 rather than round it, so each layer shrinks a value until one normalises it.
+    constexpr double kOfTf32 = 0x1p-11, kOfUnnormalisedLayers = 16;
+    const double roundings = rounding() == kOfTf32 ? kOfUnnormalisedLayers : kOfOneLayer;
+    const double least = std::max({tolerance_, roundings * rounding(), guess});
     const double allowed = std::max(least, kTimesUsual * usual.distance);
     const bool by_size = kind == "updates" && nudged_ == nullptr;
     const auto fail = [&](const std::string& text) {

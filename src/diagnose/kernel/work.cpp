@@ -151,11 +151,15 @@ bool mostly_loads_tables(const Counters& counters, const Work& work) {
 
 void add_dataflow(const KernelCode& code, Work& work) {
   work.depths = load_depths(code);
+  const std::vector<int> chains = load_depths(code, Loads::kAll);
   for (std::size_t i = 0; i < work.depths.size(); ++i) {
     const Instruction& one = code.instructions[i];
     const double share = one.memory.loads(Space::kGlobal) ? ratio(one.executed, work.loads.requests) : 0;
-    work.indexed_share += work.depths[i] > 0 ? share : 0;
-    work.walk_share += work.depths[i] == kWalkDepth ? share : 0;
+    work.dependent_share += chains[i] > 0 ? share : 0;
+    const int depth =
+        work.depths[i] == 0 && chains[i] == kWalkDepth ? kWalkDepth : work.depths[i];  // A whole warp's walk.
+    work.indexed_share += depth > 0 ? share : 0;
+    work.walk_share += depth == kWalkDepth ? share : 0;
   }
   work.uneven_loop = find_uneven_loop(code, work.depths);
 }

@@ -44,8 +44,8 @@ struct Work {
   bool loads_tables = false;
 
   std::vector<int> depths;  // As `load_depths` gives them.
-  // Of its global loads, those whose address comes from a load, and those that are part of a search or a walk.
-  double indexed_share = 0, walk_share = 0;
+  // Of its global loads, those whose address comes from any load, from an index, and from a search or a walk.
+  double dependent_share = 0, indexed_share = 0, walk_share = 0;
   std::optional<UnevenLoop> uneven_loop;
 
   // Neighbouring threads' values then need not be neighbours, so no tile and no wide load can serve them.
@@ -55,9 +55,9 @@ struct Work {
   bool works_in_place() const {
     return rewrites() >= 8 && 10 * stores.bytes > loads.bytes && barriers > 0 && !is_indexed();
   }
-  // A block meets far more often than one reduction needs, and loads what it has just agreed on, as a greedy search
-  // does.
-  bool takes_rounds() const { return per_warp(barriers) > 32 && is_indexed(); }
+  // A block meets more often than it loads, and loads what it has just agreed on, as a greedy search does. One
+  // reduction has ten barriers at most.
+  bool takes_rounds() const { return per_warp(barriers) > 32 && barriers > loads.requests && dependent_share > 0.5; }
   double rewrites() const;  // How often a byte is stored; 0 if not known.
 
   double per_warp(double count) const;

@@ -112,7 +112,7 @@ std::string ReplayedLaunch::stray_write() const {
 
 void ReplayedLaunch::prepare_checks() {
   if (!facts_.outputs) facts_.outputs = find_outputs();
-  if (!facts_.outputs->empty()) {
+  if (!facts_.outputs->empty() && inputs_.size() == 1) {
     Input zeroed{inputs_.front().buffers};
     for (Buffer& one : zeroed.buffers) one.was_zeroed = std::ranges::count(*facts_.outputs, one.offset) > 0;
     run_original(zeroed);

@@ -101,7 +101,7 @@ void try_advice(capture::Session& session) try {
     const auto time = [&](const std::vector<KernelVariant>& variants, std::optional<double> tolerance_pct) {
       if (variants.empty()) return;
       if (!player) player.emplace(recording.launch_folders(), work.path());
-      ReplayedKernel one = replay_kernel(recording, *kernel, variants, tolerance_pct, *player);
+      ReplayedKernel one = replay_kernel(recording, *kernel, variants, tolerance_pct, Checking::kFaster, *player);
       one.variants = worth_keeping(std::move(one.variants), stats);
       if (!one.variants.empty() && is_like_the_program(one)) tried.kernels.push_back(std::move(one));
     };

@@ -13,7 +13,8 @@
 namespace hotwarp::experiment {
 namespace {
 
-constexpr double kThresholdPct = 2;  // A kernel by itself repeats to well within this.
+constexpr double kThresholdPct = 2;                  // A kernel by itself repeats to well within this.
+constexpr double kFaster = 1 - kThresholdPct / 200;  // On one launch at least, of a variant that is faster over all.
 
 // Sample i of the kernel is the weighted sum of sample i of its launches, as far as all have one.
 void add_samples(const std::vector<double>& samples, double weight, bool is_first, std::vector<double>& sums) {
@@ -40,17 +41,15 @@ class KernelTrials {
     }
   }
 
-  void run_on(ReplayedLaunch& launch, const store::RecordedLaunch& facts) {
+  void run_on(ReplayedLaunch& launch, const store::RecordedLaunch& facts, Checking checking) {
     const double weight = facts.weight;
     const bool is_first = kernel_.launches == 0;
     launch.prove();
-    if (!variants_.empty()) launch.prepare_checks();
     launch.choose_lead_up();
     std::vector<std::size_t> slots{ReplayedLaunch::kOriginal};
     for (std::size_t side = 1; side <= variants_.size(); ++side) {
       slots.push_back(is_out(side) ? 0 : launch.add(variants_[side - 1]));
       if (!launch.keeps_shape(variants_[side - 1])) reshaped_.insert(side);
-      attempt(side, [&] { add_results(launch.check(slots[side], tolerance_), is_first, trial(side).results); });
     }
     // Beyond a few rounds, more are taken only of a short kernel.
     constexpr double kBudgetS = 0.05;
@@ -70,6 +69,12 @@ class KernelTrials {
     if (samples[0].empty()) samples[0].push_back(launch.time_ns(ReplayedLaunch::kOriginal));
     kernel_.baseline_ns = kernel_.baseline_ns.value_or(0) + weight * compare::typical_value(samples[0]);
     for (std::size_t side = 1; side < slots.size(); ++side) {
+      if (is_out(side)) continue;
+      if (checking == Checking::kAll ||
+          compare::typical_value(samples[side]) < kFaster * compare::typical_value(samples[0])) {
+        launch.prepare_checks();
+        attempt(side, [&] { add_results(launch.check(slots[side], tolerance_), is_first, trial(side).results); });
+      }
       if (is_out(side)) continue;
       add_samples(baseline_of(side), weight, is_first, trial(side).baseline_samples_ns);
       add_samples(samples[side], weight, is_first, trial(side).samples_ns);
@@ -130,7 +135,7 @@ class KernelTrials {
 
 ReplayedKernel replay_kernel(const store::Recording& recording, store::RecordedKernel& kernel,
                              const std::vector<KernelVariant>& variants, std::optional<double> tolerance_pct,
-                             Player& player) {
+                             Checking checking, Player& player) {
   if (kernel.launches.empty()) return {kernel.name, false, "it was not recorded, since " + kernel.why_not};
   const KernelSource source = source_of(recording, kernel);
   ReplayedKernel replayed{kernel.name};
@@ -138,7 +143,7 @@ ReplayedKernel replay_kernel(const store::Recording& recording, store::RecordedK
   for (store::RecordedLaunch& one : kernel.launches) {
     try {
       ReplayedLaunch launch(player, recording.folder_of(one), one, source);
-      trials.run_on(launch, one);
+      trials.run_on(launch, one, checking);
     } catch (const PlayerFailure& failure) {
       // That it was recorded in part says nothing against the kernel's other launches.
       if (failure.why != kReachesFurther || (&one == &kernel.launches.back() && replayed.launches == 0))

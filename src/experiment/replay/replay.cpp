@@ -193,7 +193,8 @@ Replay replay(const std::string& result, const ReplayOptions& options) {
   leave_out_untouched(plans);
   for (const Plan& plan : plans) {
     show_progress(strf("Replaying {}", short_name(plan.kernel->name)));
-    replay.kernels.push_back(replay_kernel(recording, *plan.kernel, plan.variants, options.tolerance_pct, *player));
+    replay.kernels.push_back(
+        replay_kernel(recording, *plan.kernel, plan.variants, options.tolerance_pct, Checking::kAll, *player));
   }
   player.reset();
   if (const auto first = std::ranges::find_if(replay.kernels, &ReplayedKernel::is_faithful);

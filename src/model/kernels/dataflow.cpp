@@ -18,6 +18,8 @@ unsigned registers_written(const Instruction& one) {
 // The depth of the value in each register and each predicate.
 class Depths {
  public:
+  explicit Depths(Loads counted) : counted_(counted) {}
+
   int of_inputs(const Instruction& one) const {
     if (one.memory.space != Space::kNone) return values_[one.sass.address_register()];
     int depth = 0;
@@ -28,7 +30,7 @@ class Depths {
   void run(const Instruction& one) {
     const Sass::Operands operands = one.sass.operands();
     int depth = of_inputs(one);
-    if (one.memory.reads && differs_by_lane(one)) depth = std::min(depth + 1, kWalkDepth);
+    if (one.memory.reads && (counted_ == Loads::kAll || differs_by_lane(one))) depth = std::min(depth + 1, kWalkDepth);
     if (operands.written == Sass::kZero || operands.written == Sass::kTrue) return;
     std::fill_n(&values_[operands.written], registers_written(one), depth);
     values_[Sass::kZero] = 0;
@@ -42,19 +44,20 @@ class Depths {
     return load.memory.space == Space::kGlobal && load.sectors > 1.1 * load.executed;
   }
 
+  Loads counted_;
   std::array<int, Sass::kTrue + 1> values_{};
 };
 
 }  // namespace
 
 // It runs through the code in order, and round each loop often enough for a chain to show.
-std::vector<int> load_depths(const KernelCode& code) {
+std::vector<int> load_depths(const KernelCode& code, Loads counted) {
   std::vector<int> found(code.instructions.size());
   if (!code.has_sass()) return found;
   // By the loop's last instruction, with its first.
   std::map<std::size_t, std::pair<std::size_t, int>> iterations_left;
   for (const Loop loop : code.loops()) iterations_left[loop.last] = {loop.first, kWalkDepth};
-  Depths depths;
+  Depths depths(counted);
   for (std::size_t at = 0; at < found.size();) {
     const Instruction& one = code.instructions[at];
     found[at] = std::max(found[at], depths.of_inputs(one));

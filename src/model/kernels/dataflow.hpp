@@ -11,9 +11,12 @@ namespace hotwarp::inline model {
 // list. A mesh needs up to three: from a cell to its faces, to their nodes, to their values.
 constexpr int kWalkDepth = 4;
 
-// How many loads in a row lead to the address of each access and to the condition of each branch, up to kWalkDepth. A
-// load of one value for the whole warp, such as a pointer in a struct, does not count. All are 0 without SASS.
-std::vector<int> load_depths(const KernelCode& code);
+// A load of one value for the whole warp, such as a pointer in a struct, does not set its lanes apart.
+enum class Loads { kThatDifferByLane, kAll };
+
+// How many loads in a row lead to the address of each access and to the condition of each branch, up to kWalkDepth. All
+// are 0 without SASS.
+std::vector<int> load_depths(const KernelCode& code, Loads counted = Loads::kThatDifferByLane);
 
 // Whether each iteration stores a result of its own that depends on what all iterations before it loaded, as a scan or
 // a tridiagonal solve does. A sum is stored in one place, and a stencil's window forgets after a few iterations.

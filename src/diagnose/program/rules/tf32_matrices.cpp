@@ -36,8 +36,10 @@ void find_tf32_matrices(const Program& program, Opportunities& found) {
   finding.summary = strf("{} of TF32 kernels take {}", program.count_phrase(halves.seen.count, "launch", false),
                          program.time_phrase(halves.seen.ns));
   finding.evidence = {{"time in TF32 matrix kernels", halves.seen.ns, "ns"}};
-  found.push_back(std::move(halves).priced(finding, {1, 0.5, 1.6}));
-  // In NCHW, some of cuDNN's convolutions are slower in 16 bits than in TF32.
+  // cuDNN has no quick 16-bit kernel for some convolutions, and its quick ones all want the channels innermost.
+  const bool convolves = program.has_kind(OperatorKind::kConvolution);
+  if (convolves) finding.risks += " Some convolutions become slower, so time it first.";
+  found.push_back(std::move(halves).priced(finding, {1, convolves ? 0 : 0.5, 1.6}));
   if (std::ranges::any_of(steps, program.having(Trait::kChangesLayout))) found.back().after = {Cause("conversions")};
 }
 
