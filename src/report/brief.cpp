@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <map>
+#include <ranges>
 
 #include "base/text.hpp"
 #include "report/analysis/analysis_sections.hpp"
@@ -61,11 +62,20 @@ void add_context(const Analysis& analysis, const Finding& finding, Facts& block)
               strf("{} ({}){}{}", full_place(site.location), format_percent(site.pct), text.empty() ? "" : ": ", text),
               kVerbatim);
   }
+  std::vector<std::string> others;
+  for (const SiteShare& site : finding.sites | std::views::drop(kBriefItems))
+    others.push_back(source_phrase(site.location));
+  block.add(Need::kMiddling, "And", join(others, ", "), kVerbatim);
   block.add("Seen", elide(finding.summary, 2 * kBriefSentence));
   if (kernel == nullptr) return;
   if (const auto& shape = kernel->shapes.front().launch.shape) block.add(Need::kMiddling, "Shape", to_string(*shape));
+  if (!kernel->accesses) return;
+  AccessStudy study = *kernel->accesses;
+  std::ranges::stable_partition(study.rows, [&](const AccessRow& row) {
+    return finding.source && row.location && full_place(*row.location) == full_place(*finding.source);
+  });
   Facts accesses;
-  if (kernel->accesses) add_accesses(*kernel->accesses, accesses);
+  add_accesses(study, accesses);
   for (const Fact& fact : accesses.facts) block.add(Need::kLow, fact.label, fact.text);
 }
 
@@ -111,6 +121,8 @@ std::string render_brief(const Analysis& analysis) {
   const Analysis judged = as_judged(analysis);
   Document document;
   add_opening(judged, document);
+  if (const SteadyState* steps = judged.judged_steps(); steps != nullptr && !steps->doubt.empty())
+    document.add(Paragraph{"Unsure: " + steps->doubt});
   add_brief_notices(judged.notices, document);
   const std::size_t count = judged.diagnosis.findings.size();
   const std::vector<ShownFinding> shown = folded_findings(judged);

@@ -63,6 +63,18 @@ def test_a_wait_is_named_by_its_kind(analyse, operators, is_upload, kind, cure):
     assert cure in analysis["findings"][0]["action"]
 
 
+def test_the_brief_names_every_line_to_change(analyse, hotwarp):
+    def step(trace):
+        for number in range(10, 16):
+            trace.at(line(3), "mm").launch(PRODUCT, 200 * US, 300 * US)
+            trace.at(line(number), "item").copy(4, 2 * US, False)
+            trace.wait()
+
+    analyse(step)
+    brief = hotwarp("analyze", "run.hwtrace", "--format", "brief").stdout
+    assert all(f"train.py:{number}" in brief for number in range(10, 16)), brief
+
+
 def test_the_wait_that_leaves_the_gpu_idle_leads_not_the_longest(analyse):
     def step(trace):
         trace.at(line(1), "mm").launch(PRODUCT, 20 * US, 5 * MS)

@@ -79,7 +79,10 @@ std::string access_phrase(const AccessRow& row) {
 void add_accesses(const AccessStudy& study, Facts& block) {
   constexpr std::size_t kMostRows = 4;
   for (const AccessRow& row : first_of(study.rows, kMostRows)) block.add("Access", access_phrase(row));
-  for (const ArrayRow& array : first_of(study.arrays, kMostRows)) {
+  std::vector<ArrayRow> arrays = study.arrays;
+  std::ranges::stable_sort(arrays, std::greater(),
+                           [](const ArrayRow& one) { return one.read_bytes + one.written_bytes; });
+  for (const ArrayRow& array : first_of(arrays, kMostRows)) {
     block.add("Array",
               strf("{}, of {}: {}{} read, {} written, {} loaded in all", array.number, format_bytes(array.bytes),
                    study.is_whole ? "" : "at least ", format_bytes(array.read_bytes), format_bytes(array.written_bytes),
