@@ -2,7 +2,6 @@
 
 #include <limits>
 #include <map>
-#include <ranges>
 
 #include "base/text.hpp"
 #include "report/analysis/analysis_sections.hpp"
@@ -63,15 +62,15 @@ void add_context(const Analysis& analysis, const Finding& finding, Facts& block)
               kVerbatim);
   }
   std::vector<std::string> others;
-  for (const SiteShare& site : finding.sites | std::views::drop(kBriefItems))
-    others.push_back(source_phrase(site.location));
+  for (std::size_t i = kBriefItems; i < finding.sites.size(); ++i)
+    others.push_back(source_phrase(finding.sites[i].location));
   block.add(Need::kMiddling, "And", join(others, ", "), kVerbatim);
   block.add("Seen", elide(finding.summary, 2 * kBriefSentence));
   if (kernel == nullptr) return;
   if (const auto& shape = kernel->shapes.front().launch.shape) block.add(Need::kMiddling, "Shape", to_string(*shape));
   if (!kernel->accesses) return;
   AccessStudy study = *kernel->accesses;
-  std::ranges::stable_partition(study.rows, [&](const AccessRow& row) {
+  std::stable_partition(study.rows.begin(), study.rows.end(), [&](const AccessRow& row) {
     return finding.source && row.location && full_place(*row.location) == full_place(*finding.source);
   });
   Facts accesses;
