@@ -77,8 +77,8 @@ class Chooser {
     return priced.opportunity->shortens.empty() ? baseline_.doubtful_idle_ns : 0;
   }
 
-  // The surer of two savings comes first, unless it is far smaller. On whole programs, about one in four of those that
-  // might have been nothing came true.
+  // The surer of two savings comes first, unless it is far smaller. One that may be nothing is mostly an edit of a
+  // kernel, and on whole programs fewer than a quarter of those paid (docs/accuracy.md).
   void sort(std::vector<Priced>& all) const {
     const auto rank = [&](const Priced& one) {
       const Estimate& range = one.opportunity->removed_ns;
