@@ -71,24 +71,31 @@ AccessedLaunch* AccessPass::read(const Pass& pass, std::size_t index, const Chos
   const std::string path = probe_file(pass, index), name = short_name(kernel_name(chosen.kernel));
   if (!std::filesystem::exists(path)) {
     if (chosen.is_follower || pass.is_over()) return nullptr;
-    session_.warn(
-        NoticeKind::kMissingData,
-        strf("The access pass recorded nothing for {}: {}.", name,
-             std::filesystem::exists(path + ".failed")
-                 ? read_file(path + ".failed")
-                 : "it did not see that launch, which happens inside a CUDA graph, after it had to stop an earlier "
-                   "kernel, or if the program failed (see accesses.log)"));
+    const std::string reason =
+        std::filesystem::exists(path + ".failed")
+            ? read_file(path + ".failed")
+            : "it did not see that launch, which happens inside a CUDA graph, after it had to stop an earlier kernel, "
+              "or if the program failed (see accesses.log)";
+    missed_[reason].push_back(name);
     return nullptr;
   }
   AccessedLaunch& launch = found_.emplace_back(AccessedLaunch{chosen.kernel, chosen.duration_ns});
   read_recording(read_file(path), launch);
-  if (!launch.has_all_sectors && !chosen.is_follower) {
-    session_.warn(NoticeKind::kMissingData,
-                  strf("The access pass saw only part of {} within its limits of 2 s and 8 GB, so the kernel's memory "
-                       "footprint is unknown.",
-                       name));
-  }
+  if (!launch.has_all_sectors && !chosen.is_follower) partly_seen_.push_back(name);
   return &launch;
+}
+
+// One notice for each reason, since many would push the findings off the screen.
+void AccessPass::warn_of_gaps() {
+  for (const auto& [reason, names] : missed_) {
+    session_.warn(NoticeKind::kMissingData,
+                  strf("The access pass recorded nothing for {}: {}.", join(names, ", "), reason));
+  }
+  if (partly_seen_.empty()) return;
+  session_.warn(NoticeKind::kMissingData,
+                strf("The access pass saw only part of {} within its limits of 2 s and 8 GB, so the memory footprint "
+                     "is unknown.",
+                     join(partly_seen_, ", ")));
 }
 
 // The probe ends the player with a kernel that it had to stop, so another takes up the rest.
@@ -138,6 +145,7 @@ void AccessPass::collect(const std::vector<PlayedLaunch>& replayed, const std::v
   is_built_.get();
   if (!replayed.empty()) replay(replayed);
   if (!others.empty() && !session_.was_cut_short()) run_program(others);
+  warn_of_gaps();
   if (found_.empty()) return;
   // Process ids become numbers from 0, in the order in which they are met.
   std::map<std::int64_t, std::int64_t> numbers;

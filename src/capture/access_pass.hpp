@@ -2,6 +2,7 @@
 #pragma once
 
 #include <future>
+#include <map>
 #include <vector>
 
 #include "capture/counter_plan.hpp"
@@ -27,12 +28,15 @@ class AccessPass {
   void run_program(const std::vector<ChosenLaunch>& launches);
   // Returns null if the probe left nothing of it.
   AccessedLaunch* read(const Pass& pass, std::size_t index, const ChosenLaunch& chosen);
+  void warn_of_gaps();
 
   Session& session_;
   const TracedRun& first_run_;
   TemporaryFolder build_;
   std::future<void> is_built_;
   std::vector<AccessedLaunch> found_;
+  std::map<std::string, std::vector<std::string>> missed_;  // Kernels' names, by the reason.
+  std::vector<std::string> partly_seen_;
 };
 
 }  // namespace hotwarp::capture

@@ -1,7 +1,7 @@
 // Plays libcuda.so.1 for the recorder and the player, over the made-up CUPTI. The GPU's memory is the host's. It loads
 // real cubins, but in place of their instructions it follows the text "FAKE factor ns extra act" that they hold:
 // kernel(x, y, n) sets y[i] = factor * x[i] + bias for n + extra threads, and takes that many nanoseconds.
-// "FAST factor ns" overrides that in a cubin with no exact division.
+// "FAST factor ns" overrides that in a cubin with no exact division, or with a read-only load.
 #include <cupti.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -156,7 +156,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   CUmod_st& made = *(*module = new CUmod_st{{static_cast<const char*>(image), bytes}});
   std::istringstream(made.cubin.c_str() + made.cubin.find("FAKE ") + 5) >> made.factor >> made.ns >> made.extra >>
       made.act;
-  if (made.cubin.find("FAST ") != std::string::npos && made.cubin.find("div_rn") == std::string::npos)
+  const auto has = [&](const char* text) { return made.cubin.find(text) != std::string::npos; };
+  if (has("FAST ") && (!has("div_rn") || has("ld.global.nc")))
     std::istringstream(made.cubin.c_str() + made.cubin.find("FAST ") + 5) >> made.factor >> made.ns;
   return fake_show_module(CUPTI_CBID_RESOURCE_MODULE_LOADED, made.cubin.data(), bytes), CUDA_SUCCESS;
 }

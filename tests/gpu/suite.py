@@ -390,6 +390,7 @@ CASES = {
     "replay_fast_math": partial(replay_flag, "tones", "-lineinfo", "math_intrinsics"),
     "replay_harm": partial(replay_flag, "turns", "-lineinfo", None),
     "replay_registers": partial(replay_flag, "bypass", "-lineinfo", "launch_bounds"),
+    "replay_restrict": partial(replay_flag, "totals", "-lineinfo", "restrict_pointers"),
     "replay_debug": partial(replay_flag, "cascade", "-G", "drop_debug_flag"),
     **{case.__name__: case for case in (memory_peak, out_of_memory)},
     "torchrun": partial(launcher, [*TORCHRUN, TRAINING[1], "ranks"]),

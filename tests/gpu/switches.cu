@@ -1,7 +1,6 @@
 // For `hotwarp try --build` on a GPU. `switches tones` gains from fast math, `switches cascade` loses by a register
-// cap, and `switches angles` and `turns` are made wrong by fast math. `switches bypass` gains from a cap. BLOCK is a
-// knob for
-// `--set`.
+// cap, and `switches angles` and `turns` are made wrong by fast math. `switches bypass` gains from a cap, and
+// `switches totals` from `__restrict__`. BLOCK is a knob for `--set`.
 #include <cstdio>
 #include <numeric>
 #include <string>
@@ -44,15 +43,24 @@ __global__ void bypass(float* out, int samples) {
   own = state[0];
 }
 
+// Each load waits for the store before it.
+__global__ void totals(float* out, const float* in, int terms) {
+  for (int term = 0; term < terms; ++term) out[thread_index()] += in[term * 4096 + thread_index() % 4096];
+}
+
 int main(int count, char** words) {
   const std::string name = count > 1 ? words[1] : "tones";
   std::vector<float> results(kBlocks * kBlock);
   float* out = nullptr;
   cudaMalloc(&out, 16 * results.size() * sizeof(float));
   cudaMemset(out, 0, 16 * results.size() * sizeof(float));
+  float* in = nullptr;
+  cudaMalloc(&in, results.size() * sizeof(float));
+  cudaMemset(in, 1, results.size() * sizeof(float));
   for (int step = 0; step < 30; ++step) {
     if (name == "cascade") cascade<<<kBlocks, kBlock>>>(out, 128);
     if (name == "bypass") bypass<<<16 * kBlocks, kBlock>>>(out, 0);
+    if (name == "totals") totals<<<kBlocks, kBlock>>>(out, in, 256);
     if (name == "tones") tones<<<kBlocks, kBlock>>>(out, 0.25F);
     if (name == "angles") tones<<<kBlocks, kBlock>>>(out, 3e7F);
     if (name == "turns") tones<<<kBlocks, kBlock>>>(out, 14'900);  // Short of where `sinf` takes its slow path.

@@ -69,7 +69,7 @@ def test_a_kernel_past_the_limits_has_no_footprint(machine):
 )
 def test_a_kernel_that_cannot_be_patched_keeps_its_counters(machine, fault, why):
     analysis = machine.profile(HEAT, env={fault: "1"})
-    assert warned(analysis, f": {why}.")
+    assert len([text for text in analysis["warnings"] if f": {why}." in text]) == 1
     assert not accesses(analysis) and analysis["findings"][0]["cause"] == "uncoalesced"
 
 

@@ -572,6 +572,16 @@ def test_advice_is_measured_on_separately_compiled_code_too(project, hotwarp):
     assert (finding["basis"], finding["trial"]["saving_pct"]) == ("measured", pytest.approx(75))
 
 
+@pytest.mark.parametrize("between", ["", "__syncthreads();"])
+def test_restrict_is_timed_unasked_if_a_load_follows_a_store_with_no_barrier(project, hotwarp, between):
+    source = KERNEL.replace("scale", "update_cells").replace("{\n", f"{{\n  y[n] = 0;{between}\n")
+    (project.folder / "scale.cu").write_text(source + '__device__ char if_fast[] = "FAST 2 100000";')
+    project.record(SYMBOL="_Z12update_cellsPKfPfi", FAKE_REPORT="faults.ncu-repz")
+    findings = [one for one in hotwarp.json("analyze", "before")["findings"] if one["basis"] == "measured"]
+    assert [one["fix"]["name"] for one in findings] == ["restrict_pointers"] * (not between)
+    assert all(one["saving_per_step_ns"] == pytest.approx(300_000, rel=0.02) for one in findings)
+
+
 @pytest.mark.parametrize("width", ["blockDim.x", "256"])
 def test_other_blocks_are_timed_unasked_if_the_kernel_follows_their_size(project, hotwarp, width):
     source = KERNEL.replace("scale", "dense_layer").replace("y[threadIdx.x]", f"y[blockIdx.x * {width} + threadIdx.x]")

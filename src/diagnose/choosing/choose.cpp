@@ -77,12 +77,14 @@ class Chooser {
     return priced.opportunity->shortens.empty() ? baseline_.doubtful_idle_ns : 0;
   }
 
-  // The surer of two savings comes first, unless it is far smaller. One that may be nothing is mostly an edit of a
-  // kernel, and on whole programs fewer than a quarter of those paid (docs/accuracy.md).
+  // The surer of two savings comes first, unless it is far smaller. On whole programs an untimed edit of a kernel pays
+  // far less often than other advice, and less often still if its saving may be nothing (docs/accuracy.md).
   void sort(std::vector<Priced>& all) const {
     const auto rank = [&](const Priced& one) {
       const Estimate& range = one.opportunity->removed_ns;
-      const double cautious_ns = saving_ns(one) * (range.low > 0 ? (1 + range.low / range.value) / 2 : 0.25);
+      const bool is_untimed_edit = !one.opportunity->finding.kernel.empty() && !one.opportunity->finding.trial;
+      const double trust = range.low > 0 ? (1 + range.low / range.value) / (is_untimed_edit ? 3 : 2) : 0.25;
+      const double cautious_ns = saving_ns(one) * trust;
       return std::tuple(one.opportunity->is_priced, !one.opportunity->goes_last, cautious_ns);
     };
     std::stable_sort(all.begin(), all.end(), [&](const Priced& a, const Priced& b) { return rank(a) > rank(b); });

@@ -1,6 +1,7 @@
 #include "experiment/replay/attempts.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <set>
 
 #include "base/format.hpp"
@@ -106,18 +107,44 @@ std::vector<KernelVariant> with_launch_bounds(const KernelStats& stats, Search s
   return variants;
 }
 
+// Whether its arguments point into several allocations, and no two into the same one.
+bool has_separate_arrays(const recording::Launch& launch) {
+  std::set<std::uint64_t> starts;
+  for (std::size_t at = 0; at + sizeof(void*) <= launch.arguments.size(); at += sizeof(void*)) {
+    std::uint64_t address = 0;
+    std::memcpy(&address, &launch.arguments[at], sizeof address);
+    for (const recording::Region& region : launch.regions) {
+      if (address - region.address < region.bytes && !starts.insert(region.address).second) return false;
+    }
+  }
+  return starts.size() > 1;
+}
+
+// A load cannot start before a store that may go to the same place. `__restrict__` would also let it pass a barrier,
+// behind which another thread's store may wait.
+bool has_loads_held_by_stores(const KernelStats& stats, const KernelVariant& original) {
+  if (stats.stalls.empty() || stats.stalls.front().name != "long_scoreboard") return false;
+  const std::vector<Sass> code = import::cubin::read_machine_code(original.code).functions[original.symbol];
+  const auto first = [&](std::string_view opcode, auto from) {
+    return std::ranges::find(from, code.end(), opcode, &Sass::opcode);
+  };
+  return first("LDG", first("STG", code.begin())) != code.end() && first("BAR", code.begin()) == code.end() &&
+         first("MEMBAR", code.begin()) == code.end();
+}
+
 }  // namespace
 
 Attempts make_attempts(const KernelStats& stats, const Device& device, Search search, const std::string& launch_folder,
                        store::RecordedKernel& kernel, VariantMaker& maker) {
   if (!kernel.triton_note.empty()) return {};  // Its code is made for one configuration, which `replay --set` sweeps.
-  const auto from_source = [&](const char* fix, const char* added, const char* removed) {
-    std::vector<KernelVariant> variants;
-    const auto variant = advised(stats, {fix}) != nullptr ? maker.with_flag(kernel, added, removed) : std::nullopt;
-    if (variant && !variant->symbol.empty()) variants.emplace_back(*variant).name = fix;
-    return variants;
+  Attempts attempts;
+  const auto from_source = [&](std::vector<KernelVariant>& to, const char* fix, const char* added,
+                               const char* removed) {
+    const auto variant = maker.with_flag(kernel, added, removed);
+    if (variant && !variant->symbol.empty()) to.emplace_back(*variant).name = fix;
   };
-  if (advised(stats, {"drop_debug_flag"}) != nullptr) return {from_source("drop_debug_flag", "-lineinfo", "-G"), {}};
+  if (advised(stats, {"drop_debug_flag"}) != nullptr)
+    return from_source(attempts.exact, "drop_debug_flag", "-lineinfo", "-G"), attempts;
 
   const recording::Launch launch = read_launch(launch_folder);
   const KernelVariant original = original_of(launch_folder, launch);
@@ -127,9 +154,12 @@ Attempts make_attempts(const KernelStats& stats, const Device& device, Search se
   // One size or bound would not suit a kernel that is launched with several.
   const bool has_one_block = std::ranges::all_of(
       stats.shapes, [&](auto& one) { return one.launch.shape && one.launch.shape->block == block; });
-  Attempts attempts{
-      with_other_blocks(block_sizes(stats, has_one_block ? search : Search::kNone, ptx, threads), block, original),
-      from_source("math_intrinsics", "--use_fast_math", "")};
+  attempts.exact =
+      with_other_blocks(block_sizes(stats, has_one_block ? search : Search::kNone, ptx, threads), block, original);
+  if (search == Search::kWide && has_separate_arrays(launch) && has_loads_held_by_stores(stats, original))
+    from_source(attempts.exact, "restrict_pointers", "--restrict", "");
+  if (advised(stats, {"math_intrinsics"}) != nullptr)
+    from_source(attempts.rounding, "math_intrinsics", "--use_fast_math", "");
   if (!ptx.has_kernel()) return attempts;
 
   std::vector<KernelVariant> from_ptx;

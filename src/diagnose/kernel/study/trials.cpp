@@ -8,7 +8,19 @@
 namespace hotwarp::diagnose {
 namespace {
 
+Advice about_aliasing(const Trial& trial) {
+  return {.cause = Cause("dependency_stalls"),
+          .fix = {trial.name},
+          .title = "is faster with `__restrict__` pointers",
+          .summary = "its warps wait for loads that come after its stores, though its arrays are separate allocations",
+          .action = "Mark each of its pointer parameters `__restrict__`.",
+          .why = "A load cannot start before a store that might go to the same place, nor be kept across it.",
+          .risks = "No launch may pass one array twice and write it. The recorded launch did not.",
+          .expect = "The kernel takes as long as its replay did."};
+}
+
 std::optional<Advice> about_configuration(const Trial& trial, const KernelStats& kernel) {
+  if (trial.name == "restrict_pointers") return about_aliasing(trial);
   const auto knob = [&](const char* name) {
     return trial.knobs.contains(name) ? std::strtod(trial.knobs.at(name).c_str(), nullptr) : 0;
   };
