@@ -133,5 +133,5 @@ HOTWARP_PATCH on_copy(void* data, uint64_t pc, uint64_t from, uint32_t to, uint3
   return note(data, lanes, pc, kShared, to, bytes, kWrites);
 }
 
-// Barriers and shuffles, which tell how often the code around them runs.
-HOTWARP_PATCH on_other(void* data, uint64_t pc) { return note(data, __activemask(), pc, kNoSpace, 0, 0, 0); }
+// It tells how often the code around it runs. So would a shuffle, but patching those crashes some kernels.
+HOTWARP_PATCH on_barrier(void* data, uint64_t pc) { return note(data, __activemask(), pc, kNoSpace, 0, 0, 0); }

@@ -149,8 +149,7 @@ SanitizerResult patch(CUmodule module) {
                   {SANITIZER_INSTRUCTION_LOCAL_MEMORY_ACCESS, "on_local"},
                   {SANITIZER_INSTRUCTION_MATRIX_MEMORY_ACCESS, "on_matrix"},
                   {SANITIZER_INSTRUCTION_MEMCPY_ASYNC, "on_copy"},
-                  {SANITIZER_INSTRUCTION_BARRIER, "on_other"},
-                  {SANITIZER_INSTRUCTION_SHFL, "on_other"}};
+                  {SANITIZER_INSTRUCTION_BARRIER, "on_barrier"}};
   for (const auto& [instruction, function] : kPatches) {
     const SanitizerResult result = sanitizerPatchInstructions(instruction, module, function);
     if (result != SANITIZER_SUCCESS) return result;

@@ -11,8 +11,7 @@ namespace {
 
 bool is_counted_opcode(std::string_view opcode) {
   // The Sanitizer API reports a local array's accesses, but not spills.
-  return !starts_with_any(opcode, {"LDC", "LDL", "STL"}) &&
-         starts_with_any(opcode, {"LD", "ST", "ATOM", "BAR", "SHFL"});
+  return !starts_with_any(opcode, {"LDC", "LDL", "STL"}) && starts_with_any(opcode, {"LD", "ST", "ATOM", "BAR"});
 }
 
 void add_site(const AccessSite& site, Instruction& instruction) {
