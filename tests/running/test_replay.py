@@ -576,7 +576,7 @@ def test_advice_is_measured_on_separately_compiled_code_too(project, hotwarp):
 def test_restrict_is_timed_unasked_if_a_load_follows_a_store_with_no_barrier(project, hotwarp, between):
     source = KERNEL.replace("scale", "update_cells").replace("{\n", f"{{\n  y[n] = 0;{between}\n")
     (project.folder / "scale.cu").write_text(source + '__device__ char if_fast[] = "FAST 2 100000";')
-    project.record(SYMBOL="_Z12update_cellsPKfPfi", FAKE_REPORT="faults.ncu-repz")
+    project.record("--pass-budget", "600", SYMBOL="_Z12update_cellsPKfPfi", FAKE_REPORT="faults.ncu-repz")
     findings = [one for one in hotwarp.json("analyze", "before")["findings"] if one["basis"] == "measured"]
     assert [one["fix"]["name"] for one in findings] == ["restrict_pointers"] * (not between)
     assert all(one["saving_per_step_ns"] == pytest.approx(300_000, rel=0.02) for one in findings)

@@ -268,12 +268,14 @@ class OutOfMemory {
                    "loss divided by {0}. If it cannot be cut so far, as one picture or one graph cannot, checkpoint "
                    "the model's layers.",
                    parts)
-            : strf("Cut each batch into {} parts, and run them one after another.", parts),
+            : strf("Cut each batch into {0} parts, and run them one after another. If it is one picture or one "
+                   "recording, cut that into {0} tiles that overlap.",
+                   parts),
         "Activations grow with the batch, and the model's own state does not.",
         pass_trains()
             ? "Batch normalisation and losses that compare samples then see smaller batches. A loss with a mask "
               "needs each part weighted by what it counts."
-            : "Small batches use the GPU less well.");
+            : "Small batches use the GPU less well, and a tile's results lack what lies outside it.");
     if (!is_growing && margin() == 1) return;
     finding_.basis = Basis::kHypothesis;
     finding_.action += is_growing ? " The pass was still growing, so double the number of parts until it fits."

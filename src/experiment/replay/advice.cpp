@@ -84,7 +84,8 @@ void try_advice(capture::Session& session) try {
   const Device device = analysis.environment.devices.empty() ? Device() : analysis.environment.devices.front();
   const TemporaryFolder work(recording.folder());
   const ReplayOptions options{.longest_compilation_s = session.options().pass_budget_s.value_or(kCompilationS)};
-  VariantMaker maker(recording, options, work.path());
+  const ReplayOptions haste{.longest_compilation_s = session.options().pass_budget_s.value_or(kExploring.count())};
+  VariantMaker maker(recording, options, work.path()), hasty_maker(recording, haste, work.path());
   std::optional<Player> player;
   Replay tried;
   // A search would take the GPU from a job that is still running, and that job would disturb its times.
@@ -98,7 +99,7 @@ void try_advice(capture::Session& session) try {
     if (take_interrupts()) break;
     show_progress(strf("Trying other ways to build and launch {}, on its replay", short_name(stats.name)));
     const Attempts attempts = make_attempts(stats, device, has_time ? search_for(stats, *kernel) : Search::kNone,
-                                            recording.folder_of(kernel->launches.front()), *kernel, maker);
+                                            recording.folder_of(kernel->launches.front()), *kernel, maker, hasty_maker);
     const auto time = [&](const std::vector<KernelVariant>& variants, std::optional<double> tolerance_pct) {
       if (variants.empty()) return;
       if (!player) player.emplace(recording.launch_folders(), work.path());

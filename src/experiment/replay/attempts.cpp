@@ -132,19 +132,21 @@ bool has_loads_held_by_stores(const KernelStats& stats, const KernelVariant& ori
          first("MEMBAR", code.begin()) == code.end();
 }
 
+std::vector<KernelVariant> from_source(VariantMaker& maker, store::RecordedKernel& kernel, const char* fix,
+                                       const char* added, const char* removed = "") {
+  std::vector<KernelVariant> variants;
+  const auto variant = maker.with_flag(kernel, added, removed);
+  if (variant && !variant->symbol.empty()) variants.emplace_back(*variant).name = fix;
+  return variants;
+}
+
 }  // namespace
 
 Attempts make_attempts(const KernelStats& stats, const Device& device, Search search, const std::string& launch_folder,
-                       store::RecordedKernel& kernel, VariantMaker& maker) {
+                       store::RecordedKernel& kernel, VariantMaker& maker, VariantMaker& hasty_maker) {
   if (!kernel.triton_note.empty()) return {};  // Its code is made for one configuration, which `replay --set` sweeps.
-  Attempts attempts;
-  const auto from_source = [&](std::vector<KernelVariant>& to, const char* fix, const char* added,
-                               const char* removed) {
-    const auto variant = maker.with_flag(kernel, added, removed);
-    if (variant && !variant->symbol.empty()) to.emplace_back(*variant).name = fix;
-  };
   if (advised(stats, {"drop_debug_flag"}) != nullptr)
-    return from_source(attempts.exact, "drop_debug_flag", "-lineinfo", "-G"), attempts;
+    return {from_source(maker, kernel, "drop_debug_flag", "-lineinfo", "-G"), {}};
 
   const recording::Launch launch = read_launch(launch_folder);
   const KernelVariant original = original_of(launch_folder, launch);
@@ -154,12 +156,13 @@ Attempts make_attempts(const KernelStats& stats, const Device& device, Search se
   // One size or bound would not suit a kernel that is launched with several.
   const bool has_one_block = std::ranges::all_of(
       stats.shapes, [&](auto& one) { return one.launch.shape && one.launch.shape->block == block; });
-  attempts.exact =
-      with_other_blocks(block_sizes(stats, has_one_block ? search : Search::kNone, ptx, threads), block, original);
-  if (search == Search::kWide && has_separate_arrays(launch) && has_loads_held_by_stores(stats, original))
-    from_source(attempts.exact, "restrict_pointers", "--restrict", "");
+  Attempts attempts{
+      with_other_blocks(block_sizes(stats, has_one_block ? search : Search::kNone, ptx, threads), block, original), {}};
   if (advised(stats, {"math_intrinsics"}) != nullptr)
-    from_source(attempts.rounding, "math_intrinsics", "--use_fast_math", "");
+    attempts.rounding = from_source(maker, kernel, "math_intrinsics", "--use_fast_math");
+  if (search == Search::kWide && has_separate_arrays(launch) && has_loads_held_by_stores(stats, original))
+    std::ranges::move(from_source(hasty_maker, kernel, "restrict_pointers", "--restrict"),
+                      std::back_inserter(attempts.exact));
   if (!ptx.has_kernel()) return attempts;
 
   std::vector<KernelVariant> from_ptx;

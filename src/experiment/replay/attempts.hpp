@@ -17,7 +17,8 @@ struct Attempts {
 // How many launch configurations are tried beside what a rule advises.
 enum class Search { kNone, kOneCap, kWide };
 
+// What no rule advised is compiled by `hasty_maker`, which gives up sooner.
 Attempts make_attempts(const KernelStats& stats, const Device& device, Search search, const std::string& launch_folder,
-                       store::RecordedKernel& kernel, VariantMaker& maker);
+                       store::RecordedKernel& kernel, VariantMaker& maker, VariantMaker& hasty_maker);
 
 }  // namespace hotwarp::experiment

@@ -191,6 +191,7 @@ std::optional<Flags> VariantMaker::find_exact_flags(Original& original, const Fl
     const Job job = as_it_was(original.kernel, flags);
     compile_all({job}, original);
     if (is_rebuilt(original.rebuilt.at(job).code, original.cubin, original.kernel)) return flags;
+    if (original.rebuilt.at(job).code.empty()) break;
   }
   return std::nullopt;
 }
