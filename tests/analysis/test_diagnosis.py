@@ -113,6 +113,18 @@ def test_a_value_that_is_read_back_may_be_needed_so_its_wait_is_not_simply_dropp
     assert "keep it on the GPU and pass its address" in waits["action"]
 
 
+@pytest.mark.parametrize("uploads", [False, True])
+def test_a_sync_is_not_blamed_if_a_blocking_upload_would_wait_in_its_place(hotwarp, uploads):
+    trace = Trace()
+    for _ in range(50):
+        trace.launch("relax", 20 * US, 30 * US)
+        trace.wait()
+        for _ in range(uploads):
+            trace.copy(8, 2 * US, is_upload=True)
+    findings = hotwarp.json("analyze", trace.save(hotwarp.folder / "run.hwtrace"))["findings"]
+    assert any(finding["cause"] == "synchronization" for finding in findings) != uploads
+
+
 def test_copies_that_already_overlap_are_no_finding(hotwarp, export, tmp_path):
     for chunk in range(10):
         at, start, stream = chunk * 10 * US, 100 * US + chunk * MS, chunk % 2

@@ -45,6 +45,7 @@ def advice(analysis):
         (["item", "_local_scalar_dense"], False, "`.item()`", "as tensors"),
         (["is_nonzero", "item"], False, "a tensor in an `if`", "torch.where"),
         (["index_Tensor", "nonzero"], False, "a boolean mask", "ignore_index"),
+        (["_sparse_mm", "_coalesce"], False, "a sparse tensor that is sorted again", "`.coalesce()`"),
         (["nonzero"], False, "a size that depends on values", "nonzero_static"),
         (["to_device", "copy_"], False, "`.cpu()`", "non_blocking"),
         (["to_device", "copy_"], True, "a tensor made from Python values", "outside the step"),
@@ -190,6 +191,40 @@ def test_attention_counts_the_pairs_that_its_mask_leaves_or_nothing(hotwarp, mas
     analysis = hotwarp.json("analyze", trace.save(hotwarp.folder / "run.hwtrace"))
     assert analysis["operators"][0]["flops"] == (pairs and 4 * 8 * 12 * 1024 * 64 * pairs)
     assert (analysis["mfu_pct"] is None) == (pairs is None)
+
+
+def convolving(hotwarp, operator, kernel, wrapper=()):
+    trace = Trace()
+    for step in range(12):
+        if step in (4, 8):
+            trace.record(DETAIL_START if step == 4 else DETAIL_END, trace.now)
+        if is_described := 4 <= step < 8:
+            trace.push(f"aten::{operator}")
+        trace.at(line(3), *wrapper * is_described).launch(kernel, 20 * US, 400 * US)
+        if is_described:
+            trace.pop()
+        trace.at(line(4)).launch(PRODUCT, 20 * US, US)
+        trace.wait()
+    return hotwarp.json("analyze", trace.save(hotwarp.folder / "run.hwtrace"))
+
+
+@pytest.mark.parametrize("has_dynamo", [False, True])
+def test_an_operator_that_the_tracer_wraps_in_python_keeps_its_line_and_so_its_flops(hotwarp, has_dynamo):
+    wrapper = [(LIBRARY + "torch/_dynamo/eval_frame.py", "DisableContext.__call__.<locals>._fn", 1)] * has_dynamo
+    wrapper += [("<string>", "describing.<locals>.kernel", 2), (LIBRARY + "torch/_ops.py", "OpOverload.redispatch", 3)]
+    operator = (
+        "_conv_depthwise2d, op_id = 0, sizes = [[8, 64, 32, 32], [64, 1, 3, 3], [], [], [], [], []], "
+        "values = [[], [], [3, 3], [], [1, 1], [1, 1], [1, 1]]"
+    )
+    analysis = convolving(hotwarp, operator, "at::native::conv_depthwise2d_forward_kernel<3, float, int>", wrapper)
+    assert analysis["operators"][0]["flops"] == 2 * 8 * 64 * 32 * 32 * 9 and analysis["mfu_pct"] > 0
+
+
+def test_an_odd_length_in_a_convolution_is_not_taken_for_a_width_to_pad(hotwarp):
+    operator = "cudnn_convolution, op_id = 0, sizes = [[16, 256, 1, 3199], [512, 256, 1, 1]]"
+    analysis = convolving(hotwarp, operator, "cutlass::Kernel2<cutlass_80_tensorop_s1688gemm_128x128_32x3_tn_align1>")
+    finding = next(one for one in analysis["findings"] if one["cause"] == "unaligned_sizes")
+    assert finding["basis"] == "hypothesis" and "the size is 3,199" in finding["summary"]
 
 
 def test_a_token_against_the_time_that_its_weights_take_to_read(hotwarp):

@@ -113,6 +113,13 @@ def memory_peak(folder):
     assert memory["split"]["activations_bytes"] > 0 and memory["growth"] is None, memory
 
 
+def model_flops(folder):
+    analysis = hotwarp(folder, "profile", "--steps", "20", "--", *TRAINING, "layers")
+    flops = {one["flops"] for one in analysis["operators"]}
+    convolution, attention = 2 * 32 * 64**3 * 9, 4 * 32 * 4 * 1024 * 64 * 1025 / 2
+    assert {convolution, 64 * convolution, attention} <= flops and analysis["mfu_pct"], analysis["operators"][:8]
+
+
 def out_of_memory(folder):
     analysis = hotwarp(folder, "profile", "--", *TRAINING, "leaky", status=4)
     first = analysis["findings"][0]
@@ -392,7 +399,7 @@ CASES = {
     "replay_registers": partial(replay_flag, "bypass", "-lineinfo", "launch_bounds"),
     "replay_restrict": partial(replay_flag, "totals", "-lineinfo", "restrict_pointers"),
     "replay_debug": partial(replay_flag, "cascade", "-G", "drop_debug_flag"),
-    **{case.__name__: case for case in (memory_peak, out_of_memory)},
+    **{case.__name__: case for case in (memory_peak, model_flops, out_of_memory)},
     "torchrun": partial(launcher, [*TORCHRUN, TRAINING[1], "ranks"]),
     "idle_parent": partial(launcher, [*TRAINING, "parent"]),
     **{case.__name__: case for case in (graph_pause, loader_workers, own_profiler, try_switch, try_build, timers)},
@@ -403,6 +410,7 @@ SIDE_BY_SIDE = {
     "idle_parent",
     "graph_pause",
     "memory_peak",
+    "model_flops",
     "out_of_memory",
 }
 SIDE_BY_SIDE |= {f"replay_{mode}" for mode in [*REPLAYED[3:], "launcher", "padding", "files", "linked"]}

@@ -69,6 +69,12 @@ elif mode == "leaky":
     while True:
         step()
         kept.append(model(batch).detach())
+elif mode == "layers":
+    model = nn.Sequential(nn.Conv2d(64, 64, 3, padding=1), nn.Conv2d(64, 64, 3, padding=1, groups=64)).cuda()
+    while True:
+        heads = model(batch.view(32, 64, 64, 64)).bfloat16().view(32, 4, 1024, 64)
+        nn.functional.scaled_dot_product_attention(heads, heads, heads, is_causal=True).sum().backward()
+        torch.cuda.synchronize()
 elif mode == "loader":
     for _ in torch.utils.data.DataLoader(range(200), num_workers=2):
         step()

@@ -239,7 +239,7 @@ def test_gradients_stay_on_where_an_input_needs_them(hotwarp):
 def test_an_evaluation_within_training_has_no_gradients_to_accumulate(hotwarp):
     source = TRAINING.replace("ROWS", "4") + "    with torch.no_grad(): model.eval()(torch.randn(12_000, 128))"
     finding, _ = failure_of(Program(hotwarp, source, 16e6))
-    assert finding["fix"]["name"] == "run_in_parts" and "one after another" in finding["action"]
+    assert finding["fix"]["name"] == "run_in_parts" and "tiles that overlap" in finding["action"]
 
 
 def test_one_tensor_that_is_too_large_is_not_blamed_on_the_others(hotwarp):

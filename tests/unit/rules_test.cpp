@@ -145,6 +145,12 @@ TEST(KernelRules, TellFencesFromBarriers) {
   EXPECT_FALSE(is_advised(launch, "balance_warps") || is_advised(launch, "fewer_barriers"));
 }
 
+TEST(KernelRules, BlameNoWaitThatOtherWarpsFill) {
+  ProfiledLaunch launch = planted_with("balance_warps");
+  launch.metrics.set("sm__issue_active.avg.pct_of_peak_sustained_elapsed", 65);
+  EXPECT_FALSE(is_advised(launch, "balance_warps"));
+}
+
 TEST(KernelRules, AskForMoreBlocksOnlyThanAKernelHas) {
   ProfiledLaunch launch = planted_with("more_blocks");
   launch.metrics.set(metric::kWaves, 0.3), launch.metrics.set(metric::kBlockSize, 32);
@@ -239,6 +245,16 @@ TEST(KernelRules, TellAKernelToStayInFloatOnlyIfItsDataIsFloat) {
         {.memory = {Space::kGlobal, true, false, static_cast<std::uint8_t>(bytes)}, .executed = 1e5}};
     EXPECT_EQ(is_advised(launch, "single_precision"), bytes == 4);
   }
+}
+
+TEST(KernelRules, RiskNoTileForASmallGridOnTotalsAlone) {
+  ProfiledLaunch launch = computing({});
+  launch.metrics.set(metric::kInstructions, 1e7), launch.metrics.set(metric::kLoadRequests, 1e6);
+  launch.metrics.set(metric::kLoadSectors, 4e6), launch.metrics.set(metric::kDramReadBytes, 1e6);
+  launch.metrics.set(metric::kGridSize, 1000), launch.metrics.set(metric::kBlockSize, 256);
+  EXPECT_TRUE(is_advised(launch, "tile"));
+  launch.metrics.set(metric::kWaves, 1);
+  EXPECT_FALSE(is_advised(launch, "tile"));
 }
 
 TEST(KernelRules, AdviseNoFlagForDivisionsOfDoubles) {

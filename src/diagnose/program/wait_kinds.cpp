@@ -12,6 +12,9 @@ constexpr auto kWaitKinds = std::to_array<WaitKind>({
     {":aten::(nonzero|_?unique\\w*|repeat_interleave|bincount)$", "a size that depends on values",
      "`nonzero`, `unique` and `repeat_interleave` wait for their size: use `nonzero_static`, or pass `output_size`.",
      WaitKind::Use::kShape},
+    {":aten::_?coalesce$", "a sparse tensor that is sorted again",
+     "Call `.coalesce()` on that sparse matrix once, outside the step. A backward pass needs its transpose kept in the "
+     "same way."},
     {":aten::(is_nonzero|equal|allclose)$", "a tensor in an `if`",
      "Decide on the device with `torch.where`, or test only every few steps.", WaitKind::Use::kBranch},
     {":aten::(item|_local_scalar_dense)$", "`.item()`",

@@ -8,6 +8,21 @@
 #include "model/frame_names.hpp"
 
 namespace hotwarp::import {
+namespace {
+
+// To learn their arguments, inject/tracer/pytorch_detail.py passes some operators through Python for a few steps. Those
+// calls must have the same stack as in the other steps.
+Index without_own_wrapper(const CallSites& sites, Index site) {
+  const auto is = [&](Index one, std::string_view file, std::string_view function) {
+    return one != kNoIndex && sites.frame_of(one).file.ends_with(file) &&
+           sites.frame_of(one).function.ends_with(function);
+  };
+  if (!is(site, "torch/_ops.py", "redispatch") || !is(sites.caller_of(site), "<string>", "kernel")) return site;
+  const Index outer = sites.caller_of(sites.caller_of(site));
+  return is(outer, "_dynamo/eval_frame.py", "_fn") ? sites.caller_of(outer) : outer;
+}
+
+}  // namespace
 
 bool TraceSites::read(trace::Tag tag, TraceFields& in) {
   using trace::Tag;
@@ -96,7 +111,7 @@ void TraceSites::finish(Timeline& timeline) {
     }
     Index inner = renumbered[site.caller];
     for (const Index frame : entry->second) inner = add_frame(sites, inner, frame);
-    renumbered.push_back(inner);
+    renumbered.push_back(without_own_wrapper(sites, inner));
   }
   for (auto& [correlation, site] : timeline.site_by_correlation) site = renumbered[site];
   for (HostSample& sample : timeline.samples) sample.site = renumbered[sample.site];

@@ -171,7 +171,8 @@ OperatorKind kind_by_name(std::string_view name) {
 MathType type_by_name(std::string_view name) {
   using enum MathType;
   static const std::vector<std::pair<Pattern, MathType>> kTypes{
-      {Pattern(R"(e2m1|xf4_)"), kFp4},  // Its scales are FP8.
+      {Pattern(R"(conv_depthwise\w+<.*\b(float|Half|BFloat16)\b)"), kFp32},  // PyTorch's own, with no tensor cores.
+      {Pattern(R"(e2m1|xf4_)"), kFp4},                                       // Its scales are FP8.
       {Pattern(R"(e4m3|e5m2|^nvjet_(sm\d+_)?[qr])"), kFp8},
       {Pattern(R"(f16|fp16|(?i:half|bfloat16)|_h(884|1688|16816)|hgemm|^nvjet_(sm\d+_)?[ht])"), kHalf},
       {Pattern(R"(tf32|tensorop_s1688|^nvjet_(sm\d+_)?s)"), kTf32},

@@ -17,7 +17,7 @@ std::string span_phrase(const Analysis& analysis) {
     case TimeBasis::kTimeline:
       if (analysis.time.untraced_span_ns && duration_phrase(analysis.time.untraced_span_ns) != span)
         return strf("{} untraced{} ({} traced)", duration_phrase(analysis.time.untraced_span_ns), range, span);
-      return span + (range.empty() ? " traced" : range);
+      return span + (!range.empty() ? range : analysis.time.untraced_span_ns ? " untraced" : " traced");
     case TimeBasis::kStageTimers:
       return span + (range.empty() ? " by stage timers" : range);
     case TimeBasis::kWall:

@@ -55,6 +55,8 @@ std::optional<Proposal> check_barriers(const Counters& counters, const KernelMod
   const double barrier_share = ratio(counters.executed({"BAR"}), counters.instructions().value_or(0));
   constexpr double kFrequent = 0.03;
   const bool is_frequent = barrier_share > kFrequent;
+  // At Nsight Compute's line for a busy unit, other warps fill the wait already.
+  if (constexpr double kBusy = 0.6; !is_frequent && model.load(Unit::kIssue) > kBusy) return std::nullopt;
   FixEffect effect;
   effect.keep_latency(1 - waiting * own_share).keep(Unit::kIssue, 1 - barrier_share);
   effect.keep(Unit::kControl, 1 - ratio(counters.executed({"BAR"}), counters.executed({"BAR", "LDC", "BRX"})));
@@ -70,7 +72,9 @@ std::optional<Proposal> check_barriers(const Counters& counters, const KernelMod
                        "stays in a warp."
                      : "Share the work before the barrier evenly among the block's warps, or use smaller blocks.",
        .why = "At a barrier every warp of the block waits for the slowest.",
-       .risks = "Removing a barrier that is needed is a race: check with `compute-sanitizer --tool racecheck`.",
+       .risks = is_frequent
+                    ? "Removing a barrier that is needed is a race: check with `compute-sanitizer --tool racecheck`."
+                    : "Smaller blocks share less, and code that assumes their size must change too.",
        .expect = "Barrier stalls no longer lead.",
        .source = barrier_line(counters)},
       effect,

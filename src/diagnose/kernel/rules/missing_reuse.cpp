@@ -92,6 +92,11 @@ std::optional<Proposal> check_missing_reuse(const Counters& counters, const Kern
       work.shared_loads.requests > work.loads.requests || (model.traffic_share() > kStreams && !work.is_stencil))
     return std::nullopt;
 
+  // The threads that are left may no longer fill the GPU. That risk is not taken on totals, which show no index or
+  // table.
+  const bool may_not_pay = counters.get(metric::kWaves).value_or(kResultsPerThread) < kResultsPerThread;
+  if (may_not_pay && !counters.has(metric::kMemoryType)) return std::nullopt;
+
   const double gone = 1 - 1 / std::min(work.reuse(), kResultsPerThread);
   const double of_l1 = 1 - gone * ratio(work.loads.sectors, work.loads.sectors + work.stores.sectors) *
                                (1 - traffic.shared_part_of_l1.value_or(0));
@@ -121,19 +126,17 @@ std::optional<Proposal> check_missing_reuse(const Counters& counters, const Kern
                         "that they share in registers."
                       : "Load each value once for several results: let a thread compute four of them, or let the block "
                         "stage the data in shared memory.";
-  // The threads that are left may no longer fill the GPU.
-  const bool may_not_pay = counters.get(metric::kWaves).value_or(kResultsPerThread) < kResultsPerThread;
   if (may_not_pay)
     advice.risks = "A quarter of its threads would not fill the GPU, which can cost more than this saves.";
   return Proposal{advice, effect, may_not_pay, Effort::kRewrite};
 }
 
-const Listed<KernelRule> kMissingReuseRule({.cause = Cause("missing_reuse"),
-                                            .precedence = 120,
-                                            .check = check_missing_reuse,
-                                            .needs = {{metric::kLoadRequests},
-                                                      {metric::kDramReadBytes, metric::kL2ReadMisses}},
-                                            .reads = {metric::kOpcodes, metric::kStalls, metric::kInstructions}});
+const Listed<KernelRule> kMissingReuseRule(
+    {.cause = Cause("missing_reuse"),
+     .precedence = 120,
+     .check = check_missing_reuse,
+     .needs = {{metric::kLoadRequests}, {metric::kDramReadBytes, metric::kL2ReadMisses}},
+     .reads = {metric::kOpcodes, metric::kStalls, metric::kInstructions, metric::kWaves, metric::kMemoryType}});
 
 }  // namespace
 }  // namespace hotwarp::diagnose

@@ -55,16 +55,24 @@ NeedlessWaits list_waits(const Program& program) {
   const auto in_adam = within_unfused_adam(program.sites);
   const std::vector<bool> are_used = results_used_after(program);
   bool awaits_result = false, has_launched = false;
+  Index last_wait = kNoIndex;  // That followed a launch.
   for (Index i = 0; i < schedule.host.size() && schedule.host[i].first_work < schedule.device.size(); ++i) {
     const HostNode& node = schedule.host[i];
     const Transfer* copy = program.bus_copy(i);
     const bool is_download = copy != nullptr && copy->kind.direction == Direction::kDeviceToHost;
     awaits_result |= (is_download && copy->bytes > kFewValuesBytes) || (is_sync(node.role) && are_used[i]);
     has_launched |= copy == nullptr && schedule.work_of(i) != nullptr;
+    // A blocking upload found the GPU idle after a sync, and would wait in its place.
+    if (node.role == ApiRole::kBlockingCopy && copy != nullptr && !is_download && !has_launched &&
+        !after_work.empty() && after_work.back() == last_wait && is_sync(schedule.host[last_wait].role)) {
+      needless[last_wait] = false;
+      after_work.pop_back();
+    }
     if (node.wait == HostNode::Wait::kNone || (!is_sync(node.role) && copy == nullptr)) continue;
     if (in_adam(program.sites.of_call(node.call))) continue;
     // A blocking copy of a few values, either way, is a wait in disguise.
     if (!awaits_result && (copy == nullptr || copy->bytes <= kFewValuesBytes)) needless[i] = true;
+    if (has_launched) last_wait = i;
     if (needless[i] && has_launched) after_work.push_back(i);
     // Copies that follow each other are the small-copies rule's.
     if (!has_launched && copy != nullptr && i > 0 && program.bus_copy(i - 1) != nullptr) needless[i] = false;
@@ -108,7 +116,7 @@ void locate_waits(const Program& program, const std::vector<Index>& waits, Findi
   const bool is_most = 2 * named_ns > idling.ns;
   if (is_most) finding.action.clear();
   for (const auto& [kind, ns] : largest) finding.action += strf("{}{}", finding.action.empty() ? "" : " ", kind->cure);
-  if (constexpr std::size_t kListed = 3; lines > kListed && !is_framework(program.caller))
+  if (constexpr std::size_t kListed = 3; lines > kListed && finding.sites.size() > 1 && !is_framework(program.caller))
     finding.action += strf(" The saving is for all {} lines that wait.", lines);
   if (!is_most) return;
   const bool is_located = !finding.sites.empty() && !finding.sites.front().what.empty();

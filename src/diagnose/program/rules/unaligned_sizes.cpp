@@ -1,6 +1,7 @@
 // Tensor cores load 16 bytes at a time, so a matrix whose rows are no multiple of that gets a slow kernel.
 #include <set>
 
+#include "base/text.hpp"
 #include "diagnose/calibration.hpp"
 #include "diagnose/program/rewrite.hpp"
 
@@ -70,7 +71,14 @@ void find_unaligned_sizes(const Program& program, Opportunities& found) {
     finding.fix.settings = {{"size", size}, {"padded", rounded}};
   }
   finding.evidence = {{"time in unaligned kernels", padded.seen.ns, "ns"}};
-  found.push_back(std::move(padded).priced(finding, {1, 0.65, 1.15}));
+  // A convolution's size is the input's length, which the layers between would have to leave out again.
+  const bool convolves = contains(program.sites.frame(program.sites.facts(program.site(*longest)).op).function, "conv");
+  if (convolves && program.caller == Caller::kPyTorch) {
+    finding.basis = Basis::kHypothesis;
+    finding.action = "Choose the length of the input so that these convolutions get a multiple of 8.";
+    finding.risks = "That changes the data. Padding and slicing around each convolution costs about what it saves.";
+  }
+  found.push_back(std::move(padded).priced(finding, {1, convolves ? 0 : 0.65, 1.15}));
 }
 
 const Listed<ProgramRule> kAlignmentRule({112, find_unaligned_sizes});
