@@ -360,7 +360,7 @@ void write_recording(const Sanitizer_LaunchData& launch, const Wanted* running, 
 
 void end_launch(const Sanitizer_LaunchData& launch, Wanted* running) {
   const bool has_run = sanitizerStreamSynchronize(launch.hStream) == SANITIZER_SUCCESS;
-  if (!has_run) give_up(*running, "%s", "NVIDIA's instrumentation made it crash");
+  if (!has_run) give_up(*running, "%s", "hotwarp's instrumentation made it crash");
   on_gpu = nullptr;
   const bool is_read =
       has_run && succeeds(sanitizerMemcpyDeviceToHost(buffers.host, buffers.device, sizeof(Recording), launch.hStream),

@@ -273,6 +273,25 @@ TEST(Results, AllowTf32ToShrinkTheOutputsOfSeveralLayers) {
   EXPECT_EQ(outcome_of(0.98), kDiffer);
 }
 
+TEST(Results, AllowACoarserTypeToTurnAdamsUpdatesButNotToChangeTheirSize) {
+  const auto run = [](double size, double turn, double rounding, double nudge = 0) {
+    FirstSteps steps{.is_rehearsal = true};
+    steps.rounding = rounding, steps.nudge = nudge;
+    steps.tensors = {{"gradients", 0, "0", 1, {1 + turn / 1000}}, {"updates", 0, "0", size, {size, turn}}};
+    return steps;
+  };
+  const auto outcome_of = [&](double size, double turn, double rounding) {
+    Outputs before = printing({"done"}), after = before;
+    before.first_steps = {run(1, 0, 0x1p-20), run(1, 0.01, 0x1p-20, rounding)};
+    after.first_steps = {run(size, turn, rounding)};
+    return judge_results(before, after, {}).outcome;
+  };
+  EXPECT_EQ(outcome_of(1, 0.3, 0x1p-11), kAgree);
+  EXPECT_EQ(outcome_of(1, 0.3, 0x1p-20), kDiffer);
+  EXPECT_EQ(outcome_of(1, 1, 0x1p-11), kDiffer);
+  EXPECT_EQ(outcome_of(1.1, 0, 0x1p-11), kDiffer);
+}
+
 TEST(Results, LetNoHugeMarkHideTheOtherNumbers) {
   for (const std::string mark : {"dist 3.402823e+38\n", "dist inf\n"}) {
     const std::string before = mark + "dist 12.370001\n", rounded = mark + "dist 12.370002\n";

@@ -148,7 +148,10 @@ class DataJudge {
     constexpr double kOfTf32 = 0x1p-11, kOfUnnormalisedLayers = 16;
     const double roundings = rounding() == kOfTf32 ? kOfUnnormalisedLayers : kOfOneLayer;
     const double least = std::max({tolerance_, roundings * rounding(), guess});
-    const double allowed = std::max(least, kTimesUsual * usual.distance);
+    // A coarser type also rounds the activations, which the tiny gradients of early layers feel far more than the
+    // nudge. Adam scales those up to whole updates.
+    const bool is_coarser_update = kind == "updates" && after_.rounding > before_.rounding;
+    const double allowed = std::max({least, kTimesUsual * usual.distance, is_coarser_update ? kLost : 0});
     const bool by_size = kind == "updates" && nudged_ == nullptr;
     const auto fail = [&](const std::string& text) {
       has_failed_ = true;
