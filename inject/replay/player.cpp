@@ -107,6 +107,7 @@ class OpenLaunch {
   void load(Words& words, Kernel& kernel) {
     for (std::uint32_t& size : kernel.shape) size = words.number();
     kernel.shared_bytes = words.number();
+    const bool prefers = words.number() != 0;
     const std::string symbol = words.text();
     const std::string code(MappedFile(words.text()).bytes());
     CUmodule module = nullptr;
@@ -120,7 +121,9 @@ class OpenLaunch {
                                                 static_cast<int>(value));
     };
     set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel.shared_bytes);
-    for (const Attribute& one : launch_.function_attributes) set(one.id, one.values[0]);
+    for (const Attribute& one : launch_.function_attributes) {
+      if (prefers || !divides_cache(one)) set(one.id, one.values[0]);
+    }
     place_regions(module, words, kernel);
   }
 

@@ -3,7 +3,9 @@
 // launches, and then answers each line of its input with one that begins with kDone or kFailed. It ends with its input.
 //
 //   open INDEX                                       Goes on to that folder's launch, with all slots empty.
-//   load SLOT GRID(3) BLOCK(3) SHARED SYMBOL CUBIN   Slot 0 is the original, and comes first.
+//   load SLOT GRID(3) BLOCK(3) SHARED PREFERS SYMBOL CUBIN
+//                                                    Slot 0 is the original, and comes first. PREFERS is 0 to leave
+//                                                    the size of L1 to the driver, and 1 to have it as recorded.
 //   launcher SLOT LIBRARY                            Loads host code that launches kernels in the original's place.
 //   run SLOT                                         Launches it once and nothing else, for a tool that is watching.
 //   check SLOT PATCH [OFFSET BYTES]...               Launches with those extents zeroed, and writes a patch of what is

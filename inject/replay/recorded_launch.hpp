@@ -60,6 +60,12 @@ struct Texture {
 // The id under which a CUfunc_cache stands among the attributes of a function. No carve-out gives the same.
 constexpr std::uint32_t kCachePreference = 1U << 16U;
 
+// Whether an attribute of a function divides an SM's memory between L1 and shared memory.
+inline bool divides_cache(const Attribute& one) {
+  constexpr std::uint32_t kCarveOut = 9, kDefault = ~0U;
+  return one.id == kCachePreference || (one.id == kCarveOut && one.values[0] != kDefault);
+}
+
 struct Launch {
   std::string symbol;
   std::array<std::uint32_t, 6> shape = {};  // The grid, and then the block.

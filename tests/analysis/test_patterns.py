@@ -149,7 +149,7 @@ def test_one_cause_in_several_kernels_is_one_finding_with_their_sum(results):
     share = (max(alone) + sum(alone)) / 2  # Neither would pass by itself.
     (joined,) = results.json("analyze", "before", "--kernel", "|".join(kernels), "--min-share", str(share))["findings"]
     assert (joined["cause"], joined["saving_pct"]) == ("bank_conflicts", pytest.approx(sum(alone), rel=0.02))
-    assert all(kernel == joined["kernel"] or f"`{kernel}`" in joined["summary"] for kernel in kernels)
+    assert all(kernel == joined["kernel"] or f"`{kernel}`" in joined["action"] for kernel in kernels)
 
 
 def test_footprints_and_strides_are_exact(before):

@@ -238,7 +238,7 @@ def replay_cache_preference(folder):
         finding = hotwarp(folder, "profile", "--overwrite", "--no-accesses", "--", "./program", mode)["findings"][0]
         kernel = replayed_kernel(folder)
         assert 0.8 < kernel["baseline_ns"] / kernel["program_ns"] < 1.2, (mode, kernel)
-        assert finding["fix"]["name"] == "no_cache_preference", (mode, finding)
+        assert (finding["basis"], finding["fix"]["name"]) == ("measured", "no_cache_preference"), (mode, finding)
 
 
 def replay_padding(folder):

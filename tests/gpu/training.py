@@ -71,9 +71,11 @@ elif mode == "leaky":
         kept.append(model(batch).detach())
 elif mode == "layers":
     model = nn.Sequential(nn.Conv2d(64, 64, 3, padding=1), nn.Conv2d(64, 64, 3, padding=1, groups=64)).cuda()
-    while True:
+    optimiser = torch.optim.SGD(model.parameters(), 0.0)
+    for _ in range(3000):
         heads = model(batch.view(32, 64, 64, 64)).bfloat16().view(32, 4, 1024, 64)
         nn.functional.scaled_dot_product_attention(heads, heads, heads, is_causal=True).sum().backward()
+        optimiser.step()
         torch.cuda.synchronize()
 elif mode == "loader":
     for _ in torch.utils.data.DataLoader(range(200), num_workers=2):

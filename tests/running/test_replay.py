@@ -572,6 +572,16 @@ def test_advice_is_measured_on_separately_compiled_code_too(project, hotwarp):
     assert (finding["basis"], finding["trial"]["saving_pct"]) == ("measured", pytest.approx(75))
 
 
+def test_a_cache_preference_is_dropped_on_the_replay_unasked(project, hotwarp):
+    (project.folder / "scale.cu").write_text(KERNEL.replace("scale", "dense_layer"))
+    project.build()
+    variables = {"SYMBOL": "_Z11dense_layerPKfPfi", "FAKE_REPORT": "faults.ncu-repz", "FAKE_PREFERS_L1": "1"}
+    program = PROGRAM.replace("\nfor step", "\ncuda.cuFuncSetCacheConfig(function, 2)\nfor step")
+    project.run(program, "--output", "before", env=variables)
+    (finding,) = [one for one in hotwarp.json("analyze", "before")["findings"] if one["basis"] == "measured"]
+    assert (finding["fix"]["name"], finding["trial"]["saving_pct"]) == ("no_cache_preference", pytest.approx(50))
+
+
 @pytest.mark.parametrize("between", ["", "__syncthreads();"])
 def test_restrict_is_timed_unasked_if_a_load_follows_a_store_with_no_barrier(project, hotwarp, between):
     source = KERNEL.replace("scale", "update_cells").replace("{\n", f"{{\n  y[n] = 0;{between}\n")

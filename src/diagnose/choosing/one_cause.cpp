@@ -24,7 +24,7 @@ std::string detail_of(const Finding& finding) {
 }
 
 void absorb(const std::vector<Opportunity*>& others, Opportunity& first) {
-  constexpr std::size_t kMostNamed = 3;
+  constexpr std::size_t kMostNamed = 5;
   std::vector<std::string> names;
   for (Opportunity* one : others) {
     if (names.size() < kMostNamed)
@@ -34,7 +34,7 @@ void absorb(const std::vector<Opportunity*>& others, Opportunity& first) {
     first.shortens.push_back(one->shortens.front());
   }
   if (others.size() > kMostNamed) names.push_back(format_plural(others.size() - kMostNamed, "more kernel"));
-  first.finding.summary += strf(". The saving includes a like change to {}; `--kernel` shows each", join(names, ", "));
+  first.finding.action += strf(" The saving includes a like change to {}; `--kernel` shows each.", join(names, ", "));
 }
 
 }  // namespace

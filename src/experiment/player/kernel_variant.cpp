@@ -47,8 +47,8 @@ std::string load_command(std::size_t slot, const KernelVariant& variant, const r
   // Dynamic shared memory is mostly so much a thread, and more than is needed does no harm.
   const double growth = std::max(1.0, block.volume() / recorded_shape(launch).block.volume());
   const double shared_bytes = variant.shared_bytes ? *variant.shared_bytes : std::ceil(launch.shared_bytes * growth);
-  return strf("load {} {} {} {} {} {} {} {:.0f} {} {}", slot, grid.x, grid.y, grid.z, block.x, block.y, block.z,
-              shared_bytes, variant.symbol, code);
+  return strf("load {} {} {} {} {} {} {} {:.0f} {:d} {} {}", slot, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+              shared_bytes, variant.has_cache_preference, variant.symbol, code);
 }
 
 std::string new_file_name() {

@@ -13,10 +13,11 @@ struct KernelVariant {
   std::string code = {}, symbol = {};
   std::optional<Dim3> grid = {}, block = {};
   std::map<std::string, std::string> macros = {};
-  std::string error = {};       // Why there is no code.
-  bool is_as_recorded = false;  // Its machine code is.
-  bool has_other_data = false;  // The initial values of its variables.
-  bool is_launcher = false;     // Its code is then a library for the host.
+  std::string error = {};            // Why there is no code.
+  bool is_as_recorded = false;       // Its machine code is.
+  bool has_other_data = false;       // The initial values of its variables.
+  bool is_launcher = false;          // Its code is then a library for the host.
+  bool has_cache_preference = true;  // The recorded one, if there was any.
   // Triton's compiler gives these, and the grid then stays as it was.
   std::optional<std::uint32_t> threads = {}, shared_bytes = {};
   std::map<std::string, std::string> renamed_variables = {};  // From the recorded symbols to its own.

@@ -19,6 +19,7 @@ std::string title_of(const Trial& trial) {
   if (trial.name == "block_size") return strf("blocks of {}", trial.knobs.at("threads"));
   if (trial.knobs.contains("registers")) return strf("a cap of {} registers", trial.knobs.at("registers"));
   if (trial.name == "drop_debug_flag") return "a build without -G";
+  if (trial.name == "no_cache_preference") return "no cache preference";
   if (trial.name == "restrict_pointers") return "`__restrict__` pointers";
   return trial.name == "math_intrinsics" ? "`--use_fast_math`" : "`--prec-div=false --prec-sqrt=false`";
 }

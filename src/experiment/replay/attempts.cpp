@@ -158,6 +158,13 @@ Attempts make_attempts(const KernelStats& stats, const Device& device, Search se
       stats.shapes, [&](auto& one) { return one.launch.shape && one.launch.shape->block == block; });
   Attempts attempts{
       with_other_blocks(block_sizes(stats, has_one_block ? search : Search::kNone, ptx, threads), block, original), {}};
+  if ((search != Search::kNone || advised(stats, {"no_cache_preference"}) != nullptr) &&
+      std::ranges::any_of(launch.function_attributes, recording::divides_cache)) {
+    attempts.exact.push_back({.name = "no_cache_preference",
+                              .code = original.code,
+                              .symbol = original.symbol,
+                              .has_cache_preference = false});
+  }
   if (advised(stats, {"math_intrinsics"}) != nullptr)
     attempts.rounding = from_source(maker, kernel, "math_intrinsics", "--use_fast_math");
   if (search == Search::kWide && has_separate_arrays(launch) && has_loads_held_by_stores(stats, original))

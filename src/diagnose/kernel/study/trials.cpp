@@ -19,8 +19,22 @@ Advice about_aliasing(const Trial& trial) {
           .expect = "The kernel takes as long as its replay did."};
 }
 
+Advice about_cache_preference(const Trial& trial) {
+  return {
+      .cause = Cause("low_occupancy"),
+      .fix = {trial.name},
+      .title = "is faster without its cache preference",
+      .summary = "the program sets how an SM's memory is divided between L1 and shared memory",
+      .action =
+          "Drop its `cudaFuncSetCacheConfig` or shared-memory carve-out, or the device's, and let the driver choose.",
+      .why = "The driver sets aside as much shared memory as the blocks can use, and leaves the rest to L1.",
+      .risks = "Other kernels that have the preference may not gain. Results do not change.",
+      .expect = "The kernel takes as long as its replay did."};
+}
+
 std::optional<Advice> about_configuration(const Trial& trial, const KernelStats& kernel) {
   if (trial.name == "restrict_pointers") return about_aliasing(trial);
+  if (trial.name == "no_cache_preference") return about_cache_preference(trial);
   const auto knob = [&](const char* name) {
     return trial.knobs.contains(name) ? std::strtod(trial.knobs.at(name).c_str(), nullptr) : 0;
   };
