@@ -580,6 +580,7 @@ def test_a_cache_preference_is_dropped_on_the_replay_unasked(project, hotwarp):
     project.run(program, "--output", "before", env=variables)
     (finding,) = [one for one in hotwarp.json("analyze", "before")["findings"] if one["basis"] == "measured"]
     assert (finding["fix"]["name"], finding["trial"]["saving_pct"]) == ("no_cache_preference", pytest.approx(50))
+    assert "void dense_layer(" in finding["source"]["text"]
 
 
 @pytest.mark.parametrize("between", ["", "__syncthreads();"])

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "base/format.hpp"
+#include "base/text.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -65,6 +66,16 @@ std::optional<Advice> about_configuration(const Trial& trial, const KernelStats&
   return advice;
 }
 
+// The first instruction belongs to the kernel's declaration.
+std::optional<SourceLocation> opening_line(const KernelStats& kernel) {
+  if (!kernel.listing || kernel.listing->operations.empty()) return std::nullopt;
+  const Listing::Operation& first = kernel.listing->operations.front();
+  if (first.offset != 0 || first.line < 0) return std::nullopt;
+  SourceLocation location = kernel.listing->lines.at(first.line).location;
+  location.text = std::string(trim(location.text));
+  return location;
+}
+
 }  // namespace
 
 void take_trial(const Trial& trial, KernelStats& kernel) {
@@ -73,6 +84,7 @@ void take_trial(const Trial& trial, KernelStats& kernel) {
   if (const std::optional<Advice> advice = is_faster ? about_configuration(trial, kernel) : std::nullopt) {
     if (flaw == kernel.flaws.end()) flaw = kernel.flaws.insert(flaw, Flaw{*advice});
     flaw->fix = advice->fix, flaw->action = advice->action, flaw->risks = advice->risks, flaw->effort = Effort::kLaunch;
+    flaw->source = opening_line(kernel);
   }
   if (flaw == kernel.flaws.end()) return;
   const auto saving = [&](std::optional<double> change_pct) { return std::max(0.0, -change_pct.value_or(0) / 100); };
