@@ -103,20 +103,28 @@ __device__ Verdict note(void* data, uint32_t lanes, uint64_t pc, Space space, ui
   return kGoOn;
 }
 
+// At a generic access, a lane that has called the patch of one space can be sent on into that of another. Its arguments
+// are then lost, and the low half of `data` is the verdict that it has just returned.
+__device__ Verdict note_once(void* data, uint64_t pc, Space space, uint64_t address, uint32_t bytes, uint32_t flags) {
+  const auto low = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(data));
+  const uint32_t lanes = __ballot_sync(__activemask(), low > kEndWarp);
+  return low > kEndWarp ? note(data, lanes, pc, space, address, bytes, flags) : static_cast<Verdict>(low);
+}
+
 }  // namespace
 
 #define HOTWARP_PATCH extern "C" __device__ __noinline__ Verdict
 
 HOTWARP_PATCH on_global(void* data, uint64_t pc, uint64_t address, uint32_t bytes, uint32_t flags) {
-  return note(data, __activemask(), pc, kGlobal, address, bytes, flags);
+  return note_once(data, pc, kGlobal, address, bytes, flags);
 }
 
 HOTWARP_PATCH on_shared(void* data, uint64_t pc, uint64_t address, uint32_t bytes, uint32_t flags) {
-  return note(data, __activemask(), pc, kShared, address, bytes, flags);
+  return note_once(data, pc, kShared, address, bytes, flags);
 }
 
 HOTWARP_PATCH on_local(void* data, uint64_t pc, uint64_t address, uint32_t bytes, uint32_t flags) {
-  return note(data, __activemask(), pc, kLocal, address, bytes, flags);
+  return note_once(data, pc, kLocal, address, bytes, flags);
 }
 
 // Eight lanes give the rows of each matrix. Ending only those would leave the others waiting in the next multiply.

@@ -5,7 +5,6 @@
 // is done as the program's call enters the driver, and undone as it returns.
 // NOLINTBEGIN(modernize-deprecated-headers,modernize-avoid-c-arrays)
 #include <dlfcn.h>
-#include <elf.h>
 #include <limits.h>
 #include <pthread.h>
 #include <sanitizer.h>
@@ -131,12 +130,16 @@ void finish(Wanted& launch, bool was_ended) {
 
 bool prepare_context(CUcontext context, const Wanted& launch) {
   if (buffers.context == context) return true;
+  constexpr size_t kOffset =
+      128;  // So that the low half of its address is never 0, which the patch takes for a verdict.
   void *device = nullptr, *host = nullptr;
   const bool is_ready =
       succeeds(sanitizerAddPatchesFromFile(Path(kPatchFile).text, context), launch, "loading the patch") &&
-      succeeds(sanitizerAlloc(context, &device, sizeof(Recording)), launch, "allocating GPU memory") &&
+      succeeds(sanitizerAlloc(context, &device, kOffset + sizeof(Recording)), launch, "allocating GPU memory") &&
       succeeds(sanitizerAllocHost(context, &host, sizeof(Recording)), launch, "allocating pinned memory");
-  if (is_ready) buffers = {context, static_cast<Recording*>(device), static_cast<Recording*>(host)};
+  if (is_ready)
+    buffers = {context, reinterpret_cast<Recording*>(static_cast<char*>(device) + kOffset),
+               static_cast<Recording*>(host)};
   return is_ready;
 }
 
@@ -157,34 +160,10 @@ SanitizerResult patch(CUmodule module) {
   return sanitizerPatchModule(module);
 }
 
-// A kernel that has both tensor-core instructions and generic loads or stores, as TF32 `wmma` has, mostly hangs or
-// faults once NVIDIA's library has patched it, even with a patch that only counts. The codes are those of
-// model/kernels/sass.cpp.
-bool breaks_when_patched(const Module& module, const Wanted& launch) {
-  constexpr unsigned kImma = 0x037, kHmma = 0x03C, kDmma = 0x03F, kLoad = 0x180, kStore = 0x185, kInstructionBytes = 16;
-  const auto* file = reinterpret_cast<const Elf64_Ehdr*>(module.cubin);
-  const auto* sections = reinterpret_cast<const Elf64_Shdr*>(module.cubin + file->e_shoff);
-  bool multiplies = false, is_generic = false;
-  for (const Elf64_Shdr* one = sections; one < sections + file->e_shnum; ++one) {
-    const char* name = module.cubin + sections[file->e_shstrndx].sh_offset + one->sh_name;
-    if (strncmp(name, ".text.", 6) != 0 || strcmp(name + 6, launch.name) != 0) continue;
-    for (size_t at = one->sh_offset; at < one->sh_offset + one->sh_size; at += kInstructionBytes) {
-      const unsigned code = *reinterpret_cast<const uint16_t*>(module.cubin + at) & 0x1FFU;
-      multiplies |= code == kImma || code == kHmma || code == kDmma;
-      is_generic |= code == kLoad || code == kStore;
-    }
-  }
-  return multiplies && is_generic;
-}
-
 void patch_for_candidate(const Module& module) {
   Wanted& launch = *call.candidate;
   if (module.context != buffers.context || !module.holds(launch)) return;
-  if (breaks_when_patched(module, launch)) {
-    give_up(launch, "%s", "NVIDIA's instrumentation breaks kernels that feed tensor cores by generic loads");
-  } else if (succeeds(patch(module.handle), launch, "patching it")) {
-    return call.patched.add(module);
-  }
+  if (succeeds(patch(module.handle), launch, "patching it")) return call.patched.add(module);
   finish(launch, false);
 }
 

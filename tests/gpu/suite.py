@@ -77,7 +77,10 @@ def unrecorded(folder):
 
 def tensor_cores(folder):
     analysis = hotwarp(folder, "profile", "--", PROGRAM, "wmma")
-    assert analysis["kernels"][0]["profiled_launches"] and warned(analysis, "generic loads"), analysis["warnings"]
+    (kernel,) = analysis["kernels"]
+    assert kernel["profiled_launches"] and kernel["accesses"], analysis["warnings"]
+    generic = [one for one in kernel["accesses"]["instructions"] if one["space"] == "shared" and one["reads"]]
+    assert generic and sum(array["written_bytes"] for array in kernel["accesses"]["arrays"]) == 4 * 1024**2
     assert (folder / "result.txt").read_text() == "0\n"
 
 
