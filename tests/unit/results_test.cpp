@@ -54,7 +54,9 @@ TEST(Results, LeaveOutTimingsThatVary) {
                            "MLUPS: {}",
                            "max mem: {}",
                            "name,bytes,runtime\nCopy,8000000000,0.00{}",
-                           "wall = {}"}) {
+                           "wall = {}",
+                           "gpu time: (seconds) {}",
+                           "50% done, {0}.5 of total time {0}.7"}) {
     const auto with = [&](int number) { return kAnswer + vstrf(line, fmt::make_format_args(number)); };
     const Results results = judged({with(31), with(32), with(31)}, {with(12)});
     EXPECT_EQ(results.outcome, kAgree) << line << ": " << results.summary;
@@ -290,6 +292,25 @@ TEST(Results, AllowACoarserTypeToTurnAdamsUpdatesButNotToChangeTheirSize) {
   EXPECT_EQ(outcome_of(1, 0.3, 0x1p-20), kDiffer);
   EXPECT_EQ(outcome_of(1, 1, 0x1p-11), kDiffer);
   EXPECT_EQ(outcome_of(1.1, 0, 0x1p-11), kDiffer);
+}
+
+TEST(Results, AllowLaterGradientsToFollowUpdatesThatACoarserTypeTurned) {
+  const auto run = [](double turn, double later, double rounding, double nudge = 0) {
+    FirstSteps steps{.is_rehearsal = true};
+    steps.rounding = rounding, steps.nudge = nudge;
+    steps.tensors = {
+        {"gradients", 0, "0", 1, {1}}, {"updates", 0, "0", 1, {1, turn}}, {"gradients", 1, "0", 1, {1, later}}};
+    return steps;
+  };
+  const auto outcome_of = [&](double turn, double later) {
+    Outputs before = printing({"done"}), after = before;
+    before.first_steps = {run(0, 0, 0x1p-20), run(0.01, 0.001, 0x1p-20, 0x1p-11)};
+    after.first_steps = {run(turn, later, 0x1p-11)};
+    return judge_results(before, after, {}).outcome;
+  };
+  EXPECT_EQ(outcome_of(0.3, 0.03), kAgree);
+  EXPECT_EQ(outcome_of(0.02, 0.03), kDiffer);
+  EXPECT_EQ(outcome_of(0.3, 0.4), kDiffer);
 }
 
 TEST(Results, LetNoHugeMarkHideTheOtherNumbers) {

@@ -62,7 +62,7 @@ Sense take_unit(std::string_view& rest) {
 
 // The words just before a value, if they lead up to it.
 std::string_view label_in(std::string_view before) {
-  static const Pattern kLabel(R"((\pL[\pL\d_ @./-]*?)(?:\s*\([^()]*\))?['"]?[\s:=]*$)");
+  static const Pattern kLabel(R"((\pL[\pL\d_ @./-]*?)(?:[\s:]*\([^()]*\))?['"]?[\s:=]*$)");
   const auto found = kLabel.search(before);
   return found ? (*found)[1] : std::string_view();
 }
@@ -143,6 +143,10 @@ void read_labels(std::vector<Column>& columns) {
     if (!label.empty()) {
       column.sense = sense_of_name(
           std::string_view(near).substr(label.data() - near.data()));  // With what follows it in brackets.
+      // In "1.4 of total time 9.8", the first is a time too.
+      if (before != nullptr && before->sense == Sense::kAny && column.sense == Sense::kNamedAsClock &&
+          trim(near).starts_with("of ") && label.starts_with("of "))
+        before->sense = Sense::kNamedAsClock;
     } else if (before != nullptr && before->values[0].is_number) {
       const bool is_tiny = std::abs(column.values[0].number) < kTiny * std::abs(before->values[0].number);
       column.sense = before->sense == Sense::kAny && is_tiny ? Sense::kError : before->sense;

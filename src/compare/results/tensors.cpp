@@ -68,7 +68,12 @@ class DataJudge {
   // `nudged` may be null.
   DataJudge(const FirstSteps& before, const FirstSteps& after, const FirstSteps* nudged, double tolerance,
             Ledger& ledger)
-      : before_(before), after_(after), nudged_(nudged), tolerance_(tolerance), ledger_(ledger) {}
+      : before_(before),
+        after_(after),
+        nudged_(nudged),
+        tolerance_(tolerance),
+        ledger_(ledger),
+        is_nudge_enough_(nudged != nullptr) {}
 
   DataShows judge() {
     const Tensors a = tensors_of(before_, "weights", 0), b = tensors_of(after_, "weights", 0);
@@ -143,7 +148,7 @@ class DataJudge {
     if (has_failed_ || (!gap.is_telling && gap.distance == 0)) return;
     is_identical_ &= gap.distance == 0;
     // Without that experiment: errors grow as the root of the rounding, since it flips ReLUs and the signs in Adam.
-    const double root = std::sqrt(rounding()), guess = nudged_ != nullptr ? 0 : (kind == "loss" ? 1 : 8) * root;
+    const double root = std::sqrt(rounding()), guess = is_nudge_enough_ ? 0 : (kind == "loss" ? 1 : 8) * root;
     // Tensor cores cut FP32 off at TF32 rather than round it, so each layer shrinks a value until one normalises it.
     constexpr double kOfTf32 = 0x1p-11, kOfUnnormalisedLayers = 16;
     const double roundings = rounding() == kOfTf32 ? kOfUnnormalisedLayers : kOfOneLayer;
@@ -152,6 +157,8 @@ class DataJudge {
     // nudge. Adam scales those up to whole updates.
     const bool is_coarser_update = kind == "updates" && after_.rounding > before_.rounding;
     const double allowed = std::max({least, kTimesUsual * usual.distance, is_coarser_update ? kLost : 0});
+    // The later steps then start from weights that are further apart than the nudged ones.
+    if (is_coarser_update && gap.distance > kTimesUsual * usual.distance) is_nudge_enough_ = false;
     const bool by_size = kind == "updates" && nudged_ == nullptr;
     const auto fail = [&](const std::string& text) {
       has_failed_ = true;
@@ -180,6 +187,7 @@ class DataJudge {
   const FirstSteps* nudged_;
   double tolerance_;
   Ledger& ledger_;
+  bool is_nudge_enough_;
   double updates_apart_ = 0;
   bool pairs_ = true, has_failed_ = false, is_identical_ = true, is_telling_ = false;
 };
