@@ -86,6 +86,7 @@ struct Finding : Advice {
   std::string sketch = {};            // A few lines of code that show the change.
   std::string ceiling = {};           // How fast the kernel could be, and the larger change that comes nearer to it.
   std::string try_command = {};       // The command that would measure the saving with no edit.
+  bool only_prepares = false;         // For the next finding, and is not worth making without it.
 
   // Names the same finding in another run, though lines have moved.
   std::string key() const;

@@ -437,6 +437,28 @@ def test_host_time_on_the_line_of_cudnns_attention_is_its_planning(analyse):
     assert first(analyse(step)) == ("no_cudnn_attention", 3)
 
 
+def test_host_time_on_the_lines_of_cudnns_convolutions_is_one_finding_about_their_planning(analyse):
+    def step(trace):
+        for place in line(3, "encode"), line(9, "decode"):
+            trace.at(place).work(10 * MS)
+            trace.at(place, "conv1d").launch("cudnn::implicit_convolve_sgemm<float>", 20 * US, 50 * US)
+        trace.at(line(14), "mm").launch(PRODUCT, 20 * US, 50 * US)
+
+    (finding,) = analyse(step)["findings"]
+    assert finding["fix"]["name"] == "reuse_convolution_plans" and finding["saving_pct"] > 90
+
+
+@pytest.mark.parametrize(("file", "compiles"), [("rnn.py", False), ("linear.py", True)])
+def test_a_graph_of_an_rnn_is_captured_and_not_compiled(analyse, file, compiles):
+    def step(trace):
+        for _ in range(60):
+            trace.at(line(3), MODULE, (LIBRARY + "torch/nn/modules/" + file, "forward", 1), "add")
+            trace.launch(ADD, 20 * US, 2 * US)
+
+    finding = analyse(step)["findings"][0]
+    assert finding["fix"]["name"] == "cuda_graph" and ("reduce-overhead" in finding["action"]) == compiles
+
+
 def eager_model(*around, waits=False):
     layers = [
         (LIBRARY + "transformers/models/llama/modeling_llama.py", f"Llama{name}.forward", 1)
@@ -497,13 +519,14 @@ def test_a_cache_that_grows_in_each_layer_is_padded_though_most_launches_keep_th
     assert first(analyse(step)) == ("fixed_shapes", 4)
 
 
-def test_convolutions_change_their_layout_before_their_precision(analyse):
+def test_convolutions_change_their_layout_before_their_precision(analyse, hotwarp):
     def step(trace):
         trace.at(line(2), MODULE, "conv2d", "cudnn_convolution")
         trace.launch("cudnn::engines_precompiled::nchwToNhwcKernel<float>", 20 * US, 100 * US)
         trace.launch("sm90_xmma_fprop_implicit_gemm_f32f32_tf32f32_f32", 20 * US, 3 * MS)
 
     assert [one["fix"]["name"] for one in analyse(step)["findings"]] == ["channels_last", "half_precision"]
+    assert "Next: Make changes 1 and 2 together" in hotwarp("analyze", "run.hwtrace").stdout
 
 
 def test_under_a_trainer_its_setting_is_named(analyse):

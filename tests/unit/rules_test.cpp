@@ -94,8 +94,8 @@ TEST(KernelRules, NameTheLinesOfAKernelThatIssuesFarMoreThanItsArithmetic) {
   kernel.stalls = {{"not_selected", 70}};
   kernel.hot_lines = {{{"/src/spin.cu", 12}, 40}, {{"/src/spin.cu", 9}, 20}, {{"/src/spin.cu", 30}, 5}};
   kernel.ceiling = {.time_share = 0.3};
-  const auto found_with = [&](double fp32_pct) {
-    kernel.units = {{kIssueUnit, 80}, {"FP32 pipe", fp32_pct}};
+  const auto found_with = [&](double pipe_pct, const char* pipe = "FP32 pipe") {
+    kernel.units = {{kIssueUnit, 80}, {pipe, pipe_pct}};
     Opportunities found;
     std::vector<SetAside> sound;
     find_in_kernels(report, {}, 0, found, sound);
@@ -105,6 +105,7 @@ TEST(KernelRules, NameTheLinesOfAKernelThatIssuesFarMoreThanItsArithmetic) {
             "its traffic and arithmetic need 30% of its time; it issues instructions at 80% of the peak rate; of its "
             "samples, spin.cu:12 40%, spin.cu:9 20%");
   EXPECT_TRUE(found_with(70).empty());
+  EXPECT_FALSE(found_with(70, kIntegerUnit).empty() || found_with(70, kControlUnit).empty());
 }
 
 TEST(KernelRules, LetNeitherASmallFlawNorABusyCacheHideThatAKernelIsFarFromItsCeiling) {
@@ -166,6 +167,51 @@ TEST(KernelRules, LeaveSpreadAtomicsAloneWhileTheirUnitIsIdle) {
   for (const double pct : {12, 60}) {
     launch.metrics.set(metric::kBusiestSlice, pct), launch.metrics.set(metric::kAverageAtomics, pct);
     EXPECT_EQ(is_advised(launch, "combine_updates"), pct == 60);
+  }
+}
+
+TEST(KernelRules, LeaveAtomicsAloneThatNoWarpWaitsFor) {
+  ProfiledLaunch launch = planted_with("reduce_in_block");
+  for (const char* wait : {"long_scoreboard", "lg_throttle", "drain"}) launch.metrics.set(stall_metric(wait), 0);
+  EXPECT_FALSE(is_advised(launch, "reduce_in_block"));
+}
+
+TEST(KernelRules, ShareOutNoLastWaveOfBlocksThatEachWorkOnOneItem) {
+  ProfiledLaunch launch = planted_with("fill_last_wave");
+  launch.metrics.set(metric::kWaves, 5.2), launch.metrics.set(metric::kOccupancy, 80);
+  launch.metrics.set(metric::kTheoreticalOccupancy, 100);
+  launch.metrics.set(metric::kActiveCycles, 9e5), launch.metrics.set(metric::kBusiestSmCycles, 1e6);
+  EXPECT_TRUE(is_advised(launch, "fill_last_wave"));
+  launch.opcodes["BAR"] = 100 * Counters(launch, {}).warps();
+  EXPECT_FALSE(is_advised(launch, "fill_last_wave"));
+}
+
+TEST(KernelRules, KeepAsManyItemsUnderWayInLargerBlocks) {
+  for (const std::uint32_t shared_bytes : {0, 4}) {
+    ProfiledLaunch launch = planted_with("launch_bounds");
+    launch.kernel.shape.value().block = {32, 1, 1};
+    launch.metrics.set(metric::kBlockSize, 32), launch.metrics.set(metric::kRegisters, 32);
+    launch.metrics.set(metric::kTheoreticalOccupancy, 50), launch.metrics.set("launch__occupancy_limit_blocks", 32);
+    for (const char* other : {"registers", "shared_mem", "warps"})
+      launch.metrics.set(std::string("launch__occupancy_limit_") + other, 64);
+    launch.kernel.shared_bytes_per_block = shared_bytes;
+    const std::vector<Flaw> flaws = study(launch).flaws;
+    const Flaw& flaw = flaws.at(std::ranges::find(flaws, Cause("low_occupancy"), &Flaw::cause) - flaws.begin());
+    EXPECT_EQ(flaw.fix.name, "block_size");
+    EXPECT_EQ(contains(flaw.action, "an item and shared variables of their own"), shared_bytes > 0);
+    EXPECT_EQ(flaw.saving.low == 0, shared_bytes > 0);
+  }
+}
+
+TEST(KernelRules, TakeTheStackOfCallsToOtherFilesForNoArray) {
+  constexpr std::uint64_t kAbsoluteCall = 0x7943;
+  for (const double accesses_per_call : {8, 100}) {
+    ProfiledLaunch launch = planted_with("index_with_constants");
+    const double calls = Counters(launch, {}).executed({"LDL", "STL"}) / accesses_per_call;
+    launch.code.instructions.push_back({.sass = {kAbsoluteCall}, .executed = static_cast<float>(calls)});
+    launch.code.is_linked_without_lto = true;
+    EXPECT_EQ(study(launch).flaws.at(0).fix.name == "link_time_optimisation", accesses_per_call == 8);
+    EXPECT_EQ(is_advised(launch, "index_with_constants"), accesses_per_call == 100);
   }
 }
 
@@ -255,6 +301,22 @@ TEST(KernelRules, RiskNoTileForASmallGridOnTotalsAlone) {
   EXPECT_TRUE(is_advised(launch, "tile"));
   launch.metrics.set(metric::kWaves, 1);
   EXPECT_FALSE(is_advised(launch, "tile"));
+}
+
+TEST(KernelRules, SeeNoMatrixProductInAFewMultipliesAmongOtherWork) {
+  for (const double instructions : {1e7, 1e8}) {
+    ProfiledLaunch launch = computing({.opcodes = {{"FFMA", 1e6}, {"LDG", 2e6}}});
+    launch.metrics.set(metric::kInstructions, instructions), launch.metrics.set(metric::kDramReadBytes, 1e6);
+    launch.metrics.set("dram__bytes_write.sum", 1e6);
+    EXPECT_EQ(Work(Counters(launch, planted().environment.devices.front())).is_product, instructions == 1e7);
+  }
+}
+
+TEST(KernelRules, AdviseNoFlagForRootsThatAreApproximateAlready) {
+  ProfiledLaunch launch = computing({.opcodes = {{"MUFU.RSQ", 1e5}, {"BSSY", 1e5}, {"FFMA", 2e6}}});
+  EXPECT_TRUE(is_advised(launch, "fast_roots"));
+  launch.opcodes["MUFU.SQRT"] = 1e5;
+  EXPECT_FALSE(is_advised(launch, "fast_roots"));
 }
 
 TEST(KernelRules, AdviseNoFlagForDivisionsOfDoubles) {

@@ -139,7 +139,11 @@ class Chooser {
   Finding with_saving(const Priced& priced) const {
     Finding finding = priced.opportunity->finding;
     finding.title = priced.opportunity->title();
-    if (priced.clears_the_way) finding.action += " This comes first, since the next change needs it.";
+    finding.only_prepares = priced.clears_the_way && priced.share < least_share_;
+    if (priced.clears_the_way)
+      finding.action += finding.only_prepares
+                            ? " Alone it gains little, so make the next change with it, which needs it."
+                            : " This comes first, since the next change needs it.";
     if (!priced.opportunity->is_priced) return finding;
     const Estimate& removed = priced.opportunity->removed_ns;
     Estimate saving = removed * ratio(saving_ns(priced), removed.value);

@@ -183,9 +183,12 @@ std::string stall_phrase(const std::string& stall) {
 
 bool is_busy(const Share& unit) { return unit.pct >= 60; }  // Nsight Compute's own line.
 bool has_busy_unit(const KernelStats& kernel) { return is_busy(kernel.units.front()); }
-// If a pipe is busy too, the instructions are mostly its work.
+// If a pipe is busy too, the instructions are mostly its work, unless that is addresses, bounds and branches.
 bool is_bound_by_issue(const KernelStats& kernel) {
-  return std::ranges::count_if(kernel.units, is_busy) == 1 && kernel.units.front().name == kIssueUnit;
+  std::vector<Share> busy = kernel.units;
+  std::erase_if(busy, [](const Share& unit) { return !is_busy(unit) || unit.name == kControlUnit; });
+  if (busy.size() > 1 && busy.back().name == kIntegerUnit) busy.pop_back();
+  return busy.size() == 1 && busy.front().name == kIssueUnit;
 }
 
 // It could be twice as fast by its traffic and arithmetic, and its launch is a small part. Even a well tiled kernel may
@@ -211,7 +214,8 @@ std::string largest_phrase(const std::vector<Share>& shares) {
 
 Advice cut_instructions(const KernelStats& kernel) {
   return {.title = "issues far more instructions than its arithmetic needs",
-          .summary = strf("it issues instructions at {} of the peak rate", format_percent(kernel.units.front().pct)),
+          .summary = strf("it issues instructions at {} of the peak rate",
+                          format_percent(std::ranges::find(kernel.units, kIssueUnit, &Share::name)->pct)),
           .action =
               "Find work on those lines that could be done once for several elements, or left out, and try the "
               "edit with `hotwarp replay`.",

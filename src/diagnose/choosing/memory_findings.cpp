@@ -264,8 +264,9 @@ class OutOfMemory {
              is_growing || margin() > 1 ? "perhaps far more than" : "about", size_of(activation_bytes()),
              size_of(room())),
         pass_trains()
-            ? strf("Cut each batch into {0} micro-batches, and accumulate their gradients before the update, with each "
-                   "loss divided by {0}. If it cannot be cut so far, as one picture or one graph cannot, checkpoint "
+            ? strf("Cut each batch into {} micro-batches, and accumulate their gradients before the update, with each "
+                   "loss weighted by its share of the batch. If it cannot be cut so far, as one picture or one graph "
+                   "cannot, checkpoint "
                    "the model's layers.",
                    parts)
             : strf("Cut each batch into {0} parts, and run them one after another. If it is one picture or one "

@@ -12,7 +12,9 @@ namespace hotwarp::diagnose {
 
 enum class Unit { kDram, kL2, kAtomics, kL1, kLoadStore, kIssue, kAlu, kFma, kFp64, kSpecial, kTensor, kControl };
 constexpr std::size_t kUnits = static_cast<std::size_t>(Unit::kControl) + 1;
-constexpr const char* kIssueUnit = "instruction issue";  // Its name among a kernel's units.
+// Their names among a kernel's units.
+constexpr const char *kIssueUnit = "instruction issue", *kIntegerUnit = "integer pipe",
+                     *kControlUnit = "barrier and branch pipe";
 
 // What a fix does to a kernel. Each factor is the share of some work that remains.
 class FixEffect {

@@ -47,7 +47,7 @@ void join_masking_pair(const KernelModel& model, std::vector<Priced>& found) {
       if (&first == &second || std::max(first.flaw.effort, second.flaw.effort) > Effort::kEdit ||
           both.value < 2 * kExplains)
         continue;
-      first.flaw.saving = both;
+      first.flaw.saving = {both.value, 0, both.high};  // It rests on two predictions, neither of which shows alone.
       first.flaw.action +=
           strf(" That helps only with a second change, since it also {}: {}", second.flaw.title, second.flaw.action);
       return;
@@ -164,6 +164,15 @@ Advice share_long_lists(const Counters& counters, const UnevenLoop& loop) {
           .risks = "The items of a list must be independent but for a sum, whose order and rounding change.",
           .expect = "Most lanes work in that loop, and all SMs to the end.",
           .source = line_of(counters, loop.branch)};
+}
+
+FixEffect without_local_memory(const Counters& counters, const Traffic& traffic) {
+  const double share = ratio(*traffic.local, *traffic.local + *traffic.global);
+  return FixEffect()
+      .keep(Unit::kL1, 1 - (1 - traffic.shared_part_of_l1.value_or(0)) * share)
+      .keep(Unit::kL2, share_needed(traffic.global, traffic.l2))
+      .keep(Unit::kDram, share_needed(traffic.global, traffic.dram))
+      .keep_latency(1 - counters.stall_share({"long_scoreboard", "lg_throttle"}) * share);
 }
 
 std::string busiest_units(const KernelModel& model) {

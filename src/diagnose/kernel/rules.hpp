@@ -8,6 +8,7 @@
 #include "base/format.hpp"
 #include "base/statistics.hpp"
 #include "diagnose/kernel/model.hpp"
+#include "diagnose/kernel/traffic.hpp"
 #include "diagnose/rule_list.hpp"
 
 namespace hotwarp::diagnose {
@@ -50,6 +51,9 @@ inline double on_line(const SourceLine& line, std::string_view name) { return li
 
 // For a kernel with an uneven loop, whose threads each go through a list of their own.
 Advice share_long_lists(const Counters& counters, const UnevenLoop& loop);
+
+// Needs the sectors of both local and global memory.
+FixEffect without_local_memory(const Counters& counters, const Traffic& traffic);
 
 // "L1 and shared memory at 97% of peak, DRAM at 21%"
 std::string busiest_units(const KernelModel& model);

@@ -64,6 +64,16 @@ bool scans(const AccessSite& site) {
   return near > 4 * far;
 }
 
+// The median of those that its requests have.
+std::int64_t usual_stride(const AccessSite& site) {
+  std::vector<std::int64_t> strides;
+  for (const WarpRequest& request : site.samples) {
+    if (const auto stride = request.lane_stride()) strides.push_back(std::abs(*stride));
+  }
+  std::ranges::sort(strides);
+  return 2 * strides.size() > site.samples.size() ? strides[strides.size() / 2] : 0;
+}
+
 Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const Instruction& worst) {
   constexpr double kManyUses = 8;  // Of each value, beyond which it is an operand and not a row.
   const AccessSite* site = counters.site_of(worst);
@@ -104,7 +114,7 @@ Scatter explain_scatter(const Counters& counters, const Work& work, const Instru
   const Scatter::Kind kind =
       worst == nullptr || worst->cache_lines == 0 ? kUnknown : kind_of_scatter(counters, work, *worst);
   const AccessSite* site = worst == nullptr ? nullptr : counters.site_of(*worst);
-  const std::int64_t stride = site == nullptr ? 0 : std::abs(site->samples.front().lane_stride().value_or(0));
+  const std::int64_t stride = site == nullptr ? 0 : usual_stride(*site);
   const std::string apart = stride > 0 ? strf(", {} from its neighbour's", format_plural(stride, "byte")) : "";
   switch (kind) {
     case kThreadPerRow:
@@ -132,13 +142,23 @@ Scatter explain_scatter(const Counters& counters, const Work& work, const Instru
                    worst->memory.writes ? "reads" : "writes", worst->memory.writes ? "writes" : "reads"),
               "Pass each 32 by 32 tile through shared memory, with rows of 33, so that both sides go along rows."};
     case kStructs:
-      return {kind,
-              {"struct_of_arrays"},
-              strf("each thread takes {} bytes of a struct of {}{}", worst->memory.bytes, stride > 0 ? "" : "about ",
-                   stride > 0 ? static_cast<double>(stride)
-                              : std::round(kCacheLineBytes * worst->cache_lines / worst->threads)),
-              "Keep each field in an array of its own. Or, if every field is used, load the whole struct in 16-byte "
-              "pieces."};
+      if (stride == sizeof(double) && worst->memory.bytes == sizeof(float) && work.type == MathType::kFp64) {
+        return {
+            kind,
+            {"narrow_array"},
+            "each thread takes 4 bytes of every 8, as when only the sign of a double is used",
+            "Keep the part that it uses in a narrow array of its own, and write that wherever the values are written."};
+      }
+      return {
+          kind,
+          {"struct_of_arrays"},
+          strf("each thread takes {} bytes of a struct of {}{}", worst->memory.bytes, stride > 0 ? "" : "about ",
+               stride > 0 ? static_cast<double>(stride)
+                          : std::round(kCacheLineBytes * worst->cache_lines / worst->threads)),
+          stride % 16 != 0
+              ? "Keep each field in an array of its own."
+              : "Keep each field in an array of its own. Or, if every field is used, load the whole struct in 16-byte "
+                "pieces."};
     case kShortRuns:
       return {kind,
               {"widen_tile"},

@@ -149,6 +149,14 @@ bool mostly_loads_tables(const Counters& counters, const Work& work) {
   return from_tables > kMostly * all;
 }
 
+bool is_stack_for_calls(const Counters& counters) {
+  constexpr double kAccessesPerCall = 16;  // A few registers are saved and restored, and arguments passed by address.
+  double calls = 0;
+  for (const Instruction& one : counters.code().instructions)
+    calls += one.sass.opcode() == "CALL.ABS" ? one.executed : 0;
+  return counters.code().is_linked_without_lto && counters.executed({"LDL", "STL"}) < kAccessesPerCall * calls;
+}
+
 void add_dataflow(const KernelCode& code, Work& work) {
   work.depths = load_depths(code);
   const std::vector<int> chains = load_depths(code, Loads::kAll);
@@ -184,9 +192,11 @@ bool looks_like_stencil(const Counters& counters, const Work& work) {
 
 bool looks_like_product(const Counters& counters, const Work& work) {
   constexpr double kPurity = 0.9;
-  constexpr double kLoadsPerMultiply = 1.0 / 32;  // An 8 x 8 register tile needs one 16-byte load for 16.
-  constexpr double kFlopsPerByte = 8;             // A product with a vector has a half, and a filter a few.
+  constexpr double kLoadsPerMultiply = 1.0 / 32;   // An 8 x 8 register tile needs one 16-byte load for 16.
+  constexpr double kFlopsPerByte = 8;              // A product with a vector has a half, and a filter a few.
+  constexpr double kInstructionsPerMultiply = 50;  // The plainest loop takes ten, with its addresses and bounds.
   if (work.matrix_multiplies > 0) return true;
+  if (work.instructions > kInstructionsPerMultiply * work.multiplies) return false;
   const double other = counters.executed({"FADD", "FMUL", "MUFU", "FMNMX", "FSETP", "DADD", "DMUL"});
   return work.least_bytes && ratio(work.multiplies, work.multiplies + other) >= kPurity &&
          counters.executed({"LDS", "LDG"}) >= kLoadsPerMultiply * work.multiplies &&
@@ -208,6 +218,7 @@ Work::Work(const Counters& counters)
   add_data(counters, traffic, *this);
   add_dataflow(counters.code(), *this);
   has_recurrence = is_mostly_recurrence(counters);
+  has_stack_of_calls = is_stack_for_calls(counters);
   loads_tables = mostly_loads_tables(counters, *this);
   is_stencil = !is_indexed() && looks_like_stencil(counters, *this);
   is_product = !is_stencil && !works_in_place() && (matrix_multiplies > 0 || !is_indexed()) &&

@@ -42,6 +42,7 @@ struct Work {
   bool is_tree = false;         // It combines values in shared memory, with fewer threads after each barrier.
   bool has_recurrence = false;  // Most of its traffic is in loops whose iterations must follow each other.
   bool loads_tables = false;
+  bool has_stack_of_calls = false;  // Its local memory serves calls to other files, and is no array of its own.
 
   std::vector<int> depths;  // As `load_depths` gives them.
   // Of its global loads, those whose address comes from any load, from an index, and from a search or a walk.
@@ -55,9 +56,10 @@ struct Work {
   bool works_in_place() const {
     return rewrites() >= 8 && 10 * stores.bytes > loads.bytes && barriers > 0 && !is_indexed();
   }
-  // A block meets more often than it loads, and loads what it has just agreed on, as a greedy search does. One
-  // reduction has ten barriers at most.
-  bool takes_rounds() const { return per_warp(barriers) > 32 && barriers > loads.requests && dependent_share > 0.5; }
+  // A block's threads meet all along their way. One reduction has ten barriers at most.
+  bool has_item_per_block() const { return per_warp(barriers) > 32; }
+  // A block meets more often than it loads, and loads what it has just agreed on, as a greedy search does.
+  bool takes_rounds() const { return has_item_per_block() && barriers > loads.requests && dependent_share > 0.5; }
   double rewrites() const;  // How often a byte is stored; 0 if not known.
 
   double per_warp(double count) const;

@@ -47,6 +47,8 @@ Facts next_action(const Analysis& analysis) {
   const Finding& first = findings.front();
   if (first.trial && first.trial->outcome != Trial::Outcome::kFaster)
     return {"Next: Do not make change 1, since its trial showed no gain with the same results."};
+  if (first.only_prepares)
+    return run("Make changes 1 and 2 together, run your tests, and then check them:", first.validation);
   if (!first.trial && !first.try_command.empty())
     return run("Measure change 1 before you edit. This takes many runs:", first.try_command);
   return run("Make change 1 alone, run your tests, and then check it:", first.validation);

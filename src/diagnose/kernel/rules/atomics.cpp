@@ -82,6 +82,10 @@ std::optional<Proposal> check_atomics(const Counters& counters, const KernelMode
       is_shared || is_inferred || counters.is_estimated() || (average && busiest > kConcentrated * *average);
   // The load is against the rate of one address. Atomics that are spread out do not queue below that.
   if (!is_contended && global_load < 1) return std::nullopt;
+  // A queue that holds the kernel up backs up to its warps.
+  if (!is_shared && !counters.stalls().empty() &&
+      counters.stall_share({"long_scoreboard", "lg_throttle", "drain", "membar", "barrier"}) < kNoticeableLoad)
+    return std::nullopt;
   const std::string seen =
       is_shared ? strf("shared atomics and their retries are {} of L1's work", format_percent(100 * l1_waste))
       : counters.is_estimated() && busiest ? strf("its atomics on one address, one after another, take {} of its time",

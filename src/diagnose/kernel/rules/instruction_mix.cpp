@@ -73,7 +73,9 @@ std::optional<Proposal> check_instruction_mix(const Counters& counters, const Ke
   const double divisions = counters.executed({"FCHK"});
   const bool divides_by_variable = counters.executed({"I2F.U32.RP", "I2F.RP", "I2F.U64.RP"}) > 0;
   // `sqrtf` and `1 / x` check their operand too, and so each has a branch that the warp must meet again after.
-  const double branches = std::max(0.0, counters.executed({"BSSY"}) - divisions),
+  // The approximate root, with no exact division beside it, shows that the flags are already set.
+  const bool is_approximate = divisions == 0 && counters.executed({"MUFU.SQRT"}) > 0;
+  const double branches = is_approximate ? 0 : std::max(0.0, counters.executed({"BSSY"}) - divisions),
                fixups = counters.executed({"FFMA"}) / 2;
   const double roots = std::min({counters.executed_exactly("MUFU.RSQ"), branches, fixups});
   const double reciprocals = std::clamp(

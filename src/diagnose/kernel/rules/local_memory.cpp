@@ -9,7 +9,7 @@ std::optional<Proposal> check_local_memory(const Counters& counters, const Kerne
   constexpr double kNegligibleShare = 0.05;
   const Traffic traffic(counters);
   const double local_share = ratio(*traffic.local, *traffic.local + *traffic.global);
-  if (local_share < kNegligibleShare) return std::nullopt;
+  if (local_share < kNegligibleShare || model.work().has_stack_of_calls) return std::nullopt;
 
   // An array that is indexed at run time also needs an address, and usually a loop test and a branch, for each access.
   constexpr double kInstructionsPerArrayAccess = 3.5;
@@ -22,14 +22,10 @@ std::optional<Proposal> check_local_memory(const Counters& counters, const Kerne
   const double arithmetic = counters.executed({"FADD", "FMUL", "FFMA", "FMNMX", "DADD", "DMUL", "DFMA"});
   const double left =
       std::max(1 - ratio(accesses * (spills ? 1 : kInstructionsPerArrayAccess), all), ratio(arithmetic, all));
-  FixEffect effect;
-  effect.keep(Unit::kL1, 1 - (1 - traffic.shared_part_of_l1.value_or(0)) * local_share)
-      .keep(Unit::kLoadStore, 1 - ratio(accesses, memory_instructions))
-      .keep(Unit::kL2, share_needed(traffic.global, traffic.l2))
-      .keep(Unit::kDram, share_needed(traffic.global, traffic.dram))
+  FixEffect effect = without_local_memory(counters, traffic);
+  effect.keep(Unit::kLoadStore, 1 - ratio(accesses, memory_instructions))
       .keep(Unit::kIssue, left)
-      .keep(Unit::kAlu, left)
-      .keep_latency(1 - counters.stall_share({"long_scoreboard", "lg_throttle"}) * local_share);
+      .keep(Unit::kAlu, left);
   if (!spills) effect.keep(Unit::kFma, std::max(left, 0.5));  // That pipe does addresses too.
 
   constexpr const char* kUnspill =

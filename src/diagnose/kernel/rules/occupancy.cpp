@@ -34,16 +34,23 @@ std::optional<Lift> fewer_registers(const Counters& counters, const Work& work, 
       "The rare path then spills, so inputs that take it get slower; the bound is tuned to one GPU."};
 }
 
+bool works_together(const Counters& counters) { return counters.launch().kernel.shared_bytes_per_block > 0U; }
+
 // The registers take over as the limit once the size of the blocks no longer is one.
 Lift usual_blocks(const Counters& counters, double threads, double sm_threads) {
   constexpr double kThreads = 256;
   const double per_sm = counters.get("device__attribute_max_registers_per_multiprocessor").value_or(kRegistersPerSm);
   double blocks = std::clamp(std::round(sm_threads / kThreads), 1.0, 32.0);
   while (blocks > 1 && counters.get(metric::kRegisters) > registers_allowed(kThreads, blocks, per_sm)) --blocks;
+  // More threads on the one item of a block would mostly idle, and fewer items would be under way.
+  const bool shares = works_together(counters) && threads < kThreads;
   return {{"block_size", {{"threads", kThreads}}},
           std::min(100.0, 100 * blocks * kThreads / sm_threads),
           strf("blocks of {}", format_plural(static_cast<std::uint64_t>(threads), "thread")),
-          "Launch blocks of 256 threads.",
+          shares ? strf("Launch blocks of 256 threads, and fewer in proportion. If a block works on one item, give "
+                        "each {} threads an item and shared variables of their own{}.",
+                        threads, threads == kWarpLanes ? ", with `__syncwarp` for their barrier" : "")
+                 : "Launch blocks of 256 threads, and scale the grid so that each thread keeps its work.",
           "Code that assumes the block size, such as a warp-wide step or a shared array, must change too."};
 }
 
@@ -122,7 +129,7 @@ std::optional<Proposal> check_occupancy(const Counters& counters, const KernelMo
        .risks = remedy.risks,
        .expect = strf("Possible occupancy rises to {}, with no local memory.", format_percent(remedy.occupancy_pct))},
       effect,
-      !is_block_size || threads > kTinyBlock,
+      !is_block_size || threads > kTinyBlock || works_together(counters),
       is_block_size || remedy.fix.name == "no_cache_preference" ? Effort::kLaunch : Effort::kEdit};
 }
 

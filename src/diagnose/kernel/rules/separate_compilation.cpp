@@ -1,5 +1,6 @@
 // Under -rdc, nothing is inlined from another file, and an atomic is waited for even if its result is not used.
 #include "diagnose/kernel/rules.hpp"
+#include "diagnose/kernel/traffic.hpp"
 
 namespace hotwarp::diagnose {
 namespace {
@@ -21,6 +22,8 @@ std::optional<Proposal> check_separate_compilation(const Counters& counters, con
 
   FixEffect effect;
   effect.keep_instructions(1 - removed).keep(Unit::kControl, 1 - removed).keep_latency((1 - removed) * (1 - draining));
+  if (const Traffic traffic(counters); work.has_stack_of_calls && traffic.local && traffic.global)
+    effect = effect + without_local_memory(counters, traffic);
   return Proposal{
       {.fix = {"link_time_optimisation"},
        .basis = Basis::kHypothesis,

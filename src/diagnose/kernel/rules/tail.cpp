@@ -22,7 +22,12 @@ std::optional<Proposal> check_tail(const Counters& counters, const KernelModel& 
   const bool is_geometry = std::min(filled, per_sm / std::ceil(per_sm)) < kEven;
   // Uneven blocks show only against the busiest SM, and in a grid large enough to have been even.
   // One block that sums up after the others costs a sound kernel up to a quarter.
-  if (!is_geometry && (waves < 0.5 || used > 0.75 || !counters.get(metric::kBusiestSmCycles))) return std::nullopt;
+  constexpr double kFarFromEven = 0.75;
+  if (!is_geometry && (waves < 0.5 || used > kFarFromEven || !counters.get(metric::kBusiestSmCycles)))
+    return std::nullopt;
+  // A loop over whole items takes as many rounds as there were waves, and splitting an item is a rewrite.
+  const bool has_items = model.work().has_item_per_block();
+  if (has_items && used > kFarFromEven) return std::nullopt;
   FixEffect effect;
   effect.spread_evenly().keep_latency(used);
   if (const auto& loop = model.work().uneven_loop; loop && !is_geometry) {
@@ -30,23 +35,27 @@ std::optional<Proposal> check_tail(const Counters& counters, const KernelModel& 
     advice.summary += strf("; the average SM works {} as long as the busiest", format_percent(100 * model.balance()));
     return Proposal{advice, effect, false, Effort::kRewrite};
   }
-  return Proposal{{.fix = {is_geometry ? "fill_last_wave" : "balance_blocks"},
-                   .basis = counters.stalls().empty() ? Basis::kHypothesis : Basis::kPredicted,
-                   .title = is_geometry ? "ends with a nearly empty wave of blocks" : "waits for a few long blocks",
-                   .summary = strf("{} waves of blocks; the average SM works {} as long as the busiest",
-                                   format_number(waves), format_percent(100 * model.balance())),
-                   .evidence = counters.cite({metric::kWaves, metric::kGridSize, metric::kActiveCycles,
-                                              metric::kBusiestSmCycles, metric::kOccupancy}),
-                   .action = is_geometry ? strf("Launch several times as many threads with less work for each, or "
-                                                "share the work evenly among {} blocks with a grid-stride loop.",
-                                                format_number(std::round(*counters.blocks() / waves)))
-                                         : "Give blocks equal work: split the long ones, or start them first.",
-                   .why = "The kernel lasts until its last block ends, however few SMs are still working.",
-                   .risks = "A grid fitted to one GPU's SM count suits no other, so compute it at run time.",
-                   .expect = "The average SM is active for nearly the whole kernel."},
-                  effect,
-                  false,
-                  is_geometry ? Effort::kEdit : Effort::kRewrite};
+  const std::string wave = format_number(std::round(*counters.blocks() / waves));
+  return Proposal{
+      {.fix = {is_geometry ? "fill_last_wave" : "balance_blocks"},
+       .basis = counters.stalls().empty() ? Basis::kHypothesis : Basis::kPredicted,
+       .title = is_geometry ? "ends with a nearly empty wave of blocks" : "waits for a few long blocks",
+       .summary = strf("{} waves of blocks; the average SM works {} as long as the busiest", format_number(waves),
+                       format_percent(100 * model.balance())),
+       .evidence = counters.cite(
+           {metric::kWaves, metric::kGridSize, metric::kActiveCycles, metric::kBusiestSmCycles, metric::kOccupancy}),
+       .action = !is_geometry ? "Give blocks equal work: split the long ones, or start them first."
+                 : has_items
+                     ? strf("Give each block a smaller piece, or launch a multiple of {} blocks at a time.", wave)
+                     : strf("Launch several times as many threads with less work for each, or "
+                            "share the work evenly among {} blocks with a grid-stride loop.",
+                            wave),
+       .why = "The kernel lasts until its last block ends, however few SMs are still working.",
+       .risks = "A grid fitted to one GPU's SM count suits no other, so compute it at run time.",
+       .expect = "The average SM is active for nearly the whole kernel."},
+      effect,
+      false,
+      is_geometry ? Effort::kEdit : Effort::kRewrite};
 }
 
 const Listed<KernelRule> kTailRule({.cause = Cause("tail"),

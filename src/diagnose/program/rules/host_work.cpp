@@ -18,7 +18,7 @@ constexpr Remedy kSpeedUpHost{
     "speed_up_host",
     "The GPU waits for work on the host",
     "Speed that code up, or move it to other threads or to the GPU.",
-    "Speed that code up, do it in tensor operations on the GPU, or do it ahead in another "
+    "Speed that code up, do it in tensor operations on the GPU, or leave it to another "
     "thread.",
     "Nothing is queued while the host does this, so no faster kernel can help.",
     "The saving assumes that this work is removed altogether. Threads can introduce races and reorder results.",
@@ -64,6 +64,17 @@ constexpr Remedy kStopPlanning{
     "Another attention kernel rounds differently, and may be slower for long sequences.",
     "No cuDNN attention kernel, and no long gap before attention."};
 
+constexpr Remedy kStopPlanningConvolutions{
+    Cause("host_bound"),
+    "reuse_convolution_plans",
+    "The GPU waits while cuDNN plans its convolutions",
+    "Pad the inputs to a few sizes, such as multiples of a quarter of the longest, and cut the padding off the "
+    "outputs.",
+    nullptr,
+    "cuDNN builds a plan on the host for each new shape, and keeps it.",
+    "Padding adds work on the GPU, and changes the results near the edge and whatever is averaged over it.",
+    "No long gap before a convolution."};
+
 constexpr Remedy kFewerOperators{
     Cause("host_bound"),
     "fewer_operators",
@@ -76,14 +87,13 @@ constexpr Remedy kFewerOperators{
     "Fewer launches for each sample."};
 
 // The Python lines that call it. Its planning makes no CUDA call, so samples show it only as time on those lines.
-std::set<measure::SiteIndex::LineKey> lines_of_cudnn_attention(const Program& program) {
+std::set<measure::SiteIndex::LineKey> lines_of_cudnn(const Program& program, OperatorKind kind) {
   std::set<measure::SiteIndex::LineKey> lines;
   if (program.caller != Caller::kPyTorch) return lines;
   for (const DeviceNode& node : program.schedule.device) {
     const KernelStats* kernel = program.kernel(node);
-    const bool is_attention =
-        kernel != nullptr && kernel->kind == OperatorKind::kAttention && kernel->library == "cuDNN";
-    const Index origin = is_attention ? program.sites.facts(program.site(node)).origin : kNoIndex;
+    const bool is_planned = kernel != nullptr && kernel->kind == kind && kernel->library == "cuDNN";
+    const Index origin = is_planned ? program.sites.facts(program.site(node)).origin : kNoIndex;
     if (origin != kNoIndex) lines.insert(program.sites.line_key(origin));
   }
   return lines;
@@ -114,8 +124,9 @@ Finding explain(const Program& program, const HostGaps& gaps) {
       program.sites.within(R"(_dynamo/convert_frame\.py|jax/_src/compiler\.py|:\w*Dispatcher\.compile$)");
   const auto in_autograd = program.sites.within(R"(torch/autograd/\w+\.py:(backward|grad)$|torch/optim/)");
   Sightings sampled(program);
-  const auto attention_lines = lines_of_cudnn_attention(program);
-  Nanos loading_ns = 0, awaiting_workers_ns = 0, planning_ns = 0, autograd_ns = 0;
+  const auto attention_lines = lines_of_cudnn(program, OperatorKind::kAttention),
+             convolution_lines = lines_of_cudnn(program, OperatorKind::kConvolution);
+  Nanos loading_ns = 0, awaiting_workers_ns = 0, attending_ns = 0, convolving_ns = 0, autograd_ns = 0;
   measure::TimeSet compiling;
   for (const Interval gap : gaps.times.intervals()) {
     for (const measure::SampledTime& one : measure::sampled_times(program.timeline, {gap.start, gap.end + 1})) {
@@ -124,7 +135,10 @@ Finding explain(const Program& program, const HostGaps& gaps) {
       awaiting_workers_ns += in_workers(one.site) ? one.duration() : 0;
       autograd_ns += in_autograd(one.site) ? one.duration() : 0;
       const Index origin = program.sites.facts(one.site).origin;
-      if (origin != kNoIndex && attention_lines.contains(program.sites.line_key(origin))) planning_ns += one.duration();
+      if (origin != kNoIndex && attention_lines.contains(program.sites.line_key(origin)))
+        attending_ns += one.duration();
+      if (origin != kNoIndex && convolution_lines.contains(program.sites.line_key(origin)))
+        convolving_ns += one.duration();
       if (in_compiler(one.site)) compiling.append(one);
     }
   }
@@ -134,8 +148,9 @@ Finding explain(const Program& program, const HostGaps& gaps) {
   const bool recompiles =
       compiling.intervals().size() >= kFewestRepeats && (gaps.times - compiling).duration() < half_ns;
   const bool loads = loading_ns > half_ns || contains(stage, "DataLoader");
-  const bool plans = planning_ns > half_ns;
-  Finding finding = program.advise(plans                                               ? kStopPlanning
+  const bool plans = std::max(attending_ns, convolving_ns) > half_ns;
+  const Remedy& stop_planning = attending_ns > half_ns ? kStopPlanning : kStopPlanningConvolutions;
+  Finding finding = program.advise(plans                                               ? stop_planning
                                    : recompiles                                        ? kStopRecompiling
                                    : is_dynamos_range(stage)                           ? kSkipCompiling
                                    : loads                                             ? kLoadAhead
@@ -186,7 +201,17 @@ Opportunity removing(const Program& program, HostGaps gaps) {
 
 void find_host_work(const Program& program, Opportunities& found) {
   if (program.schedule.device.empty()) return;
-  for (HostGaps& gaps : find_host_gaps(program)) found.push_back(removing(program, std::move(gaps)));
+  // One setting ends the planning, whichever functions convolve.
+  measure::TimeSet planning;
+  for (const HostGaps& gaps : find_host_gaps(program)) {
+    Opportunity one = removing(program, gaps);
+    if (one.finding.fix.name == kStopPlanningConvolutions.fix) {
+      planning = planning + gaps.times;
+    } else {
+      found.push_back(std::move(one));
+    }
+  }
+  if (planning.duration() > 0) found.push_back(removing(program, {std::move(planning)}));
 }
 
 // It keeps no GPU work waiting, and most programs check or save their results. But where it is most of the run, nothing

@@ -163,6 +163,9 @@ Finding advise_graph(const Program& program, bool grows_cache) {
   } else if (share_of_compiled_calls(program) > 0.5) {
     finding.action = "Pass `mode=\"reduce-overhead\"` to `torch.compile`, so that it replays a CUDA graph.";
   } else if (program.caller == Caller::kPyTorch) {
+    if (share_of_calls(program, R"(torch/nn/modules/rnn\.py)") > 0)
+      finding.action =
+          "Replay the step as a CUDA graph with `torch.cuda.graph`, since `torch.compile` stops at an RNN.";
     finding.risks =
         "A graph fixes shapes and Python's numbers, such as a learning rate, and overwrites its outputs. Uploads and "
         "waits must stay outside it, and an optimiser inside needs `capturable=True`.";
