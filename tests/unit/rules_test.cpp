@@ -372,6 +372,8 @@ TEST(KernelRules, BlameTheLineThatIndexesAConstantTable) {
   EXPECT_EQ(flaws.front().fix.name, "table_in_shared");
   EXPECT_EQ(flaws.front().source.value().line, 7U);
 
+  launch.metrics.set("sm__issue_active.avg.pct_of_peak_sustained_elapsed", 25);
+  EXPECT_TRUE(is_advised(launch, "table_in_shared"));
   launch.metrics.set("sm__issue_active.avg.pct_of_peak_sustained_elapsed", 60);  // Each load then takes one iteration.
   for (const Flaw& flaw : study(launch).flaws) EXPECT_NE(flaw.fix.name, "table_in_shared");
 }
