@@ -186,10 +186,22 @@ TEST(KernelRules, ShareOutNoLastWaveOfBlocksThatEachWorkOnOneItem) {
   EXPECT_FALSE(is_advised(launch, "fill_last_wave"));
 }
 
+TEST(KernelRules, AdviseNoGridStrideLoopWhereAllSmsWorkToTheEnd) {
+  ProfiledLaunch launch = planted_with("fill_last_wave");
+  launch.metrics.set(metric::kOccupancy, 60), launch.metrics.set(metric::kTheoreticalOccupancy, 100);
+  launch.metrics.set(metric::kActiveCycles, 9.5e5), launch.metrics.set(metric::kBusiestSmCycles, 1e6);
+  for (const double waves : {1.1, 1.6}) {
+    launch.metrics.set(metric::kWaves, waves);
+    EXPECT_EQ(is_advised(launch, "fill_last_wave"), waves == 1.1);
+    for (const Flaw& flaw : study(launch).flaws) EXPECT_FALSE(contains(flaw.action, "grid-stride"));
+  }
+}
+
 TEST(KernelRules, KeepAsManyItemsUnderWayInLargerBlocks) {
   for (const std::uint32_t shared_bytes : {0, 4}) {
     ProfiledLaunch launch = planted_with("launch_bounds");
-    launch.kernel.shape.value().block = {32, 1, 1};
+    launch.kernel.shape = {{4224, 1, 1}, {32, 1, 1}};
+    launch.metrics.set(metric::kGridSize, 4224);
     launch.metrics.set(metric::kBlockSize, 32), launch.metrics.set(metric::kRegisters, 32);
     launch.metrics.set(metric::kTheoreticalOccupancy, 50), launch.metrics.set("launch__occupancy_limit_blocks", 32);
     for (const char* other : {"registers", "shared_mem", "warps"})
@@ -200,6 +212,7 @@ TEST(KernelRules, KeepAsManyItemsUnderWayInLargerBlocks) {
     EXPECT_EQ(flaw.fix.name, "block_size");
     EXPECT_EQ(contains(flaw.action, "an item and shared variables of their own"), shared_bytes > 0);
     EXPECT_EQ(flaw.saving.low == 0, shared_bytes > 0);
+    EXPECT_TRUE(contains(flaw.action, "Launch 1,056 blocks of 256")) << flaw.action;
   }
 }
 
@@ -310,6 +323,33 @@ TEST(KernelRules, SeeNoMatrixProductInAFewMultipliesAmongOtherWork) {
     launch.metrics.set("dram__bytes_write.sum", 1e6);
     EXPECT_EQ(Work(Counters(launch, planted().environment.devices.front())).is_product, instructions == 1e7);
   }
+}
+
+TEST(KernelRules, StageTexelsOnlyIfTheirFetchesHoldTheKernelUp) {
+  for (const double l1_pct : {95, 20}) {
+    ProfiledLaunch launch = computing({.opcodes = {{"TEX", 1e6}, {"FADD", 2e6}}});
+    launch.metrics.set(metric::kLoadRequests, 0), launch.metrics.set(metric::kDramReadBytes, 1e6);
+    launch.metrics.set(metric::kGridSize, 1000), launch.metrics.set(metric::kBlockSize, 256);
+    launch.metrics.set(metric::kL1, l1_pct), launch.metrics.set(metric::kSm, 60);
+    EXPECT_EQ(is_advised(launch, "tile_texture"), l1_pct == 95);
+  }
+}
+
+TEST(KernelRules, KeepATimedChangeThoughAnotherKernelIsToBeRewritten) {
+  ProcessReport report;
+  for (const char* name : {"untimed", "timed"}) {
+    KernelStats& kernel = report.kernels.emplace_back();
+    kernel.name = name, kernel.time.count = kernel.profiled_launches = 1, kernel.time.total_ns = 1'000'000;
+    kernel.flaws = {{{.cause = Cause("missing_reuse"), .fix = {"tile"}}, {0.3, 0, 0.4}, Effort::kRewrite}};
+  }
+  report.kernels.back().flaws.push_back(
+      {{.cause = Cause("low_occupancy"), .fix = {"block_size"}, .basis = Basis::kMeasured},
+       {0.2, 0.2, 0.2},
+       Effort::kLaunch});
+  Opportunities found;
+  std::vector<SetAside> sound;
+  find_in_kernels(report, {}, 0, found, sound);
+  EXPECT_EQ(found.at(1).finding.fix.name, "block_size");
 }
 
 TEST(KernelRules, AdviseNoFlagForRootsThatAreApproximateAlready) {

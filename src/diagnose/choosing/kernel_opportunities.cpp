@@ -35,13 +35,14 @@ const Flaw& next_step(const KernelStats& kernel, double least_ns) {
   return *step;
 }
 
-// Its best change is no further work to learn if another kernel is to get it anyway.
+// Its best change is no further work to learn if another kernel is to get it anyway. But one that was timed is surer.
 const Flaw& chosen_flaw(const KernelStats& kernel, const std::vector<KernelStats>& all, double least_ns) {
   const bool is_shared = std::ranges::any_of(all, [&](const KernelStats& other) {
     return other.library.empty() && !other.flaws.empty() &&
            next_step(other, least_ns).fix.name == kernel.flaws.front().fix.name;
   });
-  return is_shared ? kernel.flaws.front() : next_step(kernel, least_ns);
+  const Flaw& own = next_step(kernel, least_ns);
+  return is_shared && own.basis != Basis::kMeasured ? kernel.flaws.front() : own;
 }
 
 std::string ceiling_phrase(const KernelStats& kernel, const Flaw& step) {

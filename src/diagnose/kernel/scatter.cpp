@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "base/format.hpp"
@@ -12,6 +13,7 @@ namespace {
 
 using enum Scatter::Kind;
 
+constexpr int kWidestAccess = 16;
 constexpr double kLongRow = 16;  // Accesses for each thread. A struct or a tile of a transpose has fewer.
 
 // How many places the watched warp's first lane touches that are nearer to this one than its neighbour's is.
@@ -44,12 +46,15 @@ bool walks_on(const AccessedLaunch& launch, const AccessSite& site, double warps
 
 // Whether the lanes point at neighbours, and no two that are next to each other take part.
 bool skips_lanes(const WarpRequest& request, int bytes) {
-  std::set<std::int64_t> starts;
-  for (std::size_t lane = 0; lane < kWarpLanes; ++lane) {
-    if (const auto& address = request.addresses[lane])
-      starts.insert(*address - static_cast<std::int64_t>(lane) * bytes);
-  }
-  return starts.size() == 1 && request.lanes() > 1 && !request.lane_stride();
+  const auto fits = [&](std::int64_t element_bytes) {
+    std::set<std::int64_t> starts;
+    for (std::size_t lane = 0; lane < kWarpLanes; ++lane) {
+      if (const auto& address = request.addresses[lane])
+        starts.insert(*address - static_cast<std::int64_t>(lane) * element_bytes);
+    }
+    return starts.size() == 1;
+  };
+  return (fits(bytes) || fits(kWidestAccess)) && request.lanes() > 1 && !request.lane_stride();
 }
 
 // Whether each lane of the watched warp moves on by one element, as a cursor in a list does.
@@ -64,14 +69,14 @@ bool scans(const AccessSite& site) {
   return near > 4 * far;
 }
 
-// The median of those that its requests have.
+// The one that most of its requests have, or 0.
 std::int64_t usual_stride(const AccessSite& site) {
-  std::vector<std::int64_t> strides;
+  std::map<std::int64_t, std::size_t> counts;
   for (const WarpRequest& request : site.samples) {
-    if (const auto stride = request.lane_stride()) strides.push_back(std::abs(*stride));
+    const std::int64_t stride = std::abs(request.lane_stride().value_or(0));
+    if (2 * ++counts[stride] > site.samples.size()) return stride;
   }
-  std::ranges::sort(strides);
-  return 2 * strides.size() > site.samples.size() ? strides[strides.size() / 2] : 0;
+  return 0;
 }
 
 Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const Instruction& worst) {
@@ -94,7 +99,7 @@ Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const 
   if (work.is_walk() && site != nullptr && scans(*site)) return kScan;
   if ((!has_stride && worst.memory.reads && worst.memory.writes) || depth > 1 || work.is_walk()) return kGather;
   if (is_long && walks && has_rows && values_per_line < 2) return work.has_recurrence ? kSweep : kThreadPerRow;
-  if (!has_stride || (depth > 0 && site == nullptr)) return kGather;
+  if (!has_stride || (depth > 0 && (site == nullptr || usual_stride(*site) == 0))) return kGather;
   if (is_dense && (site == nullptr || site->samples.front().lane_stride() != worst.memory.bytes)) return kStructs;
   if (values_per_line >= 2) return kShortRuns;
   const Flow &own = worst.memory.writes ? work.stores : work.loads,
@@ -142,7 +147,8 @@ Scatter explain_scatter(const Counters& counters, const Work& work, const Instru
                    worst->memory.writes ? "reads" : "writes", worst->memory.writes ? "writes" : "reads"),
               "Pass each 32 by 32 tile through shared memory, with rows of 33, so that both sides go along rows."};
     case kStructs:
-      if (stride == sizeof(double) && worst->memory.bytes == sizeof(float) && work.type == MathType::kFp64) {
+      if (stride == sizeof(double) && worst->memory.bytes == sizeof(float) &&
+          counters.executed({"DFMA", "DADD", "DMUL", "DSETP"}) > 0) {
         return {
             kind,
             {"narrow_array"},
@@ -155,7 +161,7 @@ Scatter explain_scatter(const Counters& counters, const Work& work, const Instru
           strf("each thread takes {} bytes of a struct of {}{}", worst->memory.bytes, stride > 0 ? "" : "about ",
                stride > 0 ? static_cast<double>(stride)
                           : std::round(kCacheLineBytes * worst->cache_lines / worst->threads)),
-          stride % 16 != 0
+          stride % kWidestAccess != 0
               ? "Keep each field in an array of its own."
               : "Keep each field in an array of its own. Or, if every field is used, load the whole struct in 16-byte "
                 "pieces."};

@@ -15,11 +15,15 @@ struct Unbanking {
 
 Unbanking by_trial(const SharedLayout& layout, double element_bytes, bool is_strided) {
   const auto in_bytes = [](std::int64_t size) { return static_cast<double>(size); };
-  if (layout.row == 0) {
+  // Among addresses that come from the data, some padding always does a little better by chance.
+  if (layout.row == 0 || (!is_strided && layout.conflicts_left > 0.5)) {
     // Lanes at a fixed stride can be dealt out anew. Addresses that come from the data can at best be sorted.
     return {{"regroup_lanes"},
-            "No padding or swizzle helps these addresses: let a warp's threads take consecutive words instead.",
-            is_strided ? 0 : 0.5};
+            "No padding or swizzle of rows helps these addresses: let a warp's threads take consecutive words instead, "
+            "as with an array for each field of a struct.",
+            is_strided        ? 0
+            : layout.row == 0 ? 0.5
+                              : layout.conflicts_left};
   }
   if (layout.padding == 0) {
     return {{"swizzle_rows", {{"row_bytes", in_bytes(layout.row)}, {"unit_bytes", in_bytes(layout.unit)}}},

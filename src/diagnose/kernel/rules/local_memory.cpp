@@ -31,7 +31,8 @@ std::optional<Proposal> check_local_memory(const Counters& counters, const Kerne
   constexpr const char* kUnspill =
       "Allow more registers (relax `__launch_bounds__` or `-maxrregcount`), or keep fewer values live.";
   constexpr const char* kUnindex =
-      "Index the local array with constants only (`#pragma unroll` its loops), or move it to shared memory.";
+      "Index the local array with constants only: `#pragma unroll` its loops, with a template for any bound that is "
+      "not a constant. If an index is data, move it to shared memory.";
   return Proposal{
       {.fix = {!knows_spills ? "avoid_local_memory"
                : spills      ? "allow_more_registers"
@@ -50,7 +51,8 @@ std::optional<Proposal> check_local_memory(const Counters& counters, const Kerne
        .risks = "More registers lower occupancy, and unrolling enlarges the code; results do not change.",
        .expect = "No local loads or stores.",
        .source = worst_line(counters, [](auto& line) { return on_line(line, metric::kLocalSectors); })},
-      effect};
+      effect,
+      spills && counters.get(metric::kTheoreticalOccupancy) >= 100};  // The registers then cost warps.
 }
 
 const Listed<KernelRule> kLocalMemoryRule({.cause = Cause("local_memory"),

@@ -60,10 +60,9 @@ std::optional<Proposal> untiled_product(const Counters& counters, const KernelMo
 }
 
 // A texture fetch holds L1 four times as long as a load from shared memory.
-std::optional<Proposal> refetched_texture(const Counters& counters, const KernelModel& model) {
-  constexpr double kManyFetches = 16, kCached = 0.1, kLeftInShared = 0.25;
-  const double fetches = model.work().per_warp(counters.executed({"TEX", "TLD"}));
-  if (fetches < kManyFetches || model.traffic_share() > kCached) return std::nullopt;
+std::optional<Proposal> refetched_texture(const Counters& counters, const KernelModel& model, double fetches) {
+  constexpr double kLeftInShared = 0.25;
+  if (model.load(Unit::kL1) < model.load(Unit::kIssue)) return std::nullopt;  // Then they are not what holds it up.
   Advice advice = about_reuse(counters, Space::kGlobal);
   advice.fix = {"tile_texture"};
   advice.basis = Basis::kHypothesis;
@@ -85,7 +84,9 @@ std::optional<Proposal> check_missing_reuse(const Counters& counters, const Kern
   const Work& work = model.work();
   if (work.is_product && (work.matrix_multiplies > 0 || model.arithmetic_share() > 0))
     return untiled_product(counters, model);
-  if (std::optional<Proposal> texture = refetched_texture(counters, model)) return texture;
+  constexpr double kManyFetches = 16, kCached = 0.1;
+  const double fetches = work.per_warp(counters.executed({"TEX", "TLD"}));
+  if (fetches >= kManyFetches && model.traffic_share() <= kCached) return refetched_texture(counters, model, fetches);
   if (work.is_indexed() || work.works_in_place() || work.loads_tables) return std::nullopt;
   const Traffic traffic(counters);
   if (work.reuse() < kRereads || work.per_warp(work.loads.requests) < kLoadsPerWarp ||

@@ -42,15 +42,20 @@ Lift usual_blocks(const Counters& counters, double threads, double sm_threads) {
   const double per_sm = counters.get("device__attribute_max_registers_per_multiprocessor").value_or(kRegistersPerSm);
   double blocks = std::clamp(std::round(sm_threads / kThreads), 1.0, 32.0);
   while (blocks > 1 && counters.get(metric::kRegisters) > registers_allowed(kThreads, blocks, per_sm)) --blocks;
+  std::string action = "Launch blocks of 256 threads, and scale the grid so that each thread keeps its work.";
+  // A grid that fills the GPU just once would be left with as few warps as before.
+  if (const double fill = blocks * counters.sm_count().value_or(0);
+      counters.blocks().value_or(0) * threads < fill * kThreads)
+    action = strf("Launch {} blocks of 256 threads, and share the work among them.", format_number(fill));
   // More threads on the one item of a block would mostly idle, and fewer items would be under way.
-  const bool shares = works_together(counters) && threads < kThreads;
+  if (works_together(counters) && threads < kThreads) {
+    action += strf(" If a block works on one item, give each {} threads an item and shared variables of their own{}.",
+                   threads, threads == kWarpLanes ? ", with `__syncwarp` for their barrier" : "");
+  }
   return {{"block_size", {{"threads", kThreads}}},
           std::min(100.0, 100 * blocks * kThreads / sm_threads),
           strf("blocks of {}", format_plural(static_cast<std::uint64_t>(threads), "thread")),
-          shares ? strf("Launch blocks of 256 threads, and fewer in proportion. If a block works on one item, give "
-                        "each {} threads an item and shared variables of their own{}.",
-                        threads, threads == kWarpLanes ? ", with `__syncwarp` for their barrier" : "")
-                 : "Launch blocks of 256 threads, and scale the grid so that each thread keeps its work.",
+          action,
           "Code that assumes the block size, such as a warp-wide step or a shared array, must change too."};
 }
 

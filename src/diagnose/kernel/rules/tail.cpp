@@ -28,6 +28,9 @@ std::optional<Proposal> check_tail(const Counters& counters, const KernelModel& 
   // A loop over whole items takes as many rounds as there were waves, and splitting an item is a rewrite.
   const bool has_items = model.work().has_item_per_block();
   if (has_items && used > kFarFromEven) return std::nullopt;
+  // Where all SMs work to the end, a last wave that is over half full still hides most waits.
+  const bool is_balanced = model.balance() >= kEven;
+  if (is_geometry && is_balanced && waves - std::floor(waves) > 0.5) return std::nullopt;
   FixEffect effect;
   effect.spread_evenly().keep_latency(used);
   if (const auto& loop = model.work().uneven_loop; loop && !is_geometry) {
@@ -36,6 +39,14 @@ std::optional<Proposal> check_tail(const Counters& counters, const KernelModel& 
     return Proposal{advice, effect, false, Effort::kRewrite};
   }
   const std::string wave = format_number(std::round(*counters.blocks() / waves));
+  // A grid-stride loop only spreads the last round over the SMs, and gives up their taking blocks as they come free.
+  const std::string filling =
+      has_items     ? strf("Give each block a smaller piece, or launch a multiple of {} blocks at a time.", wave)
+      : is_balanced ? "Launch several times as many threads with less work for each."
+                    : strf(
+                          "Launch several times as many threads with less work for each, or share the work evenly "
+                          "among {} blocks with a grid-stride loop.",
+                          wave);
   return Proposal{
       {.fix = {is_geometry ? "fill_last_wave" : "balance_blocks"},
        .basis = counters.stalls().empty() ? Basis::kHypothesis : Basis::kPredicted,
@@ -44,12 +55,7 @@ std::optional<Proposal> check_tail(const Counters& counters, const KernelModel& 
                        format_percent(100 * model.balance())),
        .evidence = counters.cite(
            {metric::kWaves, metric::kGridSize, metric::kActiveCycles, metric::kBusiestSmCycles, metric::kOccupancy}),
-       .action = !is_geometry ? "Give blocks equal work: split the long ones, or start them first."
-                 : has_items
-                     ? strf("Give each block a smaller piece, or launch a multiple of {} blocks at a time.", wave)
-                     : strf("Launch several times as many threads with less work for each, or "
-                            "share the work evenly among {} blocks with a grid-stride loop.",
-                            wave),
+       .action = is_geometry ? filling : "Give blocks equal work: split the long ones, or start them first.",
        .why = "The kernel lasts until its last block ends, however few SMs are still working.",
        .risks = "A grid fitted to one GPU's SM count suits no other, so compute it at run time.",
        .expect = "The average SM is active for nearly the whole kernel."},
