@@ -34,7 +34,8 @@ void absorb(const std::vector<Opportunity*>& others, Opportunity& first) {
     first.shortens.push_back(one->shortens.front());
   }
   if (others.size() > kMostNamed) names.push_back(format_plural(others.size() - kMostNamed, "more kernel"));
-  first.finding.action += strf(" The saving includes a like change to {}; `--kernel` shows each.", join(names, ", "));
+  first.finding.action +=
+      strf(" The saving includes a like change to {}; `--kernel` with `--min-share 0` shows each.", join(names, ", "));
 }
 
 }  // namespace
