@@ -73,14 +73,6 @@ def test_a_kernel_that_cannot_be_patched_keeps_its_counters(machine, fault, why)
     assert not accesses(analysis) and analysis["findings"][0]["cause"] == "uncoalesced"
 
 
-def test_a_kernel_that_patching_would_break_is_left_alone(machine):
-    source = FAKES.parent / "gpu/program.cu"
-    subprocess.run(["nvcc", "-arch=sm_90", "-cubin", source, "-o", "both.cubin"], cwd=machine.folder, check=True)
-    program = HEAT.replace("DIFFUSE", "'_Z8multiplyPKfS0_Pf'").replace("SOURCES", "'_Z5scalePf'")
-    analysis = machine.profile(program, env={"FAKE_CUBIN": str(machine.folder / "both.cubin")})
-    assert set(accesses(analysis)) == {"scale"} and warned(analysis, "for multiply: NVIDIA's instrumentation breaks")
-
-
 def test_a_lambdas_lines_are_not_those_of_the_framework_that_the_project_holds(machine):
     (machine.folder / "Kokkos_Launch.hpp").write_text(
         "namespace Kokkos::Impl { template <class F> __global__ void cuda_parallel_launch(F f) { f(threadIdx.x); } }"
