@@ -113,6 +113,26 @@ Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const 
                                                                                                           : kUnknown;
 }
 
+// `stride` is 0 where only the counters show it.
+Scatter about_structs(const Counters& counters, const Instruction& worst, std::int64_t stride) {
+  if (stride == sizeof(double) && worst.memory.bytes == sizeof(float) &&
+      counters.executed({"DFMA", "DADD", "DMUL", "DSETP"}) > 0) {
+    return {kStructs,
+            {"narrow_array"},
+            "each thread takes 4 bytes of every 8, as when only the sign of a double is used",
+            "Keep the part that it uses in a narrow array of its own, and write that wherever the values are written."};
+  }
+  return {
+      kStructs,
+      {"struct_of_arrays"},
+      strf("each thread takes {} bytes of a struct of {}{}", worst.memory.bytes, stride > 0 ? "" : "about ",
+           stride > 0 ? static_cast<double>(stride) : std::round(kCacheLineBytes * worst.cache_lines / worst.threads)),
+      stride % kWidestAccess != 0
+          ? "Keep each field in an array of its own."
+          : "Keep each field in an array of its own. Or, if every field is used, load the whole struct in 16-byte "
+            "pieces."};
+}
+
 }  // namespace
 
 Scatter explain_scatter(const Counters& counters, const Work& work, const Instruction* worst) {
@@ -147,24 +167,7 @@ Scatter explain_scatter(const Counters& counters, const Work& work, const Instru
                    worst->memory.writes ? "reads" : "writes", worst->memory.writes ? "writes" : "reads"),
               "Pass each 32 by 32 tile through shared memory, with rows of 33, so that both sides go along rows."};
     case kStructs:
-      if (stride == sizeof(double) && worst->memory.bytes == sizeof(float) &&
-          counters.executed({"DFMA", "DADD", "DMUL", "DSETP"}) > 0) {
-        return {
-            kind,
-            {"narrow_array"},
-            "each thread takes 4 bytes of every 8, as when only the sign of a double is used",
-            "Keep the part that it uses in a narrow array of its own, and write that wherever the values are written."};
-      }
-      return {
-          kind,
-          {"struct_of_arrays"},
-          strf("each thread takes {} bytes of a struct of {}{}", worst->memory.bytes, stride > 0 ? "" : "about ",
-               stride > 0 ? static_cast<double>(stride)
-                          : std::round(kCacheLineBytes * worst->cache_lines / worst->threads)),
-          stride % kWidestAccess != 0
-              ? "Keep each field in an array of its own."
-              : "Keep each field in an array of its own. Or, if every field is used, load the whole struct in 16-byte "
-                "pieces."};
+      return about_structs(counters, *worst, stride);
     case kShortRuns:
       return {kind,
               {"widen_tile"},
