@@ -201,7 +201,7 @@ Opportunity removing(const Program& program, HostGaps gaps) {
 
 void find_host_work(const Program& program, Opportunities& found) {
   if (program.schedule.device.empty()) return;
-  // One setting ends the planning, whichever functions convolve.
+  // One padding ends the planning, whichever functions convolve.
   measure::TimeSet planning;
   for (const HostGaps& gaps : find_host_gaps(program)) {
     Opportunity one = removing(program, gaps);
