@@ -111,49 +111,70 @@ void add_kernels(const Timeline& whole, const pipeline::AnalyzeOptions& options,
   }
 }
 
-// The first launches past the warm-up that are within a quarter of the median time, since the work may change as the
+Nanos median_ns(std::vector<Launch> launches) {
+  const auto middle = launches.begin() + std::ssize(launches) / 2;
+  std::ranges::nth_element(launches, middle, {}, &Launch::duration_ns);
+  return middle->duration_ns;
+}
+
+bool is_near(Nanos ns, Nanos usual_ns) { return 4 * std::abs(ns - usual_ns) <= usual_ns; }
+
+// The first launches past the warm-up that are near the median time, since the work may change as the
 // run goes on.
 std::vector<std::uint64_t> typical_launches(const Shape& shape, std::size_t skip) {
   constexpr std::size_t kEnough = 256;  // For kernels to find a launch number in common.
   const std::vector warm(
       shape.launches.begin() + static_cast<std::ptrdiff_t>(std::min(skip, shape.launches.size() - 1)),
       shape.launches.end());
-  std::vector<Nanos> durations(warm.size());
-  std::transform(warm.begin(), warm.end(), durations.begin(), [](const Launch& launch) { return launch.duration_ns; });
-  const auto middle = durations.begin() + static_cast<std::ptrdiff_t>(durations.size() / 2);
-  std::nth_element(durations.begin(), middle, durations.end());
+  const Nanos usual_ns = median_ns(warm);
   std::vector<std::uint64_t> numbers;
   for (const Launch& launch : warm) {
-    if (4 * std::abs(launch.duration_ns - *middle) <= *middle && numbers.size() < kEnough)
-      numbers.push_back(launch.number);
+    if (is_near(launch.duration_ns, usual_ns) && numbers.size() < kEnough) numbers.push_back(launch.number);
   }
   return numbers;
 }
 
-// Every kernel gets its longest shape before any gets a second. A shape under a tenth of its kernel's time adds little,
+// Its longest shape, unless only one that takes about as long was recorded, as when a grid follows a number of
+// particles. That spares a run of the program, which may not even work a second time.
+const Shape* first_shape(const Kernel& kernel, const CanReplay& can_replay) {
+  std::vector<const Shape*> shapes;
+  for (const auto& [key, shape] : kernel.shapes) {
+    if (!shape.launches.empty()) shapes.push_back(&shape);
+  }
+  std::ranges::stable_sort(shapes, std::greater(), &Shape::total_ns);
+  const auto recorded = std::ranges::find_if(shapes, [&](const Shape* shape) {
+    return is_near(median_ns(shape->launches), median_ns(shapes.front()->launches)) && can_replay(shape->kernel);
+  });
+  return recorded == shapes.end() ? shapes.front() : *recorded;
+}
+
+// Every kernel gets its first shape before any gets a second. A shape under a tenth of its kernel's time adds little,
 // and a library's kernel needs only one, since the user cannot change it.
-void choose_shapes(std::vector<Kernel*>& kernels, const CaptureOptions& options) {
+void choose_shapes(std::vector<Kernel*>& kernels, const CaptureOptions& options, const CanReplay& can_replay) {
   kernels.resize(std::min(kernels.size(), options.count));
+  const auto choose = [&](Kernel& kernel, const Shape& shape) {
+    kernel.wanted.push_back(typical_launches(shape, options.skip));
+    kernel.chosen.push_back(shape.kernel);
+  };
   std::vector<std::pair<Kernel*, const Shape*>> shapes;
   for (Kernel* kernel : kernels) {
+    const Shape* first = first_shape(*kernel, can_replay);
+    choose(*kernel, *first);
     for (const auto& [key, shape] : kernel->shapes) {
-      if (!shape.launches.empty()) shapes.emplace_back(kernel, &shape);
+      if (&shape != first && !shape.launches.empty()) shapes.emplace_back(kernel, &shape);
     }
   }
   std::stable_sort(shapes.begin(), shapes.end(),
                    [](auto a, auto b) { return a.second->total_ns > b.second->total_ns; });
   std::size_t spare = options.count - kernels.size();
   for (const auto& [kernel, shape] : shapes) {
-    if (!kernel->wanted.empty()) {
-      if (spare == 0 || 10 * shape->total_ns < kernel->total_ns || !kernel->library.empty()) continue;
-      --spare;
-    }
-    kernel->wanted.push_back(typical_launches(*shape, options.skip));
-    kernel->chosen.push_back(shape->kernel);
+    if (spare == 0 || 10 * shape->total_ns < kernel->total_ns || !kernel->library.empty()) continue;
+    --spare;
+    choose(*kernel, *shape);
   }
 }
 
-// The user's own kernels, each in its longest shape.
+// The user's own kernels, each in its first shape.
 std::vector<ChosenLaunch> choose_accessed(const std::vector<Kernel*>& kernels) {
   std::vector<ChosenLaunch> chosen;
   for (const Kernel* kernel : kernels) {
@@ -256,8 +277,8 @@ std::size_t pack(const std::vector<Kernel*>& kernels, std::size_t limit, Counter
 
 CounterPlan plan_counters(const std::vector<Timeline>& timelines, const CaptureOptions& options,
                           const std::set<std::string>& earlier,
-                          const std::function<bool(const std::string&)>& may_matter,
-                          const std::function<bool(const KernelLaunch&)>& can_replay, Numbering numbering) {
+                          const std::function<bool(const std::string&)>& may_matter, const CanReplay& can_replay,
+                          Numbering numbering) {
   std::map<std::string, Kernel> kernels;
   for (const Timeline& timeline : timelines) add_kernels(timeline, options.analysis, numbering, kernels);
 
@@ -295,7 +316,7 @@ CounterPlan plan_counters(const std::vector<Timeline>& timelines, const CaptureO
   };
   std::stable_sort(chosen.begin(), chosen.end(), [&](auto* a, auto* b) { return priority(a) > priority(b); });
   const std::size_t wanted = chosen.size();
-  choose_shapes(chosen, options);
+  choose_shapes(chosen, options, can_replay);
   prefer_common_numbers(chosen);
   plan.accessed = choose_accessed(chosen);
   const std::size_t past_the_limit = wanted - chosen.size();

@@ -27,6 +27,8 @@ struct ChosenLaunch {
   bool is_follower = false;  // It only shows whether the kernel depends on its own previous launch.
 };
 
+using CanReplay = std::function<bool(const KernelLaunch&)>;
+
 struct CounterPlan {
   std::vector<KernelLaunch> replayed;  // These need no run of the program.
   std::vector<CounterRun> runs;
@@ -41,7 +43,7 @@ enum class Numbering { kWithinRange, kWholeRun };
 // by name instead, and those named in `earlier` come first, hot or not. Narrows the timelines to the range asked for.
 CounterPlan plan_counters(const std::vector<Timeline>& timelines, const CaptureOptions& options,
                           const std::set<std::string>& earlier,
-                          const std::function<bool(const std::string&)>& may_matter,
-                          const std::function<bool(const KernelLaunch&)>& can_replay, Numbering numbering);
+                          const std::function<bool(const std::string&)>& may_matter, const CanReplay& can_replay,
+                          Numbering numbering);
 
 }  // namespace hotwarp::capture

@@ -235,3 +235,48 @@ def test_a_buffer_that_the_host_touches_is_not_sent_to_the_device_s_pool(hotwarp
     finding = hotwarp.json("analyze", program.export.save(tmp_path / "trace.sqlite"))["findings"][0]
     assert finding["cause"] == "allocation"
     assert ("pinned or managed" in finding["action"]) == (allocator != "cudaMalloc")
+
+
+def check_that_the_run_gains_all_that_diffuse_does(hotwarp, export, data):
+    counters = data / "heat-slow.ncu-repz"
+    alone = hotwarp.json("analyze", counters, "--kernel", "diffuse")
+    share = alone["findings"][0]["saving_ns"] / alone["kernels"][0]["total_duration_ns"]
+    report = hotwarp.json("analyze", export.save(hotwarp.folder / "trace.sqlite"), counters, "--whole-run")
+    assert report["findings"][0]["saving_ns"] == pytest.approx(share * report["time"]["gpu_busy_ns"], rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("launched", "run", "overlap"),
+    [("11111111", "11111111", 0), ("12121212", "12121212", 20 * US), ("11112222", "12121212", 0)],
+)
+def test_kernels_that_fill_the_gpu_take_turns_whatever_their_streams(hotwarp, export, data, launched, run, overlap):
+    turn = 430 * US - overlap
+    for step in range(10):
+        at = step * (8 * turn + 50 * US)
+        starts = {one: [at + 10 * US + i * turn for i in range(8) if run[i] == one] for one in "12"}
+        for i, stream in enumerate(launched):
+            start = starts[stream].pop(0)
+            export.launch("diffuse(float*)", at + i * 5 * US, start, start + 430 * US, blocks=65536, stream=int(stream))
+        export.call("cudaDeviceSynchronize", at + 40 * US, at + 12 * US + 8 * turn + overlap)
+    check_that_the_run_gains_all_that_diffuse_does(hotwarp, export, data)
+
+
+def test_a_wait_for_the_default_stream_is_held_by_the_other_streams(hotwarp, export, data):
+    for step in range(10):
+        at = step * 470 * US
+        export.launch("clear", at, at + 6 * US, at + 8 * US)
+        export.launch("diffuse(float*)", at + 5 * US, at + 15 * US, at + 445 * US, blocks=65536, stream=1)
+        wait = export.call("cudaStreamSynchronize", at + 10 * US, at + 450 * US)
+        export.work("SYNCHRONIZATION", at + 10 * US, at + 450 * US, wait)
+    check_that_the_run_gains_all_that_diffuse_does(hotwarp, export, data)
+
+
+def test_threads_that_start_together_after_a_kernel_were_waiting_for_it(hotwarp, export, data):
+    for i in range(100):
+        start = 10 * US + i * 431 * US
+        export.launch("diffuse(float*)", i * 5 * US, start, start + 430 * US, blocks=65536)
+    export.call("cudaDeviceSynchronize", 500 * US, 43115 * US)
+    for thread in 2, 3:
+        at = 43200 * US + thread * US
+        export.launch("tidy", at, at + 10 * US, at + 20 * US, tid=thread, stream=thread)
+    check_that_the_run_gains_all_that_diffuse_does(hotwarp, export, data)

@@ -112,6 +112,27 @@ TEST(CounterPlan, StaysWithinTheLimitAndReachesEveryKernelOrSaysSo) {
   }));
 }
 
+TEST(CounterPlan, TakesARecordedShapeThatTakesAsLongInPlaceOfAnotherRun) {
+  for (const Nanos recorded_ns : {95'000, 30'000}) {
+    TimelineBuilder builder({});
+    for (Nanos i = 0; i < 10; ++i) {
+      const Index kernel = builder.kernel({"move", "move", LaunchShape{{i < 2 ? 293U : 291U}, {32}}});
+      builder.add_kernel({i * 100'000, i * 100'000 + (i < 2 ? recorded_ns : 90'000)}, kernel, builder.stream(0, 7), 0);
+    }
+    Notices ignored;
+    std::vector<Timeline> timelines;
+    timelines.push_back(std::move(builder).finish(ignored));
+    const capture::CounterPlan plan = capture::plan_counters(
+        timelines, {}, {}, [](const std::string&) { return true; },
+        [](const KernelLaunch& one) {
+          return one.shape == LaunchShape{{293}, {32}};
+        },
+        capture::Numbering::kWholeRun);
+    EXPECT_EQ(plan.runs.empty(), recorded_ns > 90'000);
+    EXPECT_EQ(plan.replayed.size(), recorded_ns > 90'000 ? 1U : 0U);
+  }
+}
+
 std::vector<Timeline> steps(const std::vector<Nanos>& durations, int calls_in_each) {
   TimelineBuilder builder({});
   Nanos now = 0;

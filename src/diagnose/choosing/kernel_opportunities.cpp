@@ -192,6 +192,14 @@ bool is_bound_by_issue(const KernelStats& kernel) {
   return busy.size() == 1 && busy.front().name == kIssueUnit;
 }
 
+// Warps that are ready but not picked wait for nothing but the other warps' instructions.
+bool is_ready(const Share& stall) { return stall.name.ends_with("selected"); }
+bool issues_too_much(const KernelStats& kernel) {
+  const auto issue = std::ranges::find(kernel.units, kIssueUnit, &Share::name);
+  return is_bound_by_issue(kernel) ||
+         (is_ready(kernel.stalls.front()) && issue != kernel.units.end() && is_busy(*issue));
+}
+
 // It could be twice as fast by its traffic and arithmetic, and its launch is a small part. Even a well tiled kernel may
 // fill a cache's bandwidth, but not for ten times that long. A busy math pipe is a ceiling of its own.
 bool is_far_from_ceiling(const KernelStats& kernel) {
@@ -205,10 +213,10 @@ bool is_far_from_ceiling(const KernelStats& kernel) {
 
 // The first, and the others that matter beside it.
 std::string largest_phrase(const std::vector<Share>& shares) {
-  constexpr double kNamedPct = 15;
+  const double least_pct = shares.empty() ? 0 : std::min(15.0, shares.front().pct / 2);
   std::vector<std::string> named;
   for (const Share& share : shares) {
-    if (named.empty() || share.pct >= kNamedPct) named.push_back(strf("{} {}", share.name, format_percent(share.pct)));
+    if (share.pct >= least_pct) named.push_back(strf("{} {}", share.name, format_percent(share.pct)));
   }
   return join(named, ", ");
 }
@@ -226,6 +234,7 @@ Advice cut_instructions(const KernelStats& kernel) {
 
 Advice find_stalls(const KernelStats& kernel) {
   std::vector<Share> waits = kernel.stalls;
+  std::erase_if(waits, is_ready);
   for (Share& wait : waits) wait.name = stall_phrase(wait.name);
   return {.title = "is far from its ceiling, for no known cause",
           .summary = "its warps wait for " + largest_phrase(waits),
@@ -240,7 +249,7 @@ Advice find_stalls(const KernelStats& kernel) {
 Opportunity far_from_ceiling(const KernelStats& kernel) {
   const auto ns = static_cast<double>(kernel.time.total_ns);
   const double share = kernel.ceiling.value_or(Ceiling()).time_share;
-  Advice advice = is_bound_by_issue(kernel) ? cut_instructions(kernel) : find_stalls(kernel);
+  Advice advice = issues_too_much(kernel) ? cut_instructions(kernel) : find_stalls(kernel);
   advice.basis = Basis::kHypothesis;
   advice.evidence = {{"kernel time", ns, "ns"}};
   advice.summary =
@@ -250,7 +259,7 @@ Opportunity far_from_ceiling(const KernelStats& kernel) {
     std::vector<Share> lines;
     for (const HotLine& line : kernel.hot_lines) lines.push_back({source_phrase(line.location), line.samples_pct});
     advice.summary += "; of its samples, " + largest_phrase(lines);
-  } else if (is_bound_by_issue(kernel)) {
+  } else if (issues_too_much(kernel)) {
     advice.action = "Compile it with `-lineinfo` and profile it again, to see which lines issue them.";
   }
   return {.finding = finding_about(kernel, advice),

@@ -20,6 +20,11 @@ Engine engine_of(const Transfer* transfer) {
   return transfer->kind.direction == Direction::kHostToDevice ? Engine::kUpload : Engine::kDownload;
 }
 
+// Work that waits for room starts with a kernel's last wave of blocks, which is at most half of one that has several.
+bool hands_over(const GpuOp& from, const GpuOp& to) {
+  return from.end + kHandOverNs >= to.start && from.end - to.start <= from.duration() / 2;
+}
+
 }  // namespace
 
 DeviceNodes::DeviceNodes(const View& timeline, Schedule& schedule)
@@ -27,9 +32,9 @@ DeviceNodes::DeviceNodes(const View& timeline, Schedule& schedule)
       schedule_(schedule),
       nodes_(schedule.device),
       last_in_stream_(timeline.streams.size(), kNoIndex),
-      event_in_stream_(last_in_stream_),
-      last_on_engine_(std::size_t{3} * kMostDevices, kNoIndex) {
+      event_in_stream_(last_in_stream_) {
   list_in_launch_order();
+  list_in_start_order();
   measure_typical_lags();
   by_end_.resize(nodes_.size());
   std::iota(by_end_.begin(), by_end_.end(), 0);
@@ -57,6 +62,19 @@ void DeviceNodes::list_in_launch_order() {
                       .device = device,
                       .engine = engine_of(timeline_.transfer(op))});
     calls_.push_back(call);
+  }
+}
+
+void DeviceNodes::list_in_start_order() {
+  std::vector<Index>& order = schedule_.by_start;
+  order.resize(nodes_.size());
+  std::iota(order.begin(), order.end(), 0);
+  sort_nearly_sorted(order, [&](Index a, Index b) { return op_of(a).start < op_of(b).start; });
+  std::vector<Index> last_on_engine(std::size_t{3} * kMostDevices, kNoIndex);
+  before_on_engine_.resize(nodes_.size());
+  for (const Index i : order) {
+    Index& last = last_on_engine[std::size_t{3} * nodes_[i].device + static_cast<std::size_t>(nodes_[i].engine)];
+    before_on_engine_[i] = std::exchange(last, later_of(i, last));
   }
 }
 
@@ -91,36 +109,41 @@ void DeviceNodes::link_next(Nanos launched) {
   }
   const auto if_done = [&](Index other) { return end_of(other) <= op.start + kHandOverNs ? other : kNoIndex; };
   const Stream::Kind kind = timeline_.streams[op.stream].kind;
-  const Index by_default = kind == Stream::Kind::kDefault    ? last_blocking_
-                           : kind == Stream::Kind::kBlocking ? last_default_
-                                                             : kNoIndex;
+  const Index by_default = implied_before(op.stream);
   node.previous = if_done(std::exchange(last_in_stream_[op.stream], index));
   node.also_after = later_of(if_done(std::exchange(event_in_stream_[op.stream], kNoIndex)), if_done(by_default));
-  Index& engine = last_on_engine_[std::size_t{3} * node.device + static_cast<std::size_t>(node.engine)];
-  node.takes_turns = end_of(engine) <= op.start;
 
   // The wait that held it keeps the lag it had; the other gets the lag it would typically have.
   const Nanos issued = launched + to_nanos(schedule_.typical_launch_lag_ns);
   Nanos free = end_of(later_of(node.previous, node.also_after));
+  const Index on_engine = before_on_engine_[index];
   if (op.start > std::max(issued, free) + kHandOverNs) {
-    const Index other = last_finished_by(op.start);
-    if (end_of(other) + kHandOverNs >= op.start) free = end_of(node.also_after = other);
+    const Index finished = last_finished_by(op.start);
+    const Index other = end_of(finished) + kHandOverNs >= op.start ? finished : on_engine;
+    if (other != kNoIndex && hands_over(op_of(other), op)) free = end_of(node.also_after = other);
   }
+  node.takes_turns = end_of(on_engine) <= op.start;
   const bool was_queued = free >= issued || (op.call == kNoIndex && free > -kLatestTime);
   node.launch_lag_ns = static_cast<float>(op.start - launched);
   node.queue_lag_ns = static_cast<float>(op.start - free);
   if (was_queued) node.launch_lag_ns = std::min(node.launch_lag_ns, schedule_.typical_launch_lag_ns);
   if (!was_queued) node.queue_lag_ns = std::min(node.queue_lag_ns, schedule_.typical_queue_lag_ns);
 
-  engine = later_of(index, engine);
   last_to_end_ = later_of(index, last_to_end_);
   if (kind == Stream::Kind::kDefault) last_default_ = index;
   if (kind == Stream::Kind::kBlocking) last_blocking_ = later_of(index, last_blocking_);
   ++linked_;
 }
 
+// The legacy default stream and the blocking streams wait for each other.
+Index DeviceNodes::implied_before(Index stream) const {
+  const Stream::Kind kind = timeline_.streams[stream].kind;
+  return kind == Stream::Kind::kDefault ? last_blocking_ : kind == Stream::Kind::kBlocking ? last_default_ : kNoIndex;
+}
+
 void DeviceNodes::record_event(const SyncTarget& target) {
-  if (target.event && target.stream != kNoIndex) recorded_[*target.event] = last_in_stream_[target.stream];
+  if (target.event && target.stream != kNoIndex)
+    recorded_[*target.event] = later_of(last_in_stream_[target.stream], implied_before(target.stream));
 }
 
 void DeviceNodes::wait_for_event(const SyncTarget& target) {

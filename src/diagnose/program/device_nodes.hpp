@@ -33,14 +33,16 @@ class DeviceNodes {
  private:
   [[gnu::always_inline]] GpuOp op_of(Index node) const { return timeline_.ops[nodes_[node].op]; }
   Index later_of(Index a, Index b) const { return end_of(a) >= end_of(b) ? a : b; }
+  Index implied_before(Index stream) const;
   std::size_t finished_by(Nanos time) const;
   void list_in_launch_order();
+  void list_in_start_order();
   void measure_typical_lags();
 
   const View& timeline_;
   Schedule& schedule_;
   std::vector<DeviceNode>& nodes_;
-  std::vector<Index> calls_, by_end_, last_in_stream_, event_in_stream_, last_on_engine_;
+  std::vector<Index> calls_, by_end_, before_on_engine_, last_in_stream_, event_in_stream_;
   std::unordered_map<std::uint64_t, Index> recorded_;
   Index linked_ = 0, last_to_end_ = kNoIndex, last_default_ = kNoIndex, last_blocking_ = kNoIndex;
 };

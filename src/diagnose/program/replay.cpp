@@ -11,8 +11,11 @@ constexpr std::size_t kEngines = 3;
 class Replay {
  public:
   Replay(const Schedule& schedule, const std::vector<const Edit*>& changes)
-      : schedule_(schedule), thread_end_(schedule.threads), engine_end_(kEngines * schedule.devices) {
-    work_end_.reserve(schedule.device.size());
+      : schedule_(schedule),
+        thread_end_(schedule.threads),
+        engine_end_(kEngines * schedule.devices),
+        has_run_(schedule.device.size()) {
+    work_time_.reserve(schedule.device.size());
     for (const Edit* change : changes) {
       if (change->on_host) host_edits_.push_back(&change->on_host);
       if (change->on_device) device_edits_.push_back(&change->on_device);
@@ -42,10 +45,12 @@ class Replay {
     const double start = std::max(clock, (node.takes_over ? last_step_end_ : clock) + node.gap_ns);
     const std::size_t work_end =
         index + 1 < schedule_.host.size() ? schedule_.host[index + 1].first_work : schedule_.device.size();
-    while (work_end_.size() < work_end) run_device_step(static_cast<Index>(work_end_.size()), start);
+    work_time_.resize(work_end, start);
+    for (; started_ < schedule_.by_start.size() && schedule_.by_start[started_] < work_end; ++started_)
+      run_device_step(schedule_.by_start[started_]);
 
     double ready = start;
-    if (node.wait != HostNode::Wait::kNone) ready = std::max(ready, work_end_[node.awaited]);
+    if (node.wait != HostNode::Wait::kNone) ready = std::max(ready, end_of(node.awaited));
     if (node.wait == HostNode::Wait::kDevice) {
       const double* engines = &engine_end_[kEngines * schedule_.device[node.awaited].device];
       ready = std::max(ready, *std::max_element(engines, engines + kEngines));
@@ -56,15 +61,25 @@ class Replay {
     (manages_memory(node.role) ? work_ns_ : dispatch_ns_) += std::max(node.cost_ns, 0.0F);
   }
 
-  void run_device_step(Index index, double launched) {
+  // Work has run by the time that it is needed, unless the trace's clocks disagree or an edit has changed the order.
+  double end_of(Index node) {
+    while (!has_run_[node]) run_device_step(forced_++);
+    return work_time_[node];
+  }
+
+  void run_device_step(Index index) {
+    if (has_run_[index]) return;
     DeviceNode node = schedule_.device[index];
     for (const auto* edit : device_edits_) (*edit)(index, node);
     double& engine = engine_end_[kEngines * node.device + static_cast<std::size_t>(node.engine)];
-    double start = std::max(launched + node.launch_lag_ns, node.takes_turns ? engine : 0);
-    for (const Index earlier : {node.previous, node.also_after}) {
-      if (earlier != kNoIndex) start = std::max(start, work_end_[earlier] + node.queue_lag_ns);
+    double start = work_time_[index] + node.launch_lag_ns;
+    for (const Index other : {node.previous, node.also_after}) {
+      if (other < index || (other != kNoIndex && has_run_[other]))
+        start = std::max(start, end_of(other) + node.queue_lag_ns);
     }
-    const double end = work_end_.emplace_back(start + node.duration_ns);
+    if (node.takes_turns) start = std::max(start, engine);
+    const double end = work_time_[index] = start + node.duration_ns;
+    has_run_[index] = true;
     engine = std::max(engine, end);
     busy_ns_ += std::max(0.0, end - std::max(start, busy_until_));
     busy_until_ = std::max(busy_until_, end);
@@ -74,9 +89,12 @@ class Replay {
   const Schedule& schedule_;
   std::vector<const decltype(Edit::on_host)*> host_edits_;
   std::vector<const decltype(Edit::on_device)*> device_edits_;
-  std::vector<double> thread_end_, engine_end_, work_end_;
+  std::vector<double> thread_end_, engine_end_;
+  std::vector<double> work_time_;  // When each was launched, and once it has run, when it ended.
+  std::vector<bool> has_run_;
+  Index started_ = 0, forced_ = 0;  // In order of start, and of launch.
   double last_step_end_ = 0, kernel_ns_ = 0, transfer_ns_ = 0, dispatch_ns_ = 0, work_ns_ = 0;
-  double busy_ns_ = 0, busy_until_ = 0;  // The union of all work, taken in order of launch.
+  double busy_ns_ = 0, busy_until_ = 0;  // The union of all work, taken in order of start.
 };
 
 }  // namespace

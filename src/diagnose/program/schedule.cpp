@@ -92,8 +92,10 @@ class ScheduleMaker {
     constexpr std::size_t kManyCalls = 8;
     const Thread& thread = threads_[thread_index];
     const std::size_t others = schedule_.host.size() - thread.steps_before;
-    bool takes_over = (others >= kManyCalls || (others > 0 && thread.steps_before == 0)) && last_end_ <= when.start &&
-                      last_end_ > thread.end;
+    // Threads that are woken together start during each other's calls, which are nothing beside their silence.
+    const Nanos leeway_ns = (when.start - thread.end) / 100;
+    bool takes_over = (others >= kManyCalls || (others > 0 && thread.steps_before == 0)) &&
+                      last_end_ <= when.start + leeway_ns && last_end_ > thread.end;
     const Interval gap{std::min(takes_over ? last_end_ : thread.end, when.start), when.start};
     const Nanos counted_ns = in_host_.within(gap);
     // Between two ranges, or with the profiler stopped, only GPU work counts, so the host is taken to wait for that.
@@ -147,8 +149,13 @@ class ScheduleMaker {
       const Index named = node.role == ApiRole::kStreamSync || node.role == ApiRole::kEventSync
                               ? work_.awaited_by(target)
                               : work_.last_to_end();
-      if (named != kNoIndex && work_.end_of(named) <= call.end + kClockSkewNs) return named;
-      return node.role == ApiRole::kFree ? kNoIndex : work_.last_finished_by(call.end);
+      if (node.role == ApiRole::kFree) return work_.end_of(named) <= call.end + kClockSkewNs ? named : kNoIndex;
+      // A call that outlasts what it names, and returns just as other work ends, was held by that in a way that the
+      // trace does not show.
+      const Index last = work_.last_finished_by(call.end);
+      const bool was_held = work_.end_of(last) + kClockSkewNs >= call.end &&
+                            work_.end_of(last) > std::max(call.start, work_.end_of(named)) + kClockSkewNs;
+      return named == kNoIndex || was_held || work_.end_of(named) > call.end + kClockSkewNs ? last : named;
     }
     if (node.first_work < work_.linked()) {
       // A pageable copy holds its call even if that is asynchronous, unless it is small enough to go with the command.

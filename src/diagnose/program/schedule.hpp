@@ -55,6 +55,7 @@ struct Outcome {
 struct Schedule {
   std::vector<HostNode> host;      // In order of start. The last is the run's end.
   std::vector<DeviceNode> device;  // In order of launch.
+  std::vector<Index> by_start;     // Of `device`. Streams overtake each other, so work can wait for a later launch.
   std::size_t threads = 1, devices = 1;
   double tail_ns = 0;  // What the span holds after all nodes, such as pages that migrate back. No edit changes it.
   float typical_launch_ns = 0, typical_launch_lag_ns = 0, typical_queue_lag_ns = 0;

@@ -51,6 +51,9 @@ Facts next_action(const Analysis& analysis) {
     return run("Make changes 1 and 2 together, run your tests, and then check them:", first.validation);
   if (!first.trial && !first.try_command.empty())
     return run("Measure change 1 before you edit. This takes many runs:", first.try_command);
+  if (!first.cause.is_known() && !first.kernel.empty())
+    return run("No fix is known for finding 1. If its lines suggest one, make it, run your tests, and check it:",
+               first.validation);
   return run("Make change 1 alone, run your tests, and then check it:", first.validation);
 }
 

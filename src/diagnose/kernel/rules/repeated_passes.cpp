@@ -48,10 +48,13 @@ std::optional<double> bytes_needed(const Counters& counters, const Work& work, c
 Proposal read_once(const Counters& counters, const KernelModel& model, double needed) {
   const Traffic traffic(counters);
   const double excess = *traffic.dram_reads - needed / kSectorBytes, left = 1 - ratio(excess, traffic.dram.value_or(0));
+  // Warps wait for L2's hits too, which stay. A miss takes about three times as long.
+  constexpr double kSlowerMiss = 3;
+  const double in_misses = traffic.l2 > 0 ? std::min(1.0, kSlowerMiss * *traffic.dram_reads / *traffic.l2) : 1;
   FixEffect effect;
   effect.keep(Unit::kDram, left)
-      .keep(Unit::kL2, left)
-      .keep_latency(1 - (1 - left) * counters.stall_share({"long_scoreboard", "lg_throttle"}));
+      .keep(Unit::kL2, 1 - (1 - left) * in_misses)
+      .keep_latency(1 - (1 - left) * in_misses * counters.stall_share({"long_scoreboard", "lg_throttle"}));
   return {{.basis = model.work().has_footprint && !counters.is_estimated() ? Basis::kPredicted : Basis::kHypothesis,
            .summary = strf("DRAM delivers {} for {} of data; {}", format_bytes(kSectorBytes * *traffic.dram_reads),
                            format_bytes(needed), busiest_units(model)),
