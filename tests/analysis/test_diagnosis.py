@@ -280,3 +280,9 @@ def test_threads_that_start_together_after_a_kernel_were_waiting_for_it(hotwarp,
         at = 43200 * US + thread * US
         export.launch("tidy", at, at + 10 * US, at + 20 * US, tid=thread, stream=thread)
     check_that_the_run_gains_all_that_diffuse_does(hotwarp, export, data)
+
+
+def test_a_host_that_never_waits_is_the_bound_though_the_gpu_is_mostly_busy(hotwarp, export, tmp_path):
+    for step in range(20):
+        export.launch("train", step * MS, step * MS + 10 * US, step * MS + 610 * US)
+    assert hotwarp.json("analyze", export.save(tmp_path / "trace.sqlite"))["bound"] == "host"

@@ -367,6 +367,12 @@ TEST(KernelRules, AdviseNoFlagForDivisionsOfDoubles) {
   EXPECT_TRUE(is_advised(floats, "fast_division"));
 }
 
+TEST(KernelRules, AdviseNoFlagForDivisionsOfLongIntegers) {
+  const ProfiledLaunch longs =
+      computing({.opcodes = {{"I2F.U64.RP", 1e5}, {"MUFU.RCP", 1e5}, {"CALL", 1e5}, {"IMAD", 4e6}}});
+  EXPECT_TRUE(is_advised(longs, "constant_divisor"));
+}
+
 TEST(KernelRules, PromiseOnlyTheOccupancyThatTheNextLimitAllows) {
   const auto expected = [](double registers, double blocks_by_shared_memory) {
     ProfiledLaunch launch = computing({});

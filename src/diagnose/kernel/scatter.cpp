@@ -80,6 +80,7 @@ std::int64_t usual_stride(const AccessSite& site) {
 }
 
 Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const Instruction& worst) {
+  constexpr double kLongElement = 100;
   constexpr double kManyUses = 8;  // Of each value, beyond which it is an operand and not a row.
   const AccessSite* site = counters.site_of(worst);
   // Counters cannot tell lanes that share a value from lanes that take neighbours, but an operand is mostly shared.
@@ -98,7 +99,11 @@ Scatter::Kind kind_of_scatter(const Counters& counters, const Work& work, const 
     return kIdleLanes;
   if (work.is_walk() && site != nullptr && scans(*site)) return kScan;
   if ((!has_stride && worst.memory.reads && worst.memory.writes) || depth > 1 || work.is_walk()) return kGather;
-  if (is_long && walks && has_rows && values_per_line < 2) return work.has_recurrence ? kSweep : kThreadPerRow;
+  // Lanes can share a sum or a map, which take a few dozen instructions for an element. More is an algorithm with
+  // state.
+  const bool is_serial =
+      work.has_recurrence || work.instructions > kLongElement * (work.loads.requests + work.stores.requests);
+  if (is_long && walks && has_rows && values_per_line < 2) return is_serial ? kSweep : kThreadPerRow;
   if (!has_stride || (depth > 0 && (site == nullptr || usual_stride(*site) == 0))) return kGather;
   if (is_dense && (site == nullptr || site->samples.front().lane_stride() != worst.memory.bytes)) return kStructs;
   if (values_per_line >= 2) return kShortRuns;
@@ -188,6 +193,10 @@ Scatter explain_scatter(const Counters& counters, const Work& work, const Instru
               "Give each list to a warp, whose lanes take neighbouring items. In place of a merge of two lists, each "
               "lane then looks for its item by a binary search."};
     case kGather:
+    case kSortedGather:
+      // Sorting brings threads with one index together. Where most lanes share theirs, as rays do, that is done.
+      if (site != nullptr && site->mean([](auto& one) { return ratio(one.distinct(1), one.lanes()); }) < 0.5)
+        return {.kind = kSortedGather};
       return {kind,
               {"sort_indices"},
               "its addresses follow no stride, as when they come from an index",

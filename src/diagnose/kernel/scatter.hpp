@@ -18,13 +18,14 @@ struct Scatter {
     kShortRuns,
     kIdleLanes,
     kScan,
-    kGather
+    kGather,
+    kSortedGather  // No change of order helps.
   };
 
   Kind kind = Kind::kUnknown;
-  Fix fix;
+  Fix fix = {};
   std::string seen = {};  // "each thread walks a row of its own"
-  std::string action;
+  std::string action = {};
 };
 
 // `worst` is the instruction with the most excess sectors, or null if the input has only totals.

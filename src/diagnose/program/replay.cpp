@@ -33,7 +33,10 @@ class Replay {
                              : work_ns_ > dispatch_ns_             ? RunBound::kHost
                                                                    : RunBound::kLaunch;
     const RunBound on_gpu = transfer_ns_ > kernel_ns_ ? RunBound::kTransfer : RunBound::kKernel;
-    const bool idles = idle_ns > busy_ns_ * ratio(std::max(kernel_ns_, transfer_ns_), kernel_ns_ + transfer_ns_);
+    // A host that hardly ever waits sets the pace, even if the GPU works beside it for more than half of the time.
+    const bool is_outpaced = idle_ns > run_ns / 4 && work_ns_ + dispatch_ns_ > 0.9 * run_ns;
+    const bool idles =
+        is_outpaced || idle_ns > busy_ns_ * ratio(std::max(kernel_ns_, transfer_ns_), kernel_ns_ + transfer_ns_);
     return {run_ns, idles ? on_host : on_gpu, on_host};
   }
 

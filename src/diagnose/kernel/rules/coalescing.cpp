@@ -41,11 +41,7 @@ std::optional<Proposal> check_coalescing(const Counters& counters, const KernelM
   // So do the two half rows of a block that is 16 wide: six for four. A stride takes twice at least.
   if (worst != nullptr && worst->sectors < 1.75 * worst->ideal_sectors) return std::nullopt;
   const Scatter scatter = explain_scatter(counters, model.work(), worst);
-  // Sorting brings threads with one index together. Where most lanes already share theirs, as rays do, that is done.
-  const AccessSite* site = worst == nullptr ? nullptr : counters.site_of(*worst);
-  if (scatter.kind == Scatter::Kind::kGather && site != nullptr &&
-      site->mean([](auto& one) { return ratio(one.distinct(1), one.lanes()); }) < 0.5)
-    return std::nullopt;
+  if (scatter.kind == Scatter::Kind::kSortedGather) return std::nullopt;
 
   const double global = *traffic.global, ideal = *traffic.ideal_global, local = traffic.local.value_or(0);
   const double l1_waste = (1 - traffic.shared_part_of_l1.value_or(0)) * ratio(global, global + local) *

@@ -83,7 +83,10 @@ std::optional<Proposal> check_instruction_mix(const Counters& counters, const Ke
       0.0, std::min(branches, fixups) - roots);
   // The flags for precision, and fast math, change only floats.
   const bool is_double = counters.executed({"MUFU.RCP64H", "MUFU.RSQ64H"}) > divisions + roots + reciprocals;
-  const double all_slow_paths = slow_path_instructions(counters), slow_paths = is_double ? 0 : all_slow_paths;
+  // A division of 64-bit integers is a subroutine too.
+  const bool is_long = counters.executed({"I2F.U64.RP"}) > divisions + roots + reciprocals;
+  const double all_slow_paths = slow_path_instructions(counters), long_paths = is_long ? all_slow_paths : 0,
+               slow_paths = is_double || is_long ? 0 : all_slow_paths;
   const std::array operations{
       SlowOperation{"exact divisions", "fast_division",
                     "Compile with `--prec-div=false --prec-sqrt=false`, or multiply by a reciprocal computed once.",
@@ -91,8 +94,11 @@ std::optional<Proposal> check_instruction_mix(const Counters& counters, const Ke
                     busiest_line_with(counters, kDivision, kDivides)},
       SlowOperation{
           "integer divisions", "constant_divisor",
-          "Make the divisor a compile-time constant or a power of two, or step the index instead of dividing.",
-          divides_by_variable ? kSavedPerModulo * counters.executed({"IMAD.HI"}) : 0,
+          is_long
+              ? "Divide 32-bit integers where the values fit, or make the divisor a compile-time constant or a "
+                "power of two. No compiler flag changes these."
+              : "Make the divisor a compile-time constant or a power of two, or step the index instead of dividing.",
+          divides_by_variable ? std::max(long_paths, kSavedPerModulo * counters.executed({"IMAD.HI"})) : 0,
           busiest_line_with(counters, kModulo, kDividesOrWraps)},
       SlowOperation{"exact square roots", "fast_roots",
                     "Compile with `--prec-div=false --prec-sqrt=false`, or write `rsqrtf(x)` for `1 / sqrtf(x)`.",
@@ -101,7 +107,7 @@ std::optional<Proposal> check_instruction_mix(const Counters& counters, const Ke
       SlowOperation{"divisions and roots of doubles", "avoid_double_division",
                     "Multiply by a reciprocal computed once, or skip the operation where its operand is zero, which "
                     "takes a slow subroutine. No compiler flag changes these for doubles.",
-                    all_slow_paths - slow_paths, busiest_line_with(counters, kOfDouble, kDividesOrRoots)},
+                    all_slow_paths - slow_paths - long_paths, busiest_line_with(counters, kOfDouble, kDividesOrRoots)},
       precise_functions(counters)};
   const SlowOperation& worst =
       *std::max_element(operations.begin(), operations.end(), [](auto& a, auto& b) { return a.wasted < b.wasted; });

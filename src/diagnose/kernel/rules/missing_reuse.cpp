@@ -129,7 +129,8 @@ std::optional<Proposal> check_missing_reuse(const Counters& counters, const Kern
                         "stage the data in shared memory.";
   if (may_not_pay)
     advice.risks = "A quarter of its threads would not fill the GPU, which can cost more than this saves.";
-  return Proposal{advice, effect, may_not_pay, Effort::kRewrite};
+  // Only a stencil shows that it is neighbouring threads that load a value again. In far blocks no tile reaches it.
+  return Proposal{advice, effect, may_not_pay || !is_stencil, Effort::kRewrite};
 }
 
 const Listed<KernelRule> kMissingReuseRule(
