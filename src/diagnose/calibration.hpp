@@ -45,6 +45,8 @@ constexpr double kAtomicTurnNs = 1.9;
 // A measured speed-up is the predicted one to some power. Over the pairs of docs/accuracy.md, a tenth of those powers
 // lie below the first of these and a tenth above the second.
 constexpr double kLowSpeedUpPower = 0.49, kHighSpeedUpPower = 1.58;
+// The mean error of a saving on blind cases. A rewrite that promises less may as well lose.
+constexpr double kKernelError = 0.15;
 
 // In a library.
 

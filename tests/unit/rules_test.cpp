@@ -297,6 +297,22 @@ ProfiledLaunch computing(ProfiledLaunch launch) {
   return launch;
 }
 
+TEST(KernelRules, GiveUpNoWarpsForAFewSpillsBesideABusySm) {
+  for (const double spills : {2e5, 2e6}) {
+    ProfiledLaunch launch = computing({.opcodes = {{"IADD3", 4e6}, {"LDL", spills}}});
+    launch.metrics.set(metric::kSpills, spills), launch.metrics.set(metric::kLocalSectors, 4 * spills);
+    launch.metrics.set(metric::kSectors, 1e4);
+    EXPECT_EQ(is_advised(launch, "allow_more_registers"), spills > 1e6);
+  }
+}
+
+TEST(KernelRules, AdviseNoRewriteThatPromisesLessThanItsError) {
+  for (const ProfiledLaunch& launch : planted().launches) {
+    for (const Flaw& flaw : study(launch).flaws)
+      EXPECT_TRUE(flaw.effort < Effort::kRewrite || flaw.saving.value == 0 || flaw.saving.value >= 0.15) << flaw.title;
+  }
+}
+
 TEST(KernelRules, TellAKernelToStayInFloatOnlyIfItsDataIsFloat) {
   for (const int bytes : {4, 8}) {
     ProfiledLaunch launch = computing({.opcodes = {{"DFMA", 8e6}, {"F2F.F64.F32", 2e4}, {"LDG", 1e5}}});

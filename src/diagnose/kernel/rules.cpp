@@ -2,6 +2,7 @@
 
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "diagnose/calibration.hpp"
 #include "diagnose/kernel/likeliest.hpp"
 
 namespace hotwarp::diagnose {
@@ -94,7 +95,11 @@ void diagnose_launch(const Counters& counters, CounterStudy& study) {
   for (const KernelRule* rule : usable) {
     if (rule->is_last_resort && !is_explained()) apply(*rule);
   }
-  for (Priced& one : found) study.flaws.push_back(std::move(one.flaw));
+  for (Priced& one : found) {
+    const double saving = one.flaw.saving.value;
+    if (one.flaw.effort < Effort::kRewrite || saving == 0 || saving >= calibration::kKernelError)
+      study.flaws.push_back(std::move(one.flaw));
+  }
   if (!is_explained() && !usable.empty()) add_likeliest_flaw(counters, model, study);
 }
 

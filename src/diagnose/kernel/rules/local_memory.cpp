@@ -19,6 +19,11 @@ std::optional<Proposal> check_local_memory(const Counters& counters, const Kerne
   const bool knows_spills = counters.get(metric::kSpills).has_value();
   const bool spills = !knows_spills || counters.at(metric::kSpills) > accesses / 2;
   const double all = counters.instructions().value_or(0);
+  // A few spills beside a busy SM cost less than the warps that more registers would take from it.
+  constexpr double kBusy = 0.5, kFewSpills = 0.1;
+  if (knows_spills && spills && accesses < kFewSpills * all &&
+      model.load(Unit::kIssue) > std::max({kBusy, model.load(Unit::kL1), model.load(Unit::kL2)}))
+    return std::nullopt;
   const double arithmetic = counters.executed({"FADD", "FMUL", "FFMA", "FMNMX", "DADD", "DMUL", "DFMA"});
   const double left =
       std::max(1 - ratio(accesses * (spills ? 1 : kInstructionsPerArrayAccess), all), ratio(arithmetic, all));

@@ -40,7 +40,8 @@ std::optional<Proposal> check_separate_compilation(const Counters& counters, con
            "CMake, set `INTERPROCEDURAL_OPTIMIZATION`. If no device code is called across files, drop `-rdc` instead.",
        .why = "The compiler sees one file at a time, so it cannot inline, and must assume the worst of what it cannot "
               "see.",
-       .risks = "Linking takes longer, and inlined arithmetic may be fused and so round differently.",
+       .risks =
+           "Inlining can take so many registers that it is slower, and may fuse arithmetic and so round differently.",
        .expect = "Fewer instructions and registers.",
        .source = line_of(counters, worst_instruction(counters, calls_out))},
       effect,
