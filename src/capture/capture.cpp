@@ -86,7 +86,7 @@ Error explain_failure(const Session& session, const TracedRun& traced, const nvi
                    "Choose another --delay, or a longer --duration.");
   return failure(outcome, traced.started_cuda
                               ? "It started CUDA, but ran no kernel and no copy (between cudaProfilerStart and "
-                                "cudaProfilerStop, if it calls them)."
+                                "cudaProfilerStop, if it calls them: then put the work between them, or remove them)."
                               : "It never started CUDA. If a launcher or a container starts the real program, run "
                                 "hotwarp inside that, or pass on the variables named in docs/profiling.md.");
 }
