@@ -254,6 +254,7 @@ Opportunity far_from_ceiling(const KernelStats& kernel) {
   advice.evidence = {{"kernel time", ns, "ns"}};
   advice.summary =
       strf("its traffic and arithmetic need {} of its time; {}", format_percent(100 * share), advice.summary);
+  if (kernel.bound == KernelBound::kOccupancy) advice.summary += "; it is short of warps: " + kernel.bound_reason;
   if (!kernel.hot_lines.empty()) {
     advice.source = kernel.hot_lines.front().location;
     std::vector<Share> lines;
