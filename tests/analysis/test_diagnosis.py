@@ -125,6 +125,18 @@ def test_a_sync_is_not_blamed_if_a_blocking_upload_would_wait_in_its_place(hotwa
     assert any(finding["cause"] == "synchronization" for finding in findings) != uploads
 
 
+def test_a_flag_that_is_read_and_cleared_is_one_wait(hotwarp):
+    trace = Trace()
+    for _ in range(50):
+        trace.launch("check", 20 * US, 30 * US)
+        trace.wait()
+        trace.copy(4, 2 * US, is_upload=False)
+        trace.copy(4, 2 * US, is_upload=True)
+    findings = hotwarp.json("analyze", trace.save(hotwarp.folder / "run.hwtrace"))["findings"]
+    (waits,) = (finding for finding in findings if finding["cause"] == "synchronization")
+    assert "1 time a step" in waits["summary"]
+
+
 def test_copies_that_already_overlap_are_no_finding(hotwarp, export, tmp_path):
     for chunk in range(10):
         at, start, stream = chunk * 10 * US, 100 * US + chunk * MS, chunk % 2

@@ -85,10 +85,11 @@ TEST(KernelRules, SayWhatAKernelWaitsForIfItIsFarFromItsCeiling) {
             "its traffic and arithmetic need 25% of its time; its warps wait for global memory 70%");
   // Being ready but not picked is no wait.
   kernel.stalls.insert(kernel.stalls.begin(), {"not_selected", 75});
+  found.clear();
   kernel.bound = KernelBound::kOccupancy, kernel.bound_reason = "64 blocks for 132 SMs";
   find_in_kernels(report, {}, 0, found, sound);
-  EXPECT_TRUE(found.back().finding.summary.ends_with(
-      "wait for global memory 70%; it is short of warps: 64 blocks for 132 SMs"));
+  EXPECT_TRUE(
+      found.at(0).finding.summary.ends_with("wait for global memory 70%; it is short of warps: 64 blocks for 132 SMs"));
 }
 
 TEST(KernelRules, NameTheLinesOfAKernelThatIssuesFarMoreThanItsArithmetic) {

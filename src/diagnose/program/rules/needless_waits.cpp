@@ -62,10 +62,14 @@ NeedlessWaits list_waits(const Program& program) {
     const bool is_download = copy != nullptr && copy->kind.direction == Direction::kDeviceToHost;
     awaits_result |= (is_download && copy->bytes > kFewValuesBytes) || (is_sync(node.role) && are_used[i]);
     has_launched |= copy == nullptr && schedule.work_of(i) != nullptr;
-    // A blocking upload found the GPU idle after a sync, and would wait in its place.
-    if (node.role == ApiRole::kBlockingCopy && copy != nullptr && !is_download && !has_launched &&
+    // A few values that go up right after a read, as a flag that is cleared does, go away with that read.
+    const bool answers_read = copy != nullptr && !is_download && !has_launched && copy->bytes <= kFewValuesBytes &&
+                              i > 0 && needless[i - 1] && program.bus_copy(i - 1) != nullptr &&
+                              program.bus_copy(i - 1)->kind.direction == Direction::kDeviceToHost;
+    // Any other blocking upload found the GPU idle after a sync, and would wait in its place.
+    if (node.role == ApiRole::kBlockingCopy && copy != nullptr && !is_download && !has_launched && !answers_read &&
         !after_work.empty() && after_work.back() == last_wait && is_sync(schedule.host[last_wait].role)) {
-      needless[last_wait] = false;
+      std::fill(needless.begin() + last_wait, needless.begin() + i, false);
       after_work.pop_back();
     }
     if (node.wait == HostNode::Wait::kNone || (!is_sync(node.role) && copy == nullptr)) continue;
@@ -75,7 +79,7 @@ NeedlessWaits list_waits(const Program& program) {
     if (has_launched) last_wait = i;
     if (needless[i] && has_launched) after_work.push_back(i);
     // Copies that follow each other are the small-copies rule's.
-    if (!has_launched && copy != nullptr && i > 0 && program.bus_copy(i - 1) != nullptr) needless[i] = false;
+    if (!has_launched && copy != nullptr && i > 0 && program.bus_copy(i - 1) != nullptr) needless[i] = answers_read;
     awaits_result = has_launched = false;
   }
   return {std::move(needless), std::move(after_work)};
